@@ -1,0 +1,1 @@
+"""NumPy expressions, fused into C and CUDA kernels."""

@@ -1,0 +1,1 @@
+"""From scheduled loop nests to source, compiled code and launches."""

@@ -1,0 +1,53 @@
+"""A plan: the kernels that compute a graph, with everything that one set of shapes fixes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..kernels.graph import DType, Graph, Shape
+
+
+class Code(NamedTuple):
+    """One generated function. It holds no length, stride or scalar that may vary, so many launches share it."""
+
+    name: str  # made from a hash of the function's text
+    prelude: tuple[str, ...]  # blocks of preprocessor lines; a file of many functions needs each block once, in order
+    function: str
+
+    @property
+    def source(self) -> str:
+        return "\n".join([*self.prelude, "", self.function])
+
+
+class Kernel(NamedTuple):
+    """One launch of `code`: `tasks` independent calls, in any order, on any threads."""
+
+    code: Code
+    parameters: tuple[int, ...]  # int64 words: buffer numbers, offsets, lengths, strides and the bits of constants
+    tasks: int
+    threaded: bool  # whether the work repays waking other threads
+    scratch_bytes: int  # private to a running task
+    schedule: str  # the loop tree, with each loop's role
+    reason: str  # why the kernel ends where it does
+
+    @property
+    def source(self) -> str:
+        return self.code.source
+
+
+class Allocation(NamedTuple):
+    dtype: DType
+    shape: Shape
+    strides: tuple[int, ...]  # in bytes, gapless
+
+
+class Plan(NamedTuple):
+    """Kernels in launch order. Their buffers are numbered: the graph's slots, the results, then one workspace."""
+
+    graph: Graph
+    optimised: Graph
+    kernels: tuple[Kernel, ...]
+    results: tuple[Allocation, ...]
+    workspace_bytes: int
+    flops: int
+    notes: tuple[str, ...] = ()  # what the passes changed or removed, for people

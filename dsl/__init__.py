@@ -1,0 +1,1 @@
+"""What users touch: symbolic arrays, tracing, configuration and display."""

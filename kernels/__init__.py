@@ -1,0 +1,1 @@
+"""Pure data and pure functions: from a graph of array operations to scheduled loop nests."""

@@ -1,0 +1,262 @@
+"""The typed graph of array operations.
+
+Nodes are immutable values with concrete shapes. They are interned, so equal subexpressions are one
+object and `is` compares whole graphs. Identity, aliasing and mutation live in the tracer, not here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from math import prod
+from typing import Any, NamedTuple, Self, TypeAlias
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+Axes: TypeAlias = tuple[int, ...]
+
+BOOL: DType = np.dtype(np.bool_)
+INDEX: DType = np.dtype(np.int64)
+
+_interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+
+
+class Region(NamedTuple):
+    """An affine choice of elements: position `i` of `shape` is the base's `starts[a] + steps[a] · i` on axis `a`."""
+
+    shape: Shape
+    starts: tuple[int, ...]
+    steps: tuple[tuple[int, ...], ...]
+
+
+class Node:
+    """An array value. A subclass lists its own fields in `__slots__`, in the order that `_make` takes them."""
+
+    __slots__: tuple[str, ...] = ("__weakref__", "dtype", "operands", "shape")
+    dtype: DType
+    shape: Shape
+    operands: tuple[Node, ...]
+
+    @classmethod
+    def _make(cls, dtype: DType, shape: Shape, operands: tuple[Node, ...], *fields: Any) -> Self:
+        key = (cls, dtype, shape, operands, fields)
+        node: Self | None = _interned.get(key)
+        if node is None:
+            node = object.__new__(cls)
+            node.dtype, node.shape, node.operands = dtype, shape, operands
+            for name, value in zip(cls.__slots__, fields, strict=True):
+                setattr(node, name, value)
+            _interned[key] = node
+        return node
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def with_operands(self, operands: tuple[Node, ...]) -> Self:
+        """The same operation on other operands of the same shapes and dtypes."""
+        if operands == self.operands:
+            return self
+        return self._make(self.dtype, self.shape, operands, *(getattr(self, name) for name in self.__slots__))
+
+
+class Input(Node):
+    """Memory of the caller's array number `slot`. Strides and offset count elements from its data pointer."""
+
+    __slots__ = ("slot", "strides", "offset")  # noqa: RUF023
+    slot: int
+    strides: tuple[int, ...]
+    offset: int
+
+    def __new__(cls, slot: int, dtype: DType, shape: Shape, strides: tuple[int, ...], offset: int = 0) -> Self:
+        return cls._make(dtype, shape, (), slot, strides, offset)
+
+
+class Constant(Node):
+    """A scalar, keyed by its bits so that -0.0 and NaN keep their identity. Kernels take it as a parameter."""
+
+    __slots__ = ("bits",)
+    bits: bytes
+
+    def __new__(cls, value: Any, dtype: DType) -> Self:
+        return cls._make(dtype, (), (), np.array(value, dtype).tobytes())
+
+    @property
+    def value(self) -> Any:
+        return np.frombuffer(self.bits, self.dtype)[0]
+
+
+class Empty(Node):
+    """An array whose elements are unspecified until an `Update` writes them."""
+
+    __slots__ = ()
+
+    def __new__(cls, dtype: DType, shape: Shape) -> Self:
+        return cls._make(dtype, shape, ())
+
+
+class Iota(Node):
+    """0, 1, ..., length - 1."""
+
+    __slots__ = ()
+
+    def __new__(cls, length: int) -> Self:
+        return cls._make(INDEX, (length,), ())
+
+
+class Map(Node):
+    """A row of the op table, element by element. Operands broadcast, and already have the row's loop dtypes."""
+
+    __slots__ = ("op",)
+    op: str
+
+    def __new__(cls, op: str, dtype: DType, *operands: Node) -> Self:
+        return cls._make(dtype, broadcast_shape(operands), operands, op)
+
+
+class View(Node):
+    """A region of the operand: slices, transposes, broadcasts, diagonals and sliding windows."""
+
+    __slots__ = ("region",)
+    region: Region
+
+    def __new__(cls, base: Node, region: Region) -> Self:
+        return cls._make(base.dtype, region.shape, (base,), region)
+
+
+class Reshape(Node):
+    """The operand's elements, in C order, in another shape. Only for reshapes that no `View` can say."""
+
+    __slots__ = ()
+
+    def __new__(cls, base: Node, shape: Shape) -> Self:
+        return cls._make(base.dtype, shape, (base,))
+
+
+class Gather(Node):
+    """`table[indices]`, with one int64 index for each axis. The indices broadcast, and must lie in `0 <= i < n`."""
+
+    __slots__ = ()
+
+    def __new__(cls, table: Node, *indices: Node) -> Self:
+        return cls._make(table.dtype, broadcast_shape(indices), (table, *indices))
+
+
+class Update(Node):
+    """`base` with `value` broadcast into `region`, which names no element twice."""
+
+    __slots__ = ("region",)
+    region: Region
+
+    def __new__(cls, base: Node, region: Region, value: Node) -> Self:
+        return cls._make(base.dtype, base.shape, (base, value), region)
+
+
+class Reduce(Node):
+    """Folds sorted, non-empty `axes` away with a row that has an identity, in the operand's dtype.
+
+    `op` may also be "argmax" or "argmin": the int64 position, counted in C order over `axes`.
+    """
+
+    __slots__ = ("op", "axes")  # noqa: RUF023
+    op: str
+    axes: Axes
+
+    def __new__(cls, op: str, operand: Node, axes: Axes) -> Self:
+        shape = tuple(length for axis, length in enumerate(operand.shape) if axis not in axes)
+        return cls._make(INDEX if op in ("argmax", "argmin") else operand.dtype, shape, (operand,), op, axes)
+
+
+class Scan(Node):
+    """The running fold along `axis` with a row that has an identity, in the operand's dtype."""
+
+    __slots__ = ("op", "axis")  # noqa: RUF023
+    op: str
+    axis: int
+
+    def __new__(cls, op: str, operand: Node, axis: int) -> Self:
+        return cls._make(operand.dtype, operand.shape, (operand,), op, axis)
+
+
+class Matmul(Node):
+    """The product of two stacks of matrices of one dtype. Each has two axes or more; the leading ones broadcast."""
+
+    __slots__ = ()
+
+    def __new__(cls, left: Node, right: Node) -> Self:
+        batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        return cls._make(left.dtype, (*batch, left.shape[-2], right.shape[-1]), (left, right))
+
+
+class Result(NamedTuple):
+    """A new dense array that holds `node`. `order` lists its axes from the outermost in memory to the innermost."""
+
+    node: Node
+    order: Axes
+
+
+class Write(NamedTuple):
+    """The memory of `target` must end up holding `node`. It overlaps no other slot's memory."""
+
+    node: Node
+    target: Input
+
+
+class Graph(NamedTuple):
+    """One piece of work: what to compute from `slots` arrays. Every `Input` reads memory as it was before any write."""
+
+    slots: int
+    results: tuple[Result, ...]
+    writes: tuple[Write, ...] = ()
+
+    @property
+    def roots(self) -> list[Node]:
+        return [root.node for root in (*self.results, *self.writes)]
+
+    def with_roots(self, roots: list[Node]) -> Graph:
+        nodes = iter(roots)
+        results = tuple(Result(next(nodes), result.order) for result in self.results)
+        return Graph(self.slots, results, tuple(Write(next(nodes), write.target) for write in self.writes))
+
+
+def broadcast_shape(operands: Iterable[Node]) -> Shape:
+    shape: Shape = ()
+    for operand in operands:
+        if operand.shape and operand.shape != shape:
+            shape = np.broadcast_shapes(shape, operand.shape) if shape else operand.shape
+    return shape
+
+
+def cast(node: Node, dtype: DType) -> Node:
+    return node if node.dtype == dtype else Map("cast", dtype, node)
+
+
+def walk(roots: Iterable[Node], operands: Callable[[Node], Iterable[Node]] = lambda node: node.operands) -> list[Node]:
+    """Every node under `roots` once, operands first."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(None, iter(roots))]  # type: list[tuple[Node | None, Any]]
+    while stack:
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                stack.append((node, iter(operands(node))))
+                break
+        else:
+            if (done := stack.pop()[0]) is not None:
+                order.append(done)
+    return order
+
+
+def rewrite(roots: list[Node], rule: Callable[[Node], Node]) -> list[Node]:
+    """Rebuilds the graph from the leaves up. `rule` sees each node once, with its operands already rewritten."""
+    new: dict[Node, Node] = {}
+    for node in walk(roots):
+        new[node] = rule(node.with_operands(tuple(new[operand] for operand in node.operands)))
+    return [new[root] for root in roots]

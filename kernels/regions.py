@@ -1,0 +1,71 @@
+"""The algebra of affine regions, and the views built from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .graph import Axes, Node, Region, Shape, View
+
+
+def whole(shape: Shape) -> Region:
+    return arrangement(shape, range(len(shape)))
+
+
+def arrangement(shape: Shape, axes: Sequence[int | None]) -> Region:
+    """The region of `shape` in which base axis `a` follows axis `axes[a]`, or stays at 0 for None."""
+    steps = tuple(tuple(int(k == axis) for k in range(len(shape))) for axis in axes)
+    return Region(shape, (0,) * len(axes), steps)
+
+
+def compose(outer: Region, inner: Region) -> Region:
+    """The part `inner` of the region `outer`, as a region of `outer`'s base."""
+    pairs = zip(outer.starts, outer.steps, strict=True)
+    starts = tuple(start + dot(steps, inner.starts) for start, steps in pairs)
+    return Region(inner.shape, starts, tuple(strides_through(inner, steps) for steps in outer.steps))
+
+
+def strides_through(region: Region, strides: Sequence[int]) -> tuple[int, ...]:
+    """The strides of `region` in a base that has `strides`."""
+    return tuple(dot(strides, [steps[k] for steps in region.steps]) for k in range(len(region.shape)))
+
+
+def dot(left: Sequence[int], right: Sequence[int]) -> int:
+    return sum(a * b for a, b in zip(left, right, strict=True))
+
+
+def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
+    """Element strides of a gapless array whose axes lie in `order`, outermost first."""
+    strides, stride = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis] = stride
+        stride *= max(shape[axis], 1)
+    return tuple(strides)
+
+
+def is_whole(region: Region, shape: Shape) -> bool:
+    return region.shape == shape and _without_idle_steps(region) == _without_idle_steps(whole(shape))
+
+
+def view(base: Node, region: Region) -> Node:
+    """`View`, in its one canonical form: views of views are composed, and a view of everything is the base."""
+    if isinstance(base, View):
+        base, region = base.operands[0], compose(base.region, region)
+    return base if is_whole(region, base.shape) else View(base, _without_idle_steps(region))
+
+
+def transpose(base: Node, order: Axes) -> Node:
+    shape = tuple(base.shape[axis] for axis in order)
+    return view(base, arrangement(shape, [order.index(axis) for axis in range(len(order))]))
+
+
+def broadcast(base: Node, shape: Shape) -> Node:
+    extra = len(shape) - len(base.shape)
+    return view(base, arrangement(shape, [None if n == 1 else extra + a for a, n in enumerate(base.shape)]))
+
+
+def _without_idle_steps(region: Region) -> Region:
+    """A step along an axis of length 1 is never taken."""
+    if 1 not in region.shape:
+        return region
+    steps = tuple(tuple(s * (n != 1) for s, n in zip(row, region.shape, strict=True)) for row in region.steps)
+    return region._replace(steps=steps)
