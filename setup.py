@@ -1,0 +1,16 @@
+"""What pyproject.toml cannot say: the repository root is the package, and two extensions are optional."""
+
+import numpy
+from setuptools import Extension, find_packages, setup
+
+LAYERS = ["dsl*", "backends*", "kernels*"]
+EXTENSIONS = {"numfuse.backends._launcher": "csrc/launcher.c", "numfuse.dsl.tracing._dispatch": "csrc/dispatch.c"}
+
+setup(
+    package_dir={"numfuse": "."},
+    packages=["numfuse", *(f"numfuse.{name}" for name in find_packages(include=LAYERS))],
+    ext_modules=[
+        Extension(name, [source], include_dirs=[numpy.get_include()], optional=True)
+        for name, source in EXTENSIONS.items()
+    ],
+)
