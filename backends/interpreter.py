@@ -1,0 +1,165 @@
+"""Runs a graph through NumPy, one node at a time: the meaning of each node, and the way to run tiny graphs."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..kernels.graph import (
+    Constant,
+    DType,
+    Empty,
+    Gather,
+    Graph,
+    Input,
+    Iota,
+    Map,
+    Matmul,
+    Node,
+    Reduce,
+    Region,
+    Reshape,
+    Scan,
+    Shape,
+    Update,
+    View,
+    walk,
+)
+from ..kernels.ops import OPS, PAIRS
+from ..kernels.regions import dot, strides_through
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+
+def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
+    """One new array for each result of `graph`. Its writes are done too."""
+    nodes = walk(graph.roots)
+    uses = Counter(graph.roots)
+    uses.update(operand for node in nodes for operand in node.operands)
+    uses_left = uses.copy()
+    values: dict[Node, Array] = {}
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            operands = [values[operand] for operand in node.operands]
+            if isinstance(node, Update) and not _is_private(node.operands[0], uses):
+                operands[0] = operands[0].copy()
+            values[node] = _memory(node, inputs) if isinstance(node, Input) else np.asarray(_value(node, *operands))
+            for operand in node.operands:
+                uses_left[operand] -= 1
+                if not uses_left[operand]:
+                    del values[operand]
+
+    def detached(node: Node) -> Array:
+        return values[node] if _is_private(node, uses) else values[node].copy(order="K")
+
+    results = tuple(_laid_out(detached(node), order) for node, order in graph.results)
+    for value, target in [(detached(node), target) for node, target in graph.writes]:
+        _memory(target, inputs)[...] = value
+    return results
+
+
+def _is_private(node: Node, uses: Counter[Node]) -> bool:
+    """Whether the node's one user may keep or overwrite its memory."""
+    return uses[node] == 1 and not isinstance(node, (Input, View, Reshape))
+
+
+def _laid_out(value: Array, order: tuple[int, ...]) -> Array:
+    if value.base is None and value.transpose(order).flags.c_contiguous:
+        return value
+    dense = np.empty([value.shape[axis] for axis in order], value.dtype)
+    if order != tuple(sorted(order)):
+        dense = dense.transpose([order.index(axis) for axis in range(len(order))])
+    dense[...] = value
+    return dense
+
+
+def _value(node: Node, *operands: Array) -> Any:
+    """The value of `node`. An `Update` overwrites its first operand."""
+    match node:
+        case Map(op="cast"):
+            source = operands[0] if node.dtype.kind in "bc" else operands[0].real
+            return source.astype(node.dtype)
+        case Map():
+            function = OPS[node.op].ufunc if node.op not in _OTHER_OPS else _OTHER_OPS[node.op]
+            assert function is not None
+            return function(*operands)
+        case Constant():
+            return node.value
+        case View():
+            return _part(operands[0], node.region)
+        case Update():
+            _part(operands[0], node.region)[...] = operands[1]
+            return operands[0]
+        case Reduce(op="argmax" | "argmin"):
+            last = range(-len(node.axes), 0)
+            terms = math.prod(operands[0].shape[axis] for axis in node.axes)
+            rows = np.moveaxis(operands[0], node.axes, last).reshape(*node.shape, terms)
+            return getattr(rows, node.op)(axis=-1)
+        case Reduce():
+            return getattr(np, node.op).reduce(operands[0], node.axes, node.dtype)
+        case Scan():
+            return getattr(np, node.op).accumulate(operands[0], node.axis, node.dtype)
+        case Matmul():
+            return operands[0] @ operands[1]
+        case Gather():
+            return operands[0][operands[1:]]
+        case Reshape():
+            return operands[0].reshape(node.shape)
+        case Iota():
+            return np.arange(node.size, dtype=node.dtype)
+    assert isinstance(node, Empty), node
+    return np.zeros(node.shape, node.dtype)
+
+
+def _memory(node: Input, inputs: tuple[Any, ...]) -> Array:
+    size = node.dtype.itemsize
+    strides = tuple(stride * size for stride in node.strides)
+    return _window(np.asarray(inputs[node.slot]), node.dtype, node.shape, strides, node.offset * size)
+
+
+def _part(base: Array, region: Region) -> Array:
+    strides = strides_through(region, base.strides)
+    return _window(base, base.dtype, region.shape, strides, dot(region.starts, base.strides))
+
+
+def _window(base: Array, dtype: DType, shape: Shape, strides: tuple[int, ...], offset: int) -> Array:
+    """A view of the memory around `base`'s data pointer, with strides and offset in bytes."""
+    if (offset, shape, strides, dtype) == (0, base.shape, base.strides, base.dtype):
+        return base
+    pointer, read_only = base.__array_interface__["data"]
+    interface = dict(version=3, typestr=dtype.str, shape=shape, strides=strides, data=(pointer + offset, read_only))
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=base))
+
+
+def _complex(real: Array, imag: Array) -> Array:
+    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.result_type(real, np.complex64))
+    result.real, result.imag = real, imag
+    return result
+
+
+def _in_double(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: function(x.astype(np.float64)).astype(x.dtype)
+
+
+def _output(ufunc: np.ufunc, position: int) -> Callable[..., Any]:
+    return lambda *operands: ufunc(*operands)[position]
+
+
+# The rows that are no one-output ufunc of NumPy's. Each gives new memory.
+_OTHER_OPS: dict[str, Callable[..., Any]] = {
+    "copy": np.copy,
+    "where": np.where,
+    "clip": np.clip,
+    "real": lambda z: z.real.copy(order="K"),
+    "imag": lambda z: z.imag.copy(order="K"),
+    "complex": _complex,
+    "erf": _in_double(np.vectorize(math.erf, otypes=[float])),
+    "erfc": _in_double(np.vectorize(math.erfc, otypes=[float])),
+    "expit": _in_double(lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))),
+    **{name: _output(ufunc, k) for ufunc in (np.modf, np.frexp) for k, name in enumerate(PAIRS[ufunc])},
+}
