@@ -1,0 +1,102 @@
+"""From a graph to a callable that runs its compiled plan."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..kernels.graph import Graph
+from ..kernels.options import Options
+from . import loader, toolchain
+from .launcher import PortableLauncher
+from .machine import cores
+from .plan import Plan
+
+try:
+    from ._launcher import Launcher  # type: ignore[import-not-found, unused-ignore]
+except ImportError:  # the extension is optional
+    Launcher = PortableLauncher
+
+MAX_PLANS = 512
+_BRIEF_WORK = 100_000  # operations and bytes: below this, handing the GIL over could cost more than the call
+
+
+class Runner(Protocol):
+    """Takes one unchecked input for each slot, performs the writes, and returns a new array for each result.
+
+    An input is an aligned array in native byte order, a NumPy scalar, a Python float, or None for an unused slot.
+    """
+
+    @property
+    def plan(self) -> Plan: ...
+
+    def __call__(self, *inputs: Any) -> tuple[np.ndarray[Any, Any], ...]: ...
+
+
+_runners: OrderedDict[tuple[Graph, Options], Runner] = OrderedDict()
+
+
+def compiled(graph: Graph, options: Options) -> Runner:
+    # Other threads may evict at any moment; each single step on the dictionary is atomic.
+    key = (graph, options)
+    if (runner := _runners.get(key)) is None:
+        from .planning import make_plan
+
+        runner = _runners[key] = runner_of(make_plan(graph, options._replace(backend="c")), options)
+    with suppress(KeyError):
+        _runners.move_to_end(key)
+    if len(_runners) > MAX_PLANS:
+        _runners.popitem(last=False)
+    return runner
+
+
+def is_cached(graph: Graph, options: Options) -> bool:
+    return (graph, options) in _runners
+
+
+def clear(cache_dir: str | None) -> None:
+    _runners.clear()
+    loader.clear(cache_dir)
+
+
+def runner_of(plan: Plan, options: Options) -> Runner:
+    if compiler := toolchain.compiler():
+        try:
+            run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
+        except toolchain.CompileError:
+            if toolchain.works(compiler):
+                raise
+        else:
+            return _launcher(plan, run, functions, min(cores(), options.threads or cores()))
+    from .interpreter import interpret
+
+    interpreted: Any = partial(interpret, plan.graph)
+    interpreted.plan = plan
+    return interpreted  # type: ignore[no-any-return]
+
+
+def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int) -> Runner:
+    """Lays the plan out as the program that csrc/runtime.h describes."""
+    launches: list[int] = []
+    scratch_bytes = 0
+    for kernel, function in zip(plan.kernels, functions, strict=True):
+        threads = max(1, min(most_threads, kernel.tasks)) if kernel.threaded else 1
+        scratch = _in_cache_lines(kernel.scratch_bytes)
+        scratch_bytes = max(scratch_bytes, threads * scratch)
+        launches += [function, kernel.tasks, threads, scratch, len(kernel.parameters), *kernel.parameters]
+    workspace_bytes = _in_cache_lines(plan.workspace_bytes)
+    program = np.array([len(launches) + 2, workspace_bytes, *launches], np.int64).tobytes()
+    work = plan.flops + sum(root.nbytes for root in plan.graph.roots)
+    brief = work < _BRIEF_WORK and not any(kernel.threaded for kernel in plan.kernels)
+    runner: Runner = Launcher(
+        plan, run, program, plan.graph.slots, plan.results, workspace_bytes + scratch_bytes, brief
+    )
+    return runner
+
+
+def _in_cache_lines(size: int) -> int:
+    return -(-size // 64) * 64

@@ -1,0 +1,222 @@
+/* One call of a compiled plan: allocate the results, gather the pointers, run. The twin of backends/launcher.py. */
+#define PY_SSIZE_T_CLEAN
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#include <Python.h>
+#include <numpy/arrayobject.h>
+#include <structmember.h>
+
+#include "blocks.h"
+#include "runtime.h"
+
+#define STACK_BUFFERS 32
+#define STACK_MEMORY 8192
+#define ALIGNED_FROM 32768 /* bytes of a result: below this, changing NumPy's allocator costs more than it gains */
+
+typedef struct {
+    PyArray_Descr *dtype;
+    PyArray_Dims shape, strides;
+} allocation;
+
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    PyObject *plan, *program;
+    nf_runner *run;
+    Py_ssize_t slots, result_count;
+    allocation *results;
+    size_t memory_bytes;
+    int brief, has_large_result;
+} Launcher;
+
+/* Room for the value of any scalar input. */
+typedef union {
+    double real;
+    npy_clongdouble widest;
+} cell;
+
+static PyObject *block_handler;
+
+static int gather(PyObject *const *inputs, Py_ssize_t count, char **buffers, cell *cells) {
+    for (Py_ssize_t k = 0; k < count; k++) {
+        PyObject *input = inputs[k];
+        buffers[k] = (char *)&cells[k];
+        if (PyFloat_CheckExact(input)) {
+            cells[k].real = PyFloat_AS_DOUBLE(input);
+        } else if (PyArray_Check(input)) {
+            buffers[k] = PyArray_BYTES((PyArrayObject *)input);
+        } else if (PyArray_IsScalar(input, Number) || PyArray_IsScalar(input, Bool)) {
+            PyArray_ScalarAsCtype(input, &cells[k]);
+        } else if (input != Py_None) {
+            PyErr_Format(PyExc_TypeError, "a plan cannot take a %s", Py_TYPE(input)->tp_name);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static PyObject *new_results(const Launcher *self, char **buffers) {
+    PyObject *results = PyTuple_New(self->result_count);
+    for (Py_ssize_t k = 0; results && k < self->result_count; k++) {
+        const allocation *result = &self->results[k];
+        Py_INCREF(result->dtype);
+        PyObject *array = PyArray_NewFromDescr(&PyArray_Type, result->dtype, result->shape.len, result->shape.ptr,
+                                               result->strides.ptr, NULL, 0, NULL);
+        if (!array) {
+            Py_DECREF(results);
+            return NULL;
+        }
+        PyTuple_SET_ITEM(results, k, array);
+        buffers[k] = PyArray_BYTES((PyArrayObject *)array);
+    }
+    return results;
+}
+
+/* `new_results`, with their data in our blocks, unless the user has chosen an allocator. */
+static PyObject *new_aligned_results(const Launcher *self, char **buffers) {
+    PyObject *usual = PyDataMem_GetHandler();
+    if (!usual)
+        return NULL;
+    Py_DECREF(usual); /* only its identity is needed */
+    if (usual != PyDataMem_DefaultHandler)
+        return new_results(self, buffers);
+
+    PyObject *replaced = PyDataMem_SetHandler(block_handler);
+    if (!replaced)
+        return NULL;
+    Py_DECREF(replaced);
+    PyObject *results = new_results(self, buffers), *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    replaced = PyDataMem_SetHandler(NULL);
+    if (!replaced) {
+        Py_XDECREF(results);
+        return NULL;
+    }
+    Py_DECREF(replaced);
+    PyErr_Restore(type, error, traceback);
+    return results;
+}
+
+static int run(const Launcher *self, char **buffers, char *memory) {
+    const nf_program *program = (const nf_program *)PyBytes_AS_STRING(self->program);
+    int64_t position = 0;
+    do {
+        PyThreadState *state = self->brief ? NULL : PyEval_SaveThread();
+        position = self->run(program, position, buffers, memory);
+        if (state)
+            PyEval_RestoreThread(state);
+    } while (position && PyErr_CheckSignals() == 0);
+    return position ? -1 : 0;
+}
+
+static PyObject *call_with(const Launcher *self, PyObject *const *inputs, char **buffers, cell *cells, char *memory) {
+    if (gather(inputs, self->slots, buffers, cells) < 0)
+        return NULL;
+    PyObject *results = (self->has_large_result ? new_aligned_results : new_results)(self, buffers + self->slots);
+    buffers[self->slots + self->result_count] = memory;
+    if (results && run(self, buffers, memory) < 0)
+        Py_CLEAR(results);
+    return results;
+}
+
+static PyObject *launcher_call(PyObject *callable, PyObject *const *inputs, size_t flagged_count, PyObject *keywords) {
+    const Launcher *self = (const Launcher *)callable;
+    Py_ssize_t given = PyVectorcall_NARGS(flagged_count), count = self->slots + self->result_count + 1;
+    if (given != self->slots || keywords)
+        return PyErr_Format(PyExc_TypeError, "the plan takes %zd inputs, not %zd", self->slots, given);
+
+    if (count <= STACK_BUFFERS && self->memory_bytes <= STACK_MEMORY) {
+        char *buffers[STACK_BUFFERS];
+        cell cells[STACK_BUFFERS];
+        _Alignas(NF_CACHE_LINE) char memory[STACK_MEMORY];
+        return call_with(self, inputs, buffers, cells, memory);
+    }
+    size_t size = self->memory_bytes + count * (sizeof(cell) + sizeof(char *));
+    char *memory = block_allocate(NULL, size);
+    if (!memory)
+        return PyErr_Format(PyExc_MemoryError, "unable to allocate %zu bytes for temporary arrays", size);
+    cell *cells = (cell *)(memory + self->memory_bytes);
+    PyObject *results = call_with(self, inputs, (char **)(cells + count), cells, memory);
+    block_free(NULL, memory, size);
+    return results;
+}
+
+static int read_results(Launcher *self, PyObject *results) {
+    self->results = PyMem_Calloc(PyTuple_GET_SIZE(results), sizeof(allocation));
+    if (!self->results) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    self->result_count = PyTuple_GET_SIZE(results);
+    for (Py_ssize_t k = 0; k < self->result_count; k++) {
+        allocation *result = &self->results[k];
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, k), "O&O&O&", PyArray_DescrConverter, &result->dtype,
+                              PyArray_IntpConverter, &result->shape, PyArray_IntpConverter, &result->strides))
+            return -1;
+        npy_intp size = PyArray_OverflowMultiplyList(result->shape.ptr, result->shape.len);
+        self->has_large_result |= size >= ALIGNED_FROM / PyDataType_ELSIZE(result->dtype);
+    }
+    return 0;
+}
+
+static PyObject *launcher_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+    PyObject *plan, *program, *results, *memory_bytes;
+    unsigned long long run_address;
+    Py_ssize_t slots;
+    int brief;
+    if (!PyArg_ParseTuple(arguments, "OKSnO!Op", &plan, &run_address, &program, &slots, &PyTuple_Type, &results,
+                          &memory_bytes, &brief))
+        return NULL;
+    Launcher *self = (Launcher *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->vectorcall = launcher_call;
+    self->plan = Py_NewRef(plan);
+    self->program = Py_NewRef(program);
+    self->run = (nf_runner *)(uintptr_t)run_address;
+    self->slots = slots;
+    self->memory_bytes = PyNumber_AsSsize_t(memory_bytes, PyExc_MemoryError);
+    self->brief = brief;
+    if (PyErr_Occurred() || read_results(self, results) < 0)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void launcher_dealloc(PyObject *object) {
+    Launcher *self = (Launcher *)object;
+    for (Py_ssize_t k = 0; k < self->result_count; k++) {
+        Py_XDECREF(self->results[k].dtype);
+        PyDimMem_FREE(self->results[k].shape.ptr);
+        PyDimMem_FREE(self->results[k].strides.ptr);
+    }
+    PyMem_Free(self->results);
+    Py_DECREF(self->plan);
+    Py_DECREF(self->program);
+    Py_TYPE(self)->tp_free(object);
+}
+
+static PyTypeObject launcher_type = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "numfuse.backends._launcher.Launcher",
+    .tp_basicsize = sizeof(Launcher),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_new = launcher_new,
+    .tp_dealloc = launcher_dealloc,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(Launcher, vectorcall),
+    .tp_members = (PyMemberDef[]){{"plan", T_OBJECT, offsetof(Launcher, plan), READONLY, NULL}, {NULL}},
+};
+
+static PyDataMem_Handler block_allocator = {
+    "numfuse", 1, {NULL, block_allocate, block_allocate_zeros, block_resize, block_free}};
+
+static struct PyModuleDef module_definition = {PyModuleDef_HEAD_INIT, .m_name = "_launcher", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__launcher(void) {
+    import_array();
+    block_handler = PyCapsule_New(&block_allocator, "mem_handler", NULL);
+    PyObject *module = block_handler ? PyModule_Create(&module_definition) : NULL;
+    if (module && PyModule_AddType(module, &launcher_type) < 0)
+        Py_CLEAR(module);
+    return module;
+}

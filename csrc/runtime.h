@@ -1,0 +1,28 @@
+/* What a launcher hands to the runtime. backends/runner.py lays it out. */
+#ifndef NF_RUNTIME_H
+#define NF_RUNTIME_H
+
+#include <stdint.h>
+
+#define NF_CACHE_LINE 64
+
+typedef struct {
+    int64_t kernel; /* the address of the generated function */
+    int64_t tasks;
+    int64_t threads;       /* at most */
+    int64_t scratch_bytes; /* for each thread, in whole cache lines */
+    int64_t parameter_count;
+    int64_t parameters[];
+} nf_launch;
+
+typedef struct {
+    int64_t length;          /* of the whole program, in words */
+    int64_t workspace_bytes; /* the scratch follows the workspace in one block of memory */
+    int64_t launches[];      /* one nf_launch after another */
+} nf_program;
+
+/* Runs the launches from word `position` on; 0 is the start. Returns 0 when all have run. A long program pauses
+ * between launches, so that the caller can look for signals, and returns the position to go on from. */
+typedef int64_t nf_runner(const nf_program *program, int64_t position, char *const *buffers, char *memory);
+
+#endif
