@@ -27,9 +27,9 @@ static void run_tasks(const nf_launch *launch, int64_t first, int64_t end, char 
  * short kernel for a whole time slice of the scheduler. Each calling thread therefore keeps an account of the time
  * that threads have saved or cost it. In debt it works alone, and a share of that work pays the debt off: however
  * busy the machine, threads cost no more than that share. The credit absorbs a wake-up or a hiccup. */
-#define MOST_CREDIT (10 * MILLISECOND)
-#define MOST_AT_STAKE (8 * MILLISECOND) /* in one region */
-#define WORK_PER_REPAYMENT 4
+#define MOST_CREDIT (5 * MILLISECOND)
+#define MOST_AT_STAKE (4 * MILLISECOND) /* in one region */
+#define WORK_PER_REPAYMENT 16
 
 static _Thread_local int64_t credit = MOST_CREDIT;
 

@@ -1,0 +1,16 @@
+"""Looking at, and emptying, the caches of compiled code."""
+
+from __future__ import annotations
+
+from ..backends import loader, runner
+from .config import current
+
+
+def cache_info() -> loader.CacheInfo:
+    """`.compiles` and `.disk_hits` in this process, and `.bytes_on_disk` in the cache folder in force."""
+    return loader.cache_info(current().cache_dir)
+
+
+def clear_cache() -> None:
+    """Empties the cache folder in force, and forgets the plans and kernels in memory."""
+    runner.clear(current().cache_dir)
