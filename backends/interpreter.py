@@ -85,7 +85,7 @@ def _value(node: Node, *operands: Array) -> Any:
             source = operands[0] if node.dtype.kind in "bc" else operands[0].real
             return source.astype(node.dtype)
         case Map():
-            function = OPS[node.op].ufunc if node.op not in _OTHER_OPS else _OTHER_OPS[node.op]
+            function = OPS[node.op].ufunc if node.op not in OTHER_OPS else OTHER_OPS[node.op]
             assert function is not None
             return function(*operands)
         case Constant():
@@ -151,7 +151,7 @@ def _output(ufunc: np.ufunc, position: int) -> Callable[..., Any]:
 
 
 # The rows that are no one-output ufunc of NumPy's. Each gives new memory.
-_OTHER_OPS: dict[str, Callable[..., Any]] = {
+OTHER_OPS: dict[str, Callable[..., Any]] = {
     "copy": np.copy,
     "where": np.where,
     "clip": np.clip,
