@@ -1,0 +1,151 @@
+"""Traced arrays: ndarray's face on a window of a storage. The work is in the modules that its methods call."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...backends.interpreter import interpret
+from ...kernels.graph import DType, Graph, Input, Result, Shape, walk
+from . import crossing, indexing, routing
+from .operands import ArrayFace
+from .storage import Storage
+from .tape import Ref
+from .trace import Trace, active
+from .windows import Window
+
+
+class Traced(ArrayFace):
+    """An array, or with `scalar` a NumPy scalar, whose value may not have been computed yet."""
+
+    __slots__ = ("__weakref__", "_scalar", "_storage", "_window")
+
+    def __init__(self, storage: Storage, window: Window, scalar: bool = False) -> None:
+        self._storage, self._window, self._scalar = storage, window, scalar
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return self.dtype.type if self._scalar else np.ndarray
+
+    @property
+    def _trace(self) -> Trace:  # type: ignore[override]
+        return self._storage.trace
+
+    @property
+    def dtype(self) -> DType:
+        return np.finfo(self._storage.dtype).dtype if self._window.part else self._storage.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self._window.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        if self._storage.shared and self._window is self._storage.layout:
+            crossing.call_foreign(setattr, (self, "shape", shape), {}, "assigning ndarray.shape")
+            return
+        view = self.reshape(shape)
+        if view._storage is not self._storage:
+            raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()` to make a copy.")
+        self._window = view._window
+
+    @property
+    def ndim(self) -> int:
+        return len(self._window.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self._window.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride * self._storage.dtype.itemsize for stride in self._window.strides)
+
+    @property
+    def real(self) -> Any:
+        return routing.route(np.real, (self,), {})
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Any:
+        return routing.route(np.imag, (self,), {})
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        self.imag[...] = value
+
+    @property
+    def flat(self) -> Any:
+        return crossing.call_foreign(getattr, (self, "flat"), {}, "ndarray.flat")
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        crossing.call_foreign(setattr, (self, "flat", value), {}, "ndarray.flat")
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.shape:
+            raise TypeError("iteration over a 0-d array")
+        known = self._known() if self.ndim == 1 else None
+        version = self._storage.version
+        # `for k in np.arange(n)` gives plain numbers, for as long as nobody writes to the array.
+        return (self[k] if known is None or self._storage.version != version else known[k] for k in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.read(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        indexing.write(self, key, value)
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return super().__index__()
+
+    def _lower(self) -> Ref:
+        ref = self._storage.real(self._window)
+        if ref is self._storage.ref and not self._scalar and not self._trace.tape.recording:
+            self._trace.objects[id(ref.value)] = self  # foreign code may hand it back
+        return self._trace.tape.do(_only_element, ref) if self._scalar else ref
+
+    def _known(self) -> Any:
+        """The value, if it depends on no input."""
+        if self._storage.ref is not None or self._trace.eager:
+            return None
+        node = self._storage.read(self._window)
+        if any(isinstance(leaf, Input) for leaf in walk([node])):
+            return None
+        (value,) = interpret(Graph(0, (Result(node, tuple(range(self.ndim))),)))
+        return value[()] if self._scalar else value
+
+    def _value(self, need: str) -> Any:
+        known = self._known()
+        if known is not None:
+            return known
+        if active.get() is self._trace or self._storage.node is not None:
+            self._trace.force(need, [self._storage])
+        return self._lower().value
+
+
+_only_element = operator.itemgetter(())

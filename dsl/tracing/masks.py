@@ -1,0 +1,207 @@
+"""Boolean masks. `x[mask]` stays a pair of whole arrays for as long as nothing needs its length."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...kernels import regions
+from ...kernels.graph import DType, Node, Shape
+from ...kernels.ops import identity
+from . import crossing, elementwise, indexing, primitives, routing, scalars
+from .operands import ArrayFace
+from .tape import Ref
+from .trace import NotCompiled, Trace, active
+
+if TYPE_CHECKING:
+    from .arrays import Traced
+
+_FOLDS: dict[Any, str] = {
+    np.sum: "add",
+    np.prod: "multiply",
+    np.max: "maximum",
+    np.amax: "maximum",
+    np.min: "minimum",
+    np.amin: "minimum",
+    np.any: "logical_or",
+    np.all: "logical_and",
+}
+
+
+class Mask:
+    """A mask as it was when it was used."""
+
+    def __init__(self, source: Traced) -> None:
+        self.array = primitives.snapshot(source)
+        self.origin = source._storage, source._storage.version, source._window
+
+    def matches(self, other: Mask) -> bool:
+        return self.origin == other.origin or primitives.node_of(self.array) is primitives.node_of(other.array)
+
+    def spread(self, ndim: int) -> Traced:
+        """With axes added, to broadcast over the axes that it does not cover."""
+        view: Traced = self.array[(..., *[None] * (ndim - self.array.ndim))]
+        return view
+
+
+class Selection(ArrayFace):
+    """`whole[mask]`. Once something needs its length it is computed, and stands for that array from then on."""
+
+    __slots__ = ("_array", "_mask", "_trace", "_whole")
+
+    def __init__(self, whole: Traced, mask: Mask) -> None:
+        self._trace, self._whole, self._mask = whole._trace, whole, mask
+        self._array: Any = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return np.ndarray
+
+    @property
+    def dtype(self) -> DType:
+        return self._whole.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self._whole.ndim - self._mask.array.ndim + 1
+
+    @property
+    def shape(self) -> Shape:
+        return self._resolve().shape  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        return self._resolve().size  # type: ignore[no-any-return]
+
+    def _resolve(self) -> Any:
+        if self._array is None:
+            self._array = crossing.call_foreign(operator.getitem, (self._whole, self._mask.array), {}, "a boolean mask")
+        return self._array
+
+    def _lower(self) -> Ref:
+        if self._array is None:  # a result may have any length: nothing on the tape looks at it
+            return self._trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
+        return crossing.Lowering(self._trace)(self._array)
+
+    def _value(self, need: str) -> Any:
+        return crossing.real(self._resolve())
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._resolve())
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._resolve()[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._resolve()[key] = value
+
+
+def filled(value: Node, shape: Shape) -> Node:
+    return regions.broadcast(value, shape)
+
+
+def select(x: Traced, mask: Traced) -> Selection:
+    return Selection(primitives.snapshot(x), Mask(mask))
+
+
+def is_lazy(value: Any) -> bool:
+    return type(value) is Selection and value._array is None and value._trace is active.get()
+
+
+def _whole_of(value: Any, mask: Mask, ndim: int) -> Any:
+    """What stands for `value` beside a selection of `ndim` axes, in a calculation on every element."""
+    if is_lazy(value):
+        if value.ndim != ndim or not value._mask.matches(mask):
+            raise NotCompiled
+        return value._whole
+    if scalars.is_number(value):
+        return value
+    array = primitives.as_traced(value)
+    if array.ndim >= ndim:
+        raise NotCompiled
+    return array
+
+
+def assign(trace: Trace, x: Traced, mask: Traced, value: Any) -> None:
+    used = Mask(mask)
+    value = _whole_of(routing.plain(value, keep_selections=True), used, x.ndim - mask.ndim + 1)
+    if isinstance(value, complex) and x.dtype.kind in "iuf":
+        raise NotCompiled
+    indexing.assign(trace, x, primitives.as_traced(value, x.dtype), used.spread(x.ndim))
+
+
+def call(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`function` on arguments of which some are selections. Raises `NotCompiled` if it needs their length."""
+    first: Selection = next(leaf for leaf in routing.leaves((args, kwargs)) if is_lazy(leaf))
+    if function in _FOLDS or function in (np.mean, np.var, np.std, np.count_nonzero):
+        if args[0] is not first or len(args) > 2 or set(kwargs) - {"axis"}:
+            raise NotCompiled
+        return _reduce(function, first, primitives.concrete(args[1] if len(args) > 1 else kwargs.get("axis")))
+    if not _is_elementwise(function, args, kwargs, first):
+        raise NotCompiled
+    wholes = tuple(x if _is_setting(x) else _whole_of(x, first._mask, first.ndim) for x in args)
+    if "out" in kwargs:
+        (out,) = kwargs["out"]
+        routing.dispatch(trace, function, wholes, {"out": (_whole_of(out, first._mask, first.ndim),)})
+        return out
+    return Selection(routing.dispatch(trace, function, wholes, {}), first._mask)
+
+
+def _is_setting(value: Any) -> bool:
+    return value is None or isinstance(value, type | np.dtype | str)
+
+
+def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Selection) -> bool:
+    if not isinstance(function, np.ufunc):
+        is_choice = function is np.where and len(args) == 3
+        others = (np.clip, np.round, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy)
+        is_reading = function in (np.real, np.imag) and first.dtype.kind == "c"
+        return not kwargs and (is_choice or is_reading or function in others)
+    out = kwargs.get("out", (first,))
+    if set(kwargs) - {"out"} or type(out) is not tuple or not is_lazy(out[0]) or len(args) != function.nin:
+        return False
+    # An element that is not selected must not raise.
+    may_raise = function is np.power and first.dtype.kind in "biu" and not scalars.is_number(args[1])
+    return len(elementwise.rows_of(function)) == 1 and not may_raise
+
+
+def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> Any:
+    whole, mask = selection._whole, selection._mask
+    if axis not in (None, 0) or whole.size == 0 or whole.dtype == np.float16:
+        raise NotCompiled
+    axes = None if axis is None else tuple(range(mask.array.ndim))
+    chosen = np.broadcast_to(mask.spread(whole.ndim), whole.shape)
+
+    def total(terms: Any) -> Any:
+        return np.sum(np.where(chosen, terms, terms.dtype.type(0)), axes)
+
+    if function is np.sum:
+        return total(whole)
+    if function is np.count_nonzero:
+        return total(whole != 0)
+    if function in _FOLDS:
+        row = _FOLDS[function]
+        terms = whole != 0 if row.startswith("logical") else whole
+        if row in ("maximum", "minimum"):
+            message = f"zero-size array to reduction operation {row} which has no identity"
+            primitives.require(lambda found: _refuse_empty(found, message), np.any(mask.array))
+        return function(np.where(chosen, terms, identity(row, terms.dtype)), axes)
+    terms = whole if whole.dtype.kind in "fc" else whole.astype(np.float64)
+    count = np.sum(mask.array) * (whole.size // mask.array.size if axis is None else 1)
+    mean = (total(terms) / count).astype(terms.dtype)
+    if function is np.mean:
+        return mean
+    squares = np.square(np.abs(terms - mean))
+    variance = (total(squares) / count).astype(squares.dtype)
+    return variance if function is np.var else np.sqrt(variance)
+
+
+def _refuse_empty(found: Any, message: str) -> None:
+    if not found:
+        raise ValueError(message)

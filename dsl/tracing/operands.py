@@ -1,0 +1,168 @@
+"""What traced arrays, selections and numbers have in common: NumPy's protocols, operators and methods."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...kernels.ops import OPS
+from .tape import Ref
+from .trace import Symbol, Trace
+
+# Methods that take the same arguments as the NumPy function of the same name.
+_LIKE_FUNCTIONS = frozenset({
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum",
+    "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze",
+    "std", "sum", "swapaxes", "take", "trace", "var",
+})  # fmt: skip
+_ATTRIBUTES: dict[str, Callable[..., Any]] = {
+    "T": np.transpose,
+    "mT": np.matrix_transpose,
+}
+
+
+class Operand(Symbol):
+    """What takes part in NumPy's dispatch."""
+
+    __slots__ = ()
+    _trace: Trace
+
+    def _lower(self) -> Ref:
+        """The register of the real value. The storages that it needs must have been flushed."""
+        raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return routing.route(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return routing.route(function, args, kwargs)
+
+    def _value(self, need: str) -> Any:
+        """The real value, for Python to look at and not to keep."""
+        raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        return bool(self._value("a branch on a value"))
+
+    def __float__(self) -> float:
+        return float(self._value("float"))
+
+    def __int__(self) -> int:
+        return int(self._value("int"))
+
+    def __complex__(self) -> complex:
+        return complex(self._value("complex"))
+
+    def __index__(self) -> int:
+        return operator.index(self._value("a value used as an index"))
+
+    def __hash__(self) -> int:
+        return hash(self._value("hash"))
+
+    def __repr__(self) -> str:
+        return repr(self._value("repr"))
+
+    def __str__(self) -> str:
+        return str(self._value("str"))
+
+    def __format__(self, specification: str) -> str:
+        return format(self._value("format"), specification)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._value("pickle").__reduce_ex__(protocol)
+
+
+class ArrayFace(Operand):
+    """The operators and methods of an ndarray."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+        # Set below, from the op table.
+        __add__: Any
+        __radd__: Any
+        __sub__: Any
+        __rsub__: Any
+        __mul__: Any
+        __rmul__: Any
+        __truediv__: Any  # noqa: E702
+        __rtruediv__: Any
+        __floordiv__: Any
+        __mod__: Any
+        __pow__: Any
+        __rpow__: Any
+        __matmul__: Any  # noqa: E702
+        __and__: Any
+        __or__: Any
+        __xor__: Any
+        __neg__: Any
+        __abs__: Any
+        __invert__: Any  # noqa: E702
+        __lt__: Any
+        __le__: Any
+        __gt__: Any
+        __ge__: Any
+        __eq__: Any
+        __ne__: Any  # noqa: E702
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _ATTRIBUTES:
+            return routing.route(_ATTRIBUTES[name], (self,), {})
+        if name.startswith("_") or not hasattr(self.__class__, name):
+            raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute {name!r}")
+        function = getattr(np if name in _LIKE_FUNCTIONS else np.ndarray, name, None)
+        if callable(function):
+            return lambda *args, **kwargs: routing.route(function, (self, *args), kwargs, method=name)
+        return crossing.call_foreign(getattr, (self, name), {}, f"ndarray.{name}")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        # Code that the trace cannot see now holds the real memory, and may read or write it at any time.
+        self._trace.force("a conversion to a real array")
+        self._trace.go_eager("a conversion to a real array")
+        return np.array(self._lower().value, dtype, copy=copy)
+
+    def __contains__(self, item: Any) -> bool:
+        return bool((self == item).any())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._value("round")) if digits is None else np.round(self, digits)  # type: ignore[call-overload]
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+
+# Each operator's stem, with the function that does it on arrays.
+OPERATORS: dict[str, Any] = {row.operator: row.ufunc for row in OPS.values() if row.operator}
+OPERATORS |= {"matmul": np.matmul, "divmod": np.divmod}
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+def python_operator(stem: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = divmod if stem == "divmod" else getattr(operator, f"__{stem}__")
+    return function
+
+
+def _add_operator(stem: str, ufunc: np.ufunc) -> None:
+    plain = python_operator(stem)
+    if ufunc.nin == 1:
+        setattr(ArrayFace, f"__{stem}__", lambda self: elementwise.operate(ufunc, plain, self))
+        return
+    setattr(ArrayFace, f"__{stem}__", lambda self, other: elementwise.operate(ufunc, plain, self, other))
+    if stem not in COMPARISONS:
+        setattr(ArrayFace, f"__r{stem}__", lambda self, other: elementwise.operate(ufunc, plain, other, self))
+    if stem not in (*COMPARISONS, "divmod"):
+        in_place = python_operator(f"i{stem}")
+        setattr(ArrayFace, f"__i{stem}__", lambda self, other: elementwise.update(ufunc, in_place, self, other))
+
+
+for _stem, _ufunc in OPERATORS.items():
+    _add_operator(_stem, _ufunc)
+
+# Last, because these modules hold the subclasses.
+from . import crossing, elementwise, routing  # noqa: E402

@@ -1,0 +1,117 @@
+"""Places in the user's code: for fallbacks, for tracebacks, and for finding the loops of a long trace."""
+
+from __future__ import annotations
+
+import dis
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from types import CodeType, FrameType, TracebackType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_HERE = os.path.dirname(__file__)
+_DSL = os.path.dirname(_HERE)
+_FRONT_END = (_DSL + os.sep, os.path.dirname(np.__file__) + os.sep)
+_COMPILER = tuple(os.path.join(os.path.dirname(_DSL), name) + os.sep for name in ("backends", "kernels"))
+_ENTRANCE = os.path.join(_HERE, "calls.py")
+
+
+class Place(NamedTuple):
+    filename: str
+    line: int
+    name: str
+
+
+class Fallback(NamedTuple):
+    """A step left to NumPy or to another library. One that `forces` makes its function trace at each call."""
+
+    function: str
+    filename: str
+    line: int
+    forces: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.function} at {self.filename}:{self.line}"
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_users(code: CodeType) -> bool:
+    return not code.co_filename.startswith(_FRONT_END)
+
+
+def user_frame() -> FrameType | None:
+    return next((frame for frame in _frames() if _is_users(frame.f_code)), None)
+
+
+def user_place() -> Place:
+    frame = user_frame()
+    return Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) if frame else Place("?", 1, "?")
+
+
+def position() -> tuple[tuple[CodeType, int], ...]:
+    """The instruction that each of the traced function's frames is at."""
+    found = []
+    for frame in _frames():
+        if frame.f_code.co_filename == _ENTRANCE:
+            break
+        if _is_users(frame.f_code):
+            found.append((frame.f_code, frame.f_lasti))
+    return tuple(found)
+
+
+def may_be_caught() -> bool:
+    """Whether the traced function could catch an error raised now."""
+    return any(_has_try(code) for code, _ in position())
+
+
+@lru_cache(maxsize=1024)
+def _has_try(code: CodeType) -> bool:
+    names = (instruction.opname for instruction in dis.get_instructions(code))
+    return any(first == "PUSH_EXC_INFO" and second != "WITH_EXCEPT_START" for first, second in pairwise(names))
+
+
+@lru_cache(maxsize=1024)
+def compares_identity(code: CodeType) -> bool:
+    """Whether the code uses `is` on anything but a literal."""
+    names = (instruction.opname for instruction in dis.get_instructions(code))
+    return any(second == "IS_OP" and first != "LOAD_CONST" for first, second in pairwise(names))
+
+
+@lru_cache(maxsize=1024)
+def matches_classes(code: CodeType) -> bool:
+    return any(instruction.opname == "MATCH_CLASS" for instruction in dis.get_instructions(code))
+
+
+def end_at_users_line(error: BaseException) -> None:
+    """Drops the tracer's frames from the end of the traceback. A fault in the compiler keeps all of its own."""
+    last: TracebackType | None = None
+    entry = error.__traceback__
+    while entry is not None:
+        code = entry.tb_frame.f_code
+        if code.co_filename.startswith(_COMPILER):
+            return
+        if _is_users(code):
+            last = entry
+        entry = entry.tb_next
+    if last is not None:
+        last.tb_next = None
+
+
+def _call(function: Callable[..., Any], /, *args: Any) -> Any: return function(*args)  # fmt: skip
+
+
+@lru_cache(maxsize=1024)
+def caller_at(place: Place) -> Callable[..., Any]:
+    """`caller(function, *args)`, whose frame shows `place`: a step that runs later still fails at the user's line."""
+    code = _call.__code__.replace(co_filename=place.filename, co_firstlineno=place.line, co_name=place.name)
+    return type(_call)(code, {})  # type: ignore[call-arg]

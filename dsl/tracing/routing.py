@@ -1,0 +1,202 @@
+"""Sends a NumPy call to whoever can do it: the tracer, a composite, or NumPy itself."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import arrays, crossing, elementwise, indexing, masks, primitives, proxies, scalars
+from .operands import Operand
+from .trace import NotCompiled, Symbol, Trace, active, begin_operation
+
+Composite = TypeVar("Composite", bound=Callable[..., Any])
+
+TABLE: dict[Any, Callable[..., Any]] = {}
+DISPATCHED = type(np.sum)
+
+# On plain numbers these give a plain number, which Python code then goes on to use.
+_ON_NUMBERS = (
+    np.sum, np.prod, np.max, np.min, np.amax, np.amin, np.mean, np.any, np.all, np.argmax, np.argmin, np.clip,
+    np.round, np.around, np.isclose, np.allclose, np.array_equal, np.dot, np.linalg.norm, np.sinc, np.real, np.imag,
+)  # fmt: skip
+_WRITERS = (operator.setitem, np.ndarray.sort, np.ndarray.partition, np.ndarray.put, np.ndarray.fill)
+_FILE_WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
+
+
+def implements(*functions: Any) -> Callable[[Composite], Composite]:
+    """Registers a function over traced arrays as the meaning of NumPy's `functions`, or of a ufunc method's name."""
+
+    def register(composite: Composite) -> Composite:
+        TABLE.update(dict.fromkeys(functions, composite))
+        return composite
+
+    return register
+
+
+@cache
+def table() -> dict[Any, Callable[..., Any]]:
+    import_module(".views", __package__)
+    import_module("..functions", __package__)
+    return TABLE
+
+
+def composite(function: Any) -> Callable[..., Any]:
+    return table()[function]
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Everything in nested tuples, lists and dicts."""
+    kind = type(value)
+    if kind is dict or issubclass(kind, tuple | list):
+        for item in value.values() if kind is dict else value:
+            if type(item) in (tuple, list, dict) or issubclass(type(item), tuple):
+                yield from leaves(item)
+            else:
+                yield item
+    else:
+        yield value
+
+
+def plain(value: Any, keep_selections: bool = False) -> Any:
+    """`value` in the terms that composites know: traced arrays and numbers of this trace, and plain Python."""
+    kind = type(value)
+    if kind is slice:
+        return crossing.real(value)
+    if kind is tuple or kind is list:
+        return kind([plain(item, keep_selections) for item in value])
+    if not issubclass(kind, Symbol):
+        return tuple(plain(item, keep_selections) for item in value) if issubclass(kind, tuple) else value
+    trace = active.get()
+    if trace is not None and proxies.trace_of(value) is not trace:
+        return plain(crossing.lift(trace, trace.tape.constant(crossing.real(value))))
+    if kind is masks.Selection:
+        return value if keep_selections and masks.is_lazy(value) else plain(value._resolve())
+    if issubclass(kind, proxies.Proxy):
+        opened = proxies.mirror_of(value).opened()
+        return opened if opened is value else plain(opened, keep_selections)
+    return value
+
+
+def is_opaque(value: Any) -> bool:
+    """Whether only the value's own library knows what NumPy's functions mean on it."""
+    kind = type(value)
+    if kind is np.ndarray or issubclass(kind, np.generic):
+        return not primitives.is_compiled(value.dtype) and not issubclass(kind, str)
+    if issubclass(kind, Operand):
+        return False
+    if kind in (tuple, list):
+        return any(map(is_opaque, value))
+    return not issubclass(kind, _SETTINGS)
+
+
+_SETTINGS = (int, float, complex, str, type(None), type(...), type, np.dtype, range, slice, np.ufunc, type(np._NoValue))  # type: ignore[attr-defined]
+
+
+def plainly(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Calls `function` on real values, with no trace."""
+    return function(*map(crossing.real, args), **(crossing.real(kwargs) if kwargs else kwargs))
+
+
+def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], method: str | None = None) -> Any:
+    """One NumPy call of the user's, or of a composite's. With `method`, it was written `args[0].method(...)`."""
+    trace = begin_operation()
+    if trace is not None:
+        return dispatch(trace, function, args, kwargs)
+    if method is not None:
+        return plainly(getattr(crossing.real(args[0]), method), args[1:], kwargs)
+    return plainly(function, args, kwargs)
+
+
+def dispatch(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    trace.depth += 1
+    try:
+        given = plain(args, keep_selections=True)
+        named = {name: plain(value, keep_selections=True) for name, value in kwargs.items()}
+        found = list(leaves((given, named)))
+        if any(map(is_opaque, found)):
+            return crossing.call_foreign(function, args, kwargs)
+        if any(map(masks.is_lazy, found)):
+            try:
+                return masks.call(trace, function, given, named)
+            except NotCompiled:
+                return dispatch(trace, function, plain(given), {name: plain(value) for name, value in named.items()})
+        has_arrays = any(type(leaf) in (arrays.Traced, np.ndarray) for leaf in found)
+        if not has_arrays and _gives_number(function, given, named):
+            return scalars.calculate(function, *given, **named)
+        try:
+            return _compile(trace, function, given, named)
+        except NotCompiled:
+            pass
+        writes = function in _WRITERS or "out" in named or _ufunc_method(function) == "at"
+        if isinstance(function, np.ufunc) or _ufunc_method(function):
+            writes = writes or len(given) > getattr(function, "nin", 3)
+        elif not (function in _WRITERS or (not has_arrays and _is_pure(function, found))):
+            return crossing.call_foreign(function, given, named)
+        return crossing.call_library(trace, function, given, named, writes)
+    finally:
+        trace.depth -= 1
+
+
+def _ufunc_method(function: Any) -> str | None:
+    return function.__name__ if isinstance(getattr(function, "__self__", None), np.ufunc) else None
+
+
+def _gives_number(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if isinstance(function, np.ufunc) or (isinstance(function, type) and issubclass(function, np.generic)):
+        return not any(type(x) in (list, tuple, range) for x in args) and getattr(function, "signature", None) is None
+    if function not in _ON_NUMBERS:
+        return False
+    samples = [[_sample(x) for x in args], {name: _sample(value) for name, value in kwargs.items()}]
+    with np.errstate(all="ignore"):
+        return np.isscalar(function(*samples[0], **samples[1]))  # type: ignore[arg-type]
+
+
+def _sample(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_sample, value))
+    return value._ref.value if type(value) is scalars.Number else value
+
+
+def _is_pure(function: Any, found: list[Any]) -> bool:
+    """Whether a call on constants alone gives the same every time."""
+    is_constant = not any(isinstance(leaf, Symbol) for leaf in found)
+    return is_constant and (function in table() or (type(function) is DISPATCHED and function not in _FILE_WRITERS))
+
+
+def _compile(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, np.ufunc) and elementwise.rows_of(function):
+        return elementwise.call(trace, function, args, kwargs)
+    if method := _ufunc_method(function):
+        function, args = method, (function.__self__, *args)
+    implementation = table().get(function)
+    if implementation is None:
+        raise NotCompiled
+    out = kwargs.get("out")
+    out = out[0] if type(out) is tuple and len(out) == 1 else out
+    kwargs = {name: value for name, value in kwargs.items() if name != "out"}
+    if out is not None and (type(out) is not arrays.Traced or out._scalar or not out._window.writeable):
+        raise NotCompiled
+    if not _binds(implementation, len(args), tuple(kwargs)):
+        raise NotCompiled
+    result = implementation(*args, **kwargs)
+    if out is None:
+        return result
+    if type(result) is not arrays.Traced or (result.shape, result.dtype) != (out.shape, out.dtype):
+        raise NotCompiled  # NumPy has a rule of its own for each function here
+    indexing.assign(trace, out, result)
+    return out
+
+
+@cache
+def _binds(implementation: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(implementation).bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,272 @@
+"""One traced call: the pending graph, and the flush that turns it into a step of the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable
+from contextvars import ContextVar
+from functools import partial
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+from weakref import ReferenceType, WeakValueDictionary
+
+import numpy as np
+
+from ...kernels.graph import Constant, DType, Graph, Input, Node, Result, Write, walk
+from ...kernels.options import Options
+from ..config import FallbackError
+from . import places
+from .chunks import CHUNK, Chunker
+from .engine import Engine
+from .places import Fallback
+from .storage import Storage
+from .tape import Kind, Ref, Tape
+from .windows import Window, axis_order, dense, has_repeats
+
+if TYPE_CHECKING:
+    from .clone import Cell, Namespace
+    from .mirrors import Assignment
+
+SCALAR = dense(())
+LONGEST_TAPE = 400_000  # steps
+
+active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
+
+
+class NotCompiled(Exception):
+    """Raised by a composite, before it writes anything, to hand its call to NumPy."""
+
+
+class Symbol:
+    """Something that stands for a real value in a trace. Outside its trace it behaves as that value."""
+
+    __slots__ = ()
+
+
+class Trace:
+    is_rehearsal = False
+
+    def __init__(self, tape: Tape, engine: Engine, chunked: bool) -> None:
+        self.tape, self.engine = tape, engine
+        self.eager = False  # NumPy does the rest of the call
+        self.finished = False
+        self.depth = 0  # of composites: a chunk never ends inside one
+        self.suppresses = False  # the user's code has entered a context manager, which might swallow an error
+        self.fallbacks: dict[Fallback, None] = {}
+        self.package = ""  # of the traced function
+        self.generation = 0  # counts foreign calls
+        self.compares_identity = False
+        self.assigns_names = False
+        # The symbols of outside objects, by id. Those that guards cannot see are kept only while they are in use.
+        self.lifted: dict[int, tuple[Any, Ref]] = {}
+        self.objects: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self.namespaces: dict[int, Namespace] = {}
+        self.cells: dict[int, Cell] = {}
+        self.storages: list[ReferenceType[Storage]] = []
+        self.outside: list[Storage] = []  # the arrays that guards can see
+        self.assignments: dict[Hashable, Assignment] = {}  # to attributes and items
+        self.inputs: dict[Hashable, Input] = {}
+        self._slots: list[Ref | None] = []
+        self._written: list[Storage] = []  # keeps alive what others can see
+        self._in_place: dict[Ref, None] = {}
+        self._checks: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
+        self._chunker = Chunker() if chunked else None
+        self._operations = 0
+        self._literals: dict[Hashable, Node] = {}
+        self._earlier_literals: Collection[Hashable] | None = None
+
+    @property
+    def options(self) -> Options:
+        return self.engine.options
+
+    # Leaves of the graph
+
+    def input(self, ref: Ref, dtype: DType, layout: Window = SCALAR) -> Input:
+        """Slots are numbered by first use, so that the chunks of a loop number theirs alike."""
+        node = self.inputs.get(ref)
+        if node is None:
+            node = self.inputs[ref] = Input(len(self._slots), dtype, layout.shape, layout.strides)
+            self._slots.append(ref)
+        return node
+
+    def literal(self, value: Any, dtype: DType) -> Node:
+        """A plain number. One that the last chunk did not use, such as `step * dt`, is passed in a slot instead."""
+        key = (value or repr(value), type(value), dtype)
+        node = self._literals.get(key)
+        if node is None:
+            with np.errstate(all="ignore"):
+                node = Constant(value, dtype)
+            if self._earlier_literals is not None and key not in self._earlier_literals and dtype.kind in "fc":
+                node = self.input(self.tape.constant(node.value), dtype)
+            self._literals[key] = node
+        return node
+
+    # Writes and checks
+
+    def prepare_write(self, storage: Storage, window: Window) -> bool:
+        """Whether a kernel may do this write. It may flush, so nodes are to be read afterwards."""
+        if storage.shared and self._checks:
+            self.flush()
+        if storage.direct or has_repeats(window):
+            return False
+        if storage.ref is not None and storage.node is None and storage.shared:
+            if has_repeats(storage.layout) or self._overlaps(storage.ref):
+                return False
+            self._written.append(storage)
+            self._in_place[storage.ref] = None
+        return True
+
+    def _overlaps(self, ref: Ref) -> bool:
+        others = [storage.ref for storage in self._alive()] + self._slots
+        return any(o is not None and o is not ref and np.may_share_memory(o.value, ref.value) for o in others)
+
+    def adopt(self, storage: Storage) -> None:
+        """Takes in an array from outside, which may be a view of one that has writes pending."""
+        assert storage.ref is not None
+        if any(other.ref and np.may_share_memory(other.ref.value, storage.ref.value) for other in self._written):
+            self.flush()
+        if not storage.ref.late:
+            self.outside.append(storage)
+
+    def guard_writes(self) -> None:
+        """Later calls may write in place only what still overlaps nothing."""
+        outside = [storage.ref for storage in self.outside if storage.ref is not None]
+        for ref in self._in_place:
+            if not ref.late and len(outside) > 1:
+                self.tape.check(Kind.APART, None, ref, *(other for other in outside if other is not ref))
+
+    def require(self, check: Callable[..., Any], values: tuple[Any, ...]) -> None:
+        self._checks.append((partial(places.caller_at(places.user_place()), check), values))
+
+    def before_assignment(self) -> None:
+        if self._checks:
+            self.flush()
+
+    def may_fail(self) -> bool:
+        """Notes a step that may raise. Replay cannot run the user's handler, so a `try` ends the tape."""
+        caught = self.suppresses or places.may_be_caught()
+        if caught and self.tape.recording:
+            self.fall_back("a step that may raise inside a try", forces=True, strictly=False)
+        return caught
+
+    # Leaving the graph
+
+    def fall_back(self, function: str, forces: bool = False, strictly: bool = True) -> None:
+        place = places.user_place()
+        fallback = Fallback(function, place.filename, place.line, forces)
+        if strictly and self.options.strict:
+            self.tape.stop()
+            raise FallbackError(f"{fallback} is not compiled, and strict=True forbids handing it to NumPy")
+        self.fallbacks[fallback] = None
+        if forces:
+            self.tape.stop()
+
+    def force(self, function: str, wanted: Collection[Storage] | None = None) -> None:
+        """Python needs values that only running the graph can give."""
+        if not self.eager:
+            self.fall_back(function, forces=True)
+            self.flush(wanted)
+
+    def go_eager(self, function: str) -> None:
+        if not self.eager:
+            self.fall_back(function, forces=True, strictly=False)
+            self.flush()
+            self.eager = True
+
+    def expose(self, ref: Ref) -> Ref:
+        """Called for each real value before something may change it."""
+        return ref
+
+    def finish(self) -> None:
+        """Lets go of the arguments at once: these tables and their symbols refer to each other."""
+        self.eager = self.finished = True
+        for namespace in self.namespaces.values():
+            namespace.forget()
+        self.tape.finish()
+        self._start_graph([])
+        for table in (self.lifted, self.namespaces, self.cells, self.outside, self.assignments, self._in_place):
+            table.clear()
+
+    def count_operation(self) -> None:
+        self._operations += 1
+        if self._operations >= CHUNK and self._chunker and self._chunker.is_due(self._operations, self._count_alive):
+            literals = self._literals
+            before = self.engine.operations
+            self.flush(chunk=True)
+            if self.engine.operations == before:
+                self.engine.note_idle_chunk()
+            self._earlier_literals = literals
+            if len(self.tape.reads) + len(self.tape.effects) > LONGEST_TAPE and not self.options.strict:
+                self.fall_back("a very long loop", forces=True)
+            if self.engine.is_losing():
+                self.go_eager("a long run of small steps")
+
+    def _alive(self) -> list[Storage]:
+        self.storages = [weak for weak in self.storages if weak() is not None]
+        return [storage for weak in self.storages if (storage := weak()) is not None]
+
+    def _count_alive(self) -> int:
+        return len(self._alive())
+
+    def flush(self, wanted: Collection[Storage] | None = None, chunk: bool = False, last: bool = False) -> None:
+        """Runs what is pending. With `wanted`, other values that are cheaper to make again than to store stay lazy."""
+        pending = [storage for storage in self._alive() if storage.node is not None]
+        checks, self._checks = self._checks, []
+        lazy: list[Storage] = []
+        if wanted is not None and not checks and not self.assignments and all(s.ref is None for s in pending):
+            largest = max((node.size for node in self.inputs.values()), default=0)
+            lazy = [s for s in pending if s.node is not None and s.node.size > largest and s not in wanted]
+        if len(pending) > len(lazy):
+            self._run([storage for storage in pending if storage not in lazy], chunk, last)
+        self._start_graph([storage.node for storage in lazy if storage.node is not None])
+        for key, assignment in list(self.assignments.items()):
+            if not assignment.can_run_early():
+                break
+            del self.assignments[key]
+            assignment.run()
+        for check, values in checks:
+            self.tape.do(check, *(value._lower() for value in values))
+
+    def _run(self, pending: list[Storage], chunk: bool, last: bool) -> None:
+        results, writes, fresh = [], [], []
+        for storage in pending:
+            assert storage.node is not None
+            if storage.ref is None:
+                fresh.append(storage)
+                results.append(Result(storage.node, axis_order(storage.layout)))
+            elif storage.node is not (target := self.input(storage.ref, storage.dtype, storage.layout)):
+                writes.append(Write(storage.node, target))
+        if results or writes:
+            graph = Graph(len(self._slots), tuple(results), tuple(writes))
+            inputs = [self.tape.constant(None) if ref is None else ref for ref in self._slots]
+            arrays = self.tape.do(self.engine.runner(graph, self.tape.recording, chunk, last), *inputs)
+            for number, storage in enumerate(fresh):
+                storage.ref = self.tape.do(itemgetter(number), arrays)
+        for storage in pending:
+            storage.node = storage.latest = None
+
+    def _start_graph(self, lazy: list[Node]) -> None:
+        used = {node.slot for node in walk(lazy) if isinstance(node, Input)}
+        self.inputs = {key: node for key, node in self.inputs.items() if node.slot in used}
+        kept = self._slots[: max(used, default=-1) + 1]
+        self._slots = [ref if slot in used else None for slot, ref in enumerate(kept)]
+        self._written.clear()
+        self._literals = {}
+        self._earlier_literals = None
+        self._operations = 0
+
+
+def begin_operation() -> Trace | None:
+    """The trace that an operation is to join, or None if NumPy is to do it."""
+    trace = active.get()
+    if trace is None or trace.eager:
+        return None
+    if not trace.depth:
+        trace.count_operation()
+    return None if trace.eager else trace
+
+
+def current_trace() -> Trace:
+    trace = active.get()
+    if trace is None:
+        raise RuntimeError("this works only while a function is being traced")
+    return trace
