@@ -51,3 +51,8 @@ class Plan(NamedTuple):
     workspace_bytes: int
     flops: int
     notes: tuple[str, ...] = ()  # what the passes changed or removed, for people
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether an extra, last result says if the others can be trusted; see `reorder_chains`."""
+        return len(self.results) > len(self.graph.results)

@@ -6,9 +6,10 @@ object and `is` compares whole graphs. Identity, aliasing and mutation live in t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
-from typing import Any, NamedTuple, Self, TypeAlias
+from operator import attrgetter
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -16,6 +17,8 @@ import numpy as np
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = tuple[int, ...]
+
+T = TypeVar("T")
 
 BOOL: DType = np.dtype(np.bool_)
 INDEX: DType = np.dtype(np.int64)
@@ -194,6 +197,37 @@ class Matmul(Node):
         return cls._make(left.dtype, (*batch, left.shape[-2], right.shape[-1]), (left, right))
 
 
+class Call(Node):
+    """Runs `body` with the operands in its slots. It is no array itself: each of its results is a `Pick`."""
+
+    __slots__ = ("body",)
+    body: Graph
+
+    def __new__(cls, body: Graph, *operands: Node) -> Self:
+        return cls._make(BOOL, (), operands, body)
+
+
+class Pick(Node):
+    """One result of a `Call`."""
+
+    __slots__ = ("number",)
+    number: int
+
+    def __new__(cls, call: Call, number: int) -> Self:
+        result = call.body.results[number].node
+        return cls._make(result.dtype, result.shape, (call,), number)
+
+
+class Panels(Node):
+    """The right operand of a product, to be stored as panels of `width` columns, one panel after another."""
+
+    __slots__ = ("width",)
+    width: int
+
+    def __new__(cls, operand: Node, width: int) -> Self:
+        return cls._make(operand.dtype, operand.shape, (operand,), width)
+
+
 class Result(NamedTuple):
     """A new dense array that holds `node`. `order` lists its axes from the outermost in memory to the innermost."""
 
@@ -237,11 +271,11 @@ def cast(node: Node, dtype: DType) -> Node:
     return node if node.dtype == dtype else Map("cast", dtype, node)
 
 
-def walk(roots: Iterable[Node], operands: Callable[[Node], Iterable[Node]] = lambda node: node.operands) -> list[Node]:
+def walk(roots: Iterable[T], operands: Callable[[T], Iterable[T]] = attrgetter("operands")) -> list[T]:
     """Every node under `roots` once, operands first."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack = [(None, iter(roots))]  # type: list[tuple[Node | None, Any]]
+    order: list[T] = []
+    seen: set[T] = set()
+    stack: list[tuple[T | None, Iterator[T]]] = [(None, iter(roots))]
     while stack:
         for node in stack[-1][1]:
             if node not in seen:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import gcd, prod
 
 from .graph import Axes, Node, Region, Shape, View
 
@@ -69,3 +70,48 @@ def _without_idle_steps(region: Region) -> Region:
         return region
     steps = tuple(tuple(s * (n != 1) for s, n in zip(row, region.shape, strict=True)) for row in region.steps)
     return region._replace(steps=steps)
+
+
+def spans(region: Region) -> list[range]:
+    """For each axis of the base, a range that holds every position that the region takes."""
+    result = []
+    for start, steps in zip(region.starts, region.steps, strict=True):
+        reaches = [step * (length - 1) for step, length in zip(steps, region.shape, strict=True)]
+        low, high = start + sum(min(r, 0) for r in reaches), start + sum(max(r, 0) for r in reaches)
+        result.append(range(low, high + 1, gcd(*(s for s, r in zip(steps, reaches, strict=True) if r)) or 1))
+    return result
+
+
+def are_disjoint(one: Region, other: Region) -> bool:
+    """True only if the regions share no element. They may be disjoint in ways that this does not see."""
+    pairs = zip(spans(one), spans(other), strict=True)
+    return any(a.stop <= b.start or b.stop <= a.start or (a.start - b.start) % gcd(a.step, b.step) for a, b in pairs)
+
+
+def box(ranges: Sequence[range]) -> Region:
+    """The region that takes a run of neighbours on each axis."""
+    return whole(tuple(map(len, ranges)))._replace(starts=tuple(r.start for r in ranges))
+
+
+def as_box(region: Region) -> list[range] | None:
+    """The ranges of the box that `region` fills, if it fills one."""
+    ranges = [range(span.start, span.stop) for span in spans(region)]
+    return ranges if prod(map(len, ranges)) == prod(region.shape) else None
+
+
+def around(region: Region, shape: Shape) -> list[Region]:
+    """Boxes that cover the rest of `shape`: exactly, if `region` is a box, and else by covering all of it."""
+    inside = as_box(region)
+    if inside is None:
+        return [whole(shape)]
+    return [
+        box([*inside[:axis], side, *map(range, shape[axis + 1 :])])
+        for axis, length in enumerate(shape)
+        for side in (range(inside[axis].start), range(inside[axis].stop, length))
+        if side
+    ]
+
+
+def order_of(strides: Sequence[int]) -> Axes:
+    """The axes from the outermost in memory to the innermost."""
+    return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))

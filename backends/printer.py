@@ -1,0 +1,88 @@
+"""Spells a statement tree as C. Every decision has been made by now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..kernels.graph import DType
+from ..kernels.statements import (
+    Apply,
+    Assign,
+    For,
+    Function,
+    Integer,
+    Let,
+    Multiply,
+    Pointer,
+    Primitive,
+    Statement,
+    Value,
+    Vectors,
+)
+from ..kernels.target import PRODUCT_ROWS, Target
+from .plan import Code
+from .spelling import element_name, prelude, spell, type_name
+from .store import digest
+
+SIGNATURE = "void {}(char *const *buffers, const i64 *parameters, i64 task, char *scratch)"
+
+
+def print_function(function: Function, target: Target) -> Code:
+    printer = _Printer(function.lanes, target)
+    body = "\n".join(printer.block(function.body))
+    name = f"kernel_{digest(body.encode())[:16]}"
+    blocks = (*prelude(printer.uses), *sorted(printer.products))
+    return Code(name, blocks, f"{SIGNATURE.format(name)}\n{{\n{body}\n}}\n")
+
+
+class _Printer:
+    def __init__(self, lanes: int, target: Target) -> None:
+        self.lanes, self.target = lanes, target
+        self.uses: set[tuple[str, tuple[DType, ...], DType, int]] = set()
+        self.products: set[str] = set()
+
+    def block(self, statements: Iterable[Statement]) -> Iterator[str]:
+        return (f"    {line}" for statement in statements for line in self.lines(statement))
+
+    def lines(self, statement: Statement) -> Iterator[str]:
+        match statement:
+            case Let(name, dtype, value, mutable):
+                yield f"{'' if mutable else 'const '}{type_name(dtype, self.lanes)} {name} = {self.value(value)};"
+            case Assign(name, value):
+                yield f"{name} = {self.value(value)};"
+            case Integer(name, value):
+                yield f"const i64 {name} = {self.value(value)};"
+            case Pointer(name, dtype, base, offset, mutable):
+                pointer = f"{'' if mutable else 'const '}{element_name(dtype)} *"
+                yield f"{pointer}{name} = ({pointer}){base} + {offset};"
+            case Vectors(name, dtype, None):
+                yield f"{type_name(dtype, self.lanes)} {name}[{self.lanes}];"
+            case Vectors(name, dtype, address):
+                yield f"{type_name(dtype, self.lanes)} *{name} = (void *)({address});"
+            case For(name, start, stop, step, body):
+                yield f"for (i64 {name} = {start}; {name} < {stop}; {name} += {step}) {{"
+                yield from self.block(body)
+                yield "}"
+            case Primitive():
+                yield f"{self.value(statement)};"
+            case Multiply(dtype, args):
+                yield f"{self.product(dtype)}({', '.join(args)});"
+
+    def value(self, value: Value) -> str:
+        match value:
+            case Apply(op, dtypes, dtype, args):
+                self.uses.add((op, dtypes, dtype, self.lanes))
+                return spell(op, dtypes, dtype, self.lanes, args)
+            case Primitive(name, dtype, args):
+                self.uses.add((name, (), dtype, self.lanes))
+                return f"{name}_{type_name(dtype, self.lanes)}({', '.join(args)})"
+        return value
+
+    def product(self, dtype: DType) -> str:
+        """A product always fills the machine's vectors, whatever else the kernel holds."""
+        lanes = self.target.lanes(dtype.itemsize)
+        self.uses |= {("fma", (dtype,) * 3, dtype, lanes), ("load", (), dtype, lanes)}
+        vectors = self.target.panel_width(dtype) // lanes
+        defines = {"TYPE": element_name(dtype), "W": lanes, "ROWS": PRODUCT_ROWS, "VECTORS": vectors}
+        self.products.add("".join(f"#define {name} {value}\n" for name, value in defines.items()) + '#include "cpu/product.h"')
+        return f"product_{type_name(dtype, lanes)}"

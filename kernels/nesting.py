@@ -1,0 +1,228 @@
+"""Turns a fused group into a loop nest: terms for its nodes, then as few loops as possible, in memory order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+from math import log2
+from typing import NamedTuple
+
+import numpy as np
+
+from .graph import INDEX, Constant, DType, Empty, Gather, Iota, Map, Matmul, Node, Reduce, Region, Scan, Shape, View
+from .group import Group
+from .indexing import Index, along, broadcast_from, combine, loops_of, through
+from .nest import NOWHERE, SCRATCH, Access, Kind, Nest, Term, access, is_arg, only, replaced, value_fold, with_loops
+from .regions import dense_strides, dot, strides_through
+
+
+class Place(NamedTuple):
+    """Where an array lies in memory, in elements."""
+
+    buffer: int
+    offset: int
+    strides: tuple[int, ...]
+    panel_width: int = 0  # for packed matrices, the last stride only holds from one panel's start to the next
+
+    def part(self, region: Region) -> Place:
+        offset = self.offset + dot(self.strides, region.starts)
+        return self._replace(offset=offset, strides=strides_through(region, self.strides))
+
+
+def whole_place(node: Node, places: Mapping[Node, Place]) -> Place:
+    """The place of a node that is in memory, or is a view of one that is."""
+    return places[node.operands[0]].part(node.region) if isinstance(node, View) else places[node]
+
+
+def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[Node, Place]) -> Nest:
+    """`places` has what the group reads, and `targets` where each of its roots goes."""
+    builder = _Builder(group, places)
+    for (node, index), operands in reversed(group.computed.items()):
+        builder.compute(node, index, operands)
+    tiles = (0,) * len(group.extents)
+    for node, index in reversed(group.roots):
+        target = builder.access(targets[node], index)
+        if width := targets[node].panel_width:
+            (columns,) = loops_of(index[-1:])
+            tiles = replaced(tiles, columns, width)
+            jump = replaced(target.tile_strides, columns, width * (target.strides[columns] - 1))
+            target = target._replace(strides=replaced(target.strides, columns, 1), tile_strides=jump)
+        builder.add(Term(Kind.STORE, node.dtype, (builder.values[node, index],), accesses=(target,)))
+    return _arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
+
+
+def nest_of_copy(dtype: DType, shape: Shape, source: Place, target: Place) -> Nest:
+    axes = [axis for axis, length in enumerate(shape) if length != 1]
+    read, write = (access(p.buffer, p.offset, [p.strides[axis] for axis in axes]) for p in (source, target))
+    terms = Term(Kind.LOAD, dtype, accesses=(read,)), Term(Kind.STORE, dtype, (0,), accesses=(write,))
+    return _arranged(Nest(terms, tuple(shape[axis] for axis in axes), (0,) * len(axes), frozenset()), set())
+
+
+class _Builder:
+    def __init__(self, group: Group, places: Mapping[Node, Place]) -> None:
+        self.group, self.places = group, places
+        self.terms: list[Term] = []
+        self.values: dict[tuple[Node, Index], int] = {}
+
+    def add(self, term: Term) -> int:
+        self.terms.append(term)
+        return len(self.terms) - 1
+
+    def access(self, place: Place, index: Index) -> Access:
+        address = combine(place.offset, place.strides, index)
+        strides = [0] * len(self.group.extents)
+        for loop, step in address.steps:
+            strides[loop] = step
+        return access(place.buffer, address.start, strides)
+
+    def value(self, node: Node, index: Index) -> int:
+        if (node, index) not in self.values:
+            source = self.access(self.places[node], index)
+            self.values[node, index] = self.add(Term(Kind.LOAD, node.dtype, accesses=(source,)))
+        term = self.terms[self.values[node, index]]
+        # Each use gets its own constant, so that the code does not change when two constants happen to be equal.
+        return self.add(term) if term.kind is Kind.CONSTANT else self.values[node, index]
+
+    def compute(self, node: Node, index: Index, operands: Sequence[tuple[Node, Index]]) -> None:
+        args = () if isinstance(node, Gather) else tuple([self.value(*operand) for operand in operands])
+        match node:
+            case Map() if node.op != "copy":
+                value = self.add(Term(Kind.APPLY, node.dtype, args, node.op))
+            case Constant():
+                value = self.add(Term(Kind.CONSTANT, node.dtype, bits=node.bits))
+            case Empty():
+                value = self.add(Term(Kind.CONSTANT, node.dtype, bits=bytes(node.dtype.itemsize)))
+            case Iota():
+                value = self.position(INDEX, (1,), index)
+            case Reduce():
+                value = self.fold(node, args[0], operands[0][1])
+            case Scan():
+                value = self.add(Term(Kind.SCAN, node.dtype, args, node.op, (*loops_of((index[node.axis],)),)))
+            case Gather():
+                value = self.gather(node, operands)
+            case Matmul():
+                value = self.product(node, index, args[0], operands[0][1][-1].loop)
+            case _:
+                (value,) = args
+        if (node, index) in self.group.staged:
+            value = self.load_scratch(self.stage(value, tuple(loops_of(index))))
+        self.values[node, index] = value
+
+    def position(self, dtype: DType, strides: tuple[int, ...], index: Index) -> int:
+        return self.add(Term(Kind.INDEX, dtype, accesses=(self.access(Place(NOWHERE, 0, strides), index),)))
+
+    def fold(self, node: Reduce, value: int, index: Index) -> int:
+        folded = tuple(index[axis] for axis in node.axes)
+        loops = tuple(sorted(loops_of(folded)))
+        if not is_arg(node.op):
+            return self.add(Term(Kind.FOLD, node.dtype, (value,), node.op, loops))
+        (operand,) = node.operands
+        lengths = tuple(operand.shape[axis] for axis in node.axes)
+        narrow = operand.dtype.itemsize <= 4 and self.group.size(loops) < 2**31  # keeps twice the lanes
+        dtype = np.dtype(np.int32) if narrow else INDEX
+        position = self.position(dtype, dense_strides(lengths, range(len(lengths))), folded)
+        best = self.add(Term(Kind.FOLD, dtype, (value, position), node.op, loops))
+        return self.add(Term(Kind.APPLY, INDEX, (best,), "cast")) if narrow else best
+
+    def gather(self, node: Gather, indices: Sequence[tuple[Node, Index]]) -> int:
+        """Axes that are only sliced stay strides, so that picking rows of a table loads whole vectors."""
+        table = whole_place(node.operands[0], self.places)
+        sliced = [along(None)] * len(indices)
+        offset: tuple[int, ...] = ()
+        for axis, (operand, index) in enumerate(indices):
+            if isinstance(operand, View) and isinstance(operand.operands[0], Iota):
+                operand, index = operand.operands[0], through(operand.region, index)
+            if isinstance(operand, Iota):
+                (sliced[axis],) = index
+                continue
+            step = self.value(operand, index)
+            if table.strides[axis] != 1:
+                stride = self.add(Term(Kind.CONSTANT, INDEX, bits=np.int64(table.strides[axis]).tobytes()))
+                step = self.add(Term(Kind.APPLY, INDEX, (step, stride), "multiply"))
+            offset = (self.add(Term(Kind.APPLY, INDEX, (*offset, step), "add")) if offset else step,)
+        kind = Kind.GATHER if offset else Kind.LOAD
+        return self.add(Term(kind, node.dtype, offset, accesses=(self.access(table, tuple(sliced)),)))
+
+    def product(self, node: Matmul, index: Index, left: int, depth: int | None) -> int:
+        rows, columns = index[-2].loop, index[-1].loop
+        assert rows is not None and columns is not None and depth is not None  # thin products became reductions
+        right = node.operands[1]
+        right_index = (*broadcast_from(right.shape[:-2], index[:-2]), along(depth), along(columns))
+        if self.terms[left].kind is not Kind.LOAD:
+            left = self.load_scratch(self.stage(left, (rows, depth)))
+        source = self.terms[left]
+        accesses = (*source.accesses, self.access(whole_place(right, self.places), right_index), self.scratch((rows, columns)))
+        return self.load_scratch(self.add(Term(Kind.PRODUCT, node.dtype, source.args, "", (rows, columns, depth), accesses)))
+
+    def scratch(self, loops: tuple[int, ...]) -> Access:
+        """A dense array in scratch. Its size and address are settled once tiles are."""
+        strides = dense_strides(tuple(self.group.extents[loop] for loop in loops), range(len(loops)))
+        return self.access(Place(SCRATCH, len(self.terms), strides), tuple(map(along, loops)))
+
+    def stage(self, value: int, loops: tuple[int, ...]) -> int:
+        return self.add(Term(Kind.STAGE, self.terms[value].dtype, (value,), "", loops, (self.scratch(loops),)))
+
+    def load_scratch(self, filler: int) -> int:
+        term = self.terms[filler]
+        return self.add(Term(Kind.LOAD, term.dtype, (filler,), accesses=term.accesses[-1:]))
+
+
+def _arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
+    nest, loops = _merged(nest)
+    edges = {(a, b) for a, b in outside if a in loops and b in loops and nest.unrolled.isdisjoint((a, b))}
+    pending = sorted(loops, key=lambda loop: -_spread(nest, loop))
+    order: list[int] = []
+    while pending:
+        order.append(next(b for b in pending if not any((a, b) in edges for a in pending)))
+        pending.remove(order[-1])
+    nest = _one_loop_a_fold(with_loops(nest, order))
+    return only(nest, nest.stores)
+
+
+def _spread(nest: Nest, loop: int) -> float:
+    """How far, on a log scale, a step of the loop moves in memory. Stores count for more than loads."""
+    steps = [
+        (1.5 if term.kind is Kind.STORE else 1.0, abs(term.accesses[0].strides[loop]))
+        for term in nest.terms
+        if term.kind in (Kind.LOAD, Kind.STORE, Kind.GATHER) and term.accesses[0].strides[loop]
+    ]
+    return sum(weight * log2(step) for weight, step in steps) / sum(weight for weight, _ in steps) if steps else 0
+
+
+def _merged(nest: Nest) -> tuple[Nest, list[int]]:
+    """Lets one loop do the work of two wherever every access runs straight on. Gives the loops that remain."""
+    extents, loops = list(nest.extents), list(range(len(nest.extents)))
+    strides = {place.strides for term in nest.terms for place in term.accesses}
+    folds = [term.loops for term in nest.terms if term.kind is Kind.FOLD]
+    fixed = nest.unrolled.union(*(term.loops for term in nest.terms if term.kind is not Kind.FOLD))
+    candidates = [loop for loop in loops if loop not in fixed and not nest.tiles[loop]]
+
+    def runs_on(outer: int, inner: int) -> bool:
+        same_folds = all((outer in own) == (inner in own) for own in folds)
+        return same_folds and all(each[outer] == each[inner] * extents[inner] for each in strides)
+
+    while pair := next((pair for pair in permutations(candidates, 2) if runs_on(*pair)), None):
+        outer, inner = pair
+        extents[inner] *= extents[outer]
+        candidates.remove(outer)
+        loops.remove(outer)
+    return nest._replace(extents=tuple(extents)), loops
+
+
+def _one_loop_a_fold(nest: Nest) -> Nest:
+    """A fold over several loops becomes a fold of folds, the innermost first."""
+    if all(len(term.loops) == 1 for term in nest.terms if term.kind is Kind.FOLD):
+        return nest
+    terms: list[Term] = []
+    moved: list[int] = []
+    for term in nest.terms:
+        args = tuple(moved[arg] for arg in term.args)
+        outermost, *inner = sorted(term.loops) if term.kind is Kind.FOLD else [0]
+        for loop in reversed(inner):
+            value = [Term(Kind.FOLD, terms[args[0]].dtype, args[:1], value_fold(term.op), (loop,))]
+            both = value + [term._replace(args=args, loops=(loop,))] * is_arg(term.op)
+            args = tuple(range(len(terms), len(terms) + len(both)))
+            terms += both
+        moved.append(len(terms))
+        terms.append(term._replace(args=args, loops=(outermost,) if inner else term.loops))
+    return nest._replace(terms=tuple(terms))

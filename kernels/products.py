@@ -1,0 +1,110 @@
+"""Chooses how each matrix product runs: as a reduction, or on register tiles with its right operand packed or in place."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from .graph import Constant, Graph, Input, Map, Matmul, Node, Panels, Reduce, Region, View, cast, rewrite, walk
+from .regions import arrangement, box, broadcast, strides_through, view
+from .target import Target
+
+THIN = 4  # an axis this short would leave most of a register tile idle
+PACKED_ROWS = 32  # with fewer rows on the left, packing the right costs more than it saves
+DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
+DEPTH_SHARE = 512
+FLOAT32 = np.dtype(np.float32)
+
+
+def lower_products(graph: Graph, target: Target) -> Graph:
+    def rule(node: Node) -> Node:
+        return _product(node.operands[0], node.operands[1], target) if isinstance(node, Matmul) else node
+
+    has_products = any(isinstance(node, Matmul) for node in walk(graph.roots))
+    return graph.with_roots(rewrite(graph.roots, rule)) if has_products else graph
+
+
+def _product(left: Node, right: Node, target: Target) -> Node:
+    plain = Matmul(left, right)
+    dtype, (*batch, rows, columns), depth = plain.dtype, plain.shape, left.shape[-1]
+    if not depth:
+        return broadcast(Constant(0, dtype), plain.shape)
+    if dtype == np.float16:
+        return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
+    row_stride = _row_stride(right)
+    if dtype.kind not in "fc" or min(depth, columns) <= THIN or rows <= (1 if row_stride else THIN):
+        return _as_reduction(left, right)
+    if dtype.kind == "c":
+        return _in_real_parts(left, right, target)
+    if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 128 * 128:
+        return _shared_by_depth(left, right, target)
+    rows_for_each = prod(plain.shape[:-1]) // prod(right.shape[:-2])
+    if row_stride and (rows_for_each < PACKED_ROWS or row_stride * dtype.itemsize <= DENSE_ROW_BYTES):
+        return plain
+    return Matmul(left, Panels(right, target.panel_width(dtype)))
+
+
+def _row_stride(matrix: Node) -> int | None:
+    """If the matrix is in memory with dense rows, how far apart they are."""
+    source = matrix.operands[0] if isinstance(matrix, View) else matrix
+    if not isinstance(source, Input):
+        return None
+    strides = strides_through(matrix.region, source.strides) if isinstance(matrix, View) else source.strides
+    return abs(strides[-2]) if strides[-1] == 1 else None
+
+
+def _as_reduction(left: Node, right: Node) -> Node:
+    """With axes (..., rows, depth, columns)."""
+    terms = (_with_new_axis(left, len(left.shape)), _with_new_axis(right, len(right.shape) - 2))
+    products = Map("multiply", left.dtype, *terms)
+    fold = Reduce("add", products, (len(products.shape) - 2,))
+    if left.shape[-1] > 1:
+        return fold
+    only = view(products, arrangement(fold.shape, [*range(len(fold.shape) - 1), None, len(fold.shape) - 1]))
+    return Map("add", left.dtype, Constant(0, left.dtype), only)
+
+
+def _with_new_axis(node: Node, at: int) -> Node:
+    shape = (*node.shape[:at], 1, *node.shape[at:])
+    return view(node, arrangement(shape, [axis + (axis >= at) for axis in range(len(node.shape))]))
+
+
+def _in_real_parts(left: Node, right: Node, target: Target) -> Node:
+    real = np.finfo(left.dtype).dtype
+    (a, b), (c, d) = ([Map(part, real, x) for part in ("real", "imag")] for x in (left, right))
+    parts = [
+        Map("subtract", real, _product(a, c, target), _product(b, d, target)),
+        Map("add", real, _product(a, d, target), _product(b, c, target)),
+    ]
+    return Map("complex", left.dtype, *parts)
+
+
+def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
+    """A small product of long rows has too few tiles to share out, so it becomes a sum of shallower products."""
+    depth, dtype = left.shape[-1], left.dtype
+    share = max(DEPTH_SHARE, depth // 256)
+    count = depth // share
+    stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
+    if not _row_stride(stacks.operands[1]):
+        stacks = Matmul(stacks.operands[0], Panels(stacks.operands[1], target.panel_width(dtype)))
+    total = Reduce("add", stacks, (len(stacks.shape) - 3,))
+    if count * share == depth:
+        return total
+    rest = range(count * share, depth)
+    return Map("add", dtype, total, _product(_sliced(left, -1, rest), _sliced(right, -2, rest), target))
+
+
+def _stacked(matrix: Node, axis: int, count: int, share: int) -> Node:
+    """The start of `axis`, cut into a stack of `count` matrices."""
+    part = _with_new_axis(_sliced(matrix, axis, range(share)), len(matrix.shape) - 2)
+    shape = (*part.shape[:-3], count, *part.shape[-2:])
+    steps = [list(row) for row in arrangement(shape, [*range(len(shape) - 3), len(shape) - 2, len(shape) - 1]).steps]
+    steps[axis][-3] = share
+    return view(matrix, Region(shape, (0,) * len(steps), tuple(map(tuple, steps))))
+
+
+def _sliced(node: Node, axis: int, part: range) -> Node:
+    ranges = [range(length) for length in node.shape]
+    ranges[axis] = part
+    return view(node, box(ranges))
