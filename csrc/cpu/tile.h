@@ -1,0 +1,79 @@
+// Template over all types: a block of up to W rows and W columns, held as one vector for each column.
+//
+//     tile[column][lane] = p[lane * stride + column]
+
+#if (KIND == KIND_FLOAT || KIND == KIND_SIGNED || KIND == KIND_UNSIGNED) && BITS >= 32
+
+// One of the log2(W) steps of a transpose: it exchanges one bit of the row number with that bit of the lane number.
+INLINE void FN(exchange_blocks)(T tile[W], int size) {
+    Unsigned lane = LANE, upper = (Unsigned)((lane & INDEX(size)) != 0);
+    Unsigned lower_blocks = lane + (upper & INDEX(W - size)), upper_blocks = lower_blocks + INDEX(size);
+    UNROLLED for (int pair = 0; pair < W / 2; pair++) {
+        int row = pair + (pair & -size);
+        T a = tile[row], b = tile[row + size];
+        tile[row] = FN(shuffle)(a, b, lower_blocks);
+        tile[row + size] = FN(shuffle)(a, b, upper_blocks);
+    }
+}
+
+// A few columns with no gap between the rows fill just as many vectors of memory.
+#define IS_PACKED(stride, columns) (IS_SHORT(stride) && KNOWN((columns) == (stride) && (stride) <= W))
+
+INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
+    if (IS_PACKED(stride, columns)) {
+        UNROLLED for (int column = 0; column < W; column++) tile[column] = splat(1);
+        UNROLLED for (int chunk = 0; chunk < 4; chunk++) {
+            if (chunk >= columns) continue;
+            T memory = FN(load)(p + chunk * W, KNOWN(rows >= W) ? W : rows * stride - chunk * W);
+            UNROLLED for (int column = 0; column < 4; column++) {
+                Unsigned position = LANE * INDEX(stride) + INDEX(column);
+                if (column < columns) tile[column] = FN(take_lanes)(chunk ? tile[column] : memory, memory, position, chunk * W);
+            }
+        }
+        return;
+    }
+    if (rows <= 0) columns = 0;
+    UNROLLED for (int row = 0; row < W; row++) {
+        tile[row] = FN(load)(p, columns);
+        p += row + 1 < rows ? stride : 0;  // idle lanes repeat the last row
+    }
+    // Large blocks go first, so that the work for columns that nobody reads is dead code.
+    UNROLLED for (int step = 1; step <= __builtin_ctz(W); step++) FN(exchange_blocks)(tile, W >> step);
+}
+
+INLINE void FN(store_tile)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
+    if (IS_PACKED(stride, columns)) {
+        UNROLLED for (int chunk = 0; chunk < 4; chunk++) {
+            if (chunk >= columns) continue;
+            Unsigned element = LANE + INDEX(chunk * W);
+            Unsigned position = element % INDEX(stride) * W + element / INDEX(stride);
+            T memory = tile[0];
+            UNROLLED for (int column = 0; column < 4; column++)
+                if (column < columns) memory = FN(take_lanes)(memory, tile[column], position, column * W);
+            FN(store)(p + chunk * W, memory, KNOWN(rows >= W) ? W : rows * stride - chunk * W);
+        }
+        return;
+    }
+    T block[W];
+    UNROLLED for (int column = 0; column < W; column++) block[column] = tile[KNOWN(column >= columns) ? 0 : column];
+    UNROLLED for (int step = 0; step < __builtin_ctz(W); step++) FN(exchange_blocks)(block, 1 << step);
+    UNROLLED for (int row = 0; row < W; row++)
+        if (row < rows) FN(store)(p + row * stride, block[row], columns);
+}
+
+#else
+
+INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
+    for (int column = 0; column < W; column++)
+        tile[column] = FN(load_strided)(p + column, stride, column < columns ? rows : 0);
+}
+
+INLINE void FN(store_tile)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
+    for (int column = 0; column < W && column < columns; column++)
+        FN(store_strided)(p + column, stride, tile[column], rows);
+}
+
+#endif
+
+#undef TYPE
+#undef W

@@ -1,0 +1,131 @@
+"""Derives the polynomials, tables and split constants of the math functions, and writes csrc/ops/coefficients.h.
+
+Run `python tools/coefficients.py`. It needs mpmath, which SymPy brings.
+"""
+
+import textwrap
+from pathlib import Path
+
+import mpmath as mp
+
+mp.mp.prec = 200
+LN2, PI = mp.log(2), +mp.pi
+PRECISION = {"f32": 24, "f64": 53}
+
+
+def rounded(value, bits):
+    with mp.workprec(bits):
+        return +value
+
+
+def minimax(function, weight, low, high, count, bits):
+    """The `count` coefficients with the least largest `weight * |polynomial - function|` on [low, high].
+
+    They are rounded one by one from the lowest power up, and the rest are fitted again to make up for it.
+    """
+    points = 40 * count
+    grid = [(low + high) / 2 - (high - low) / 2 * mp.cos(PI * (k + 0.5) / points) for k in range(points)]
+    weights = [abs(weight(x)) for x in grid]
+    targets = [function(x) for x in grid]
+    coefficients = []
+    for power in range(count):
+        coefficients.append(rounded(remez(grid, targets, weights, range(power, count))[0], bits))
+        targets = [target - coefficients[-1] * x**power for x, target in zip(grid, targets, strict=True)]
+    return coefficients
+
+
+def remez(grid, targets, weights, powers):
+    """Exchanges reference points, one at a time, until the weighted error is level on the grid."""
+    size = len(powers) + 1
+    reference = [(2 * k + 1) * len(grid) // (2 * size) for k in range(size)]
+    # Dividing out the lowest power leaves an ordinary polynomial, whose error alternates.
+    weights = [weight * abs(x) ** powers[0] for x, weight in zip(grid, weights, strict=True)]
+    targets = [target / x ** powers[0] for x, target in zip(grid, targets, strict=True)]
+    while True:
+        rows = [[grid[i] ** p for p in range(size - 1)] + [(-1) ** k / weights[i]] for k, i in enumerate(reference)]
+        *fit, level = mp.lu_solve(rows, [targets[i] for i in reference])
+        errors = [(t - mp.polyval(fit[::-1], x)) * w for x, t, w in zip(grid, targets, weights, strict=True)]
+        worst = max(range(len(grid)), key=lambda i: abs(errors[i]))
+        if abs(errors[worst]) < 1.01 * abs(level):
+            return fit
+        reference = sorted([*reference, worst])
+        at = reference.index(worst)
+        alike = [i for i in reference[max(at - 1, 0) : at + 2] if i != worst and errors[i] * errors[worst] > 0]
+        reference.remove(alike[0] if alike else reference[-1 if at == 0 else 0])
+
+
+def split(value, *widths):
+    """Parts of so many bits each, whose sum is close to `value`."""
+    parts = []
+    for bits in widths:
+        parts.append(rounded(value - sum(parts), bits))
+    return parts
+
+
+def odd_series(function, reach, count, bits):
+    """P with function(x) = x + x^3 P(x^2) for |x| <= reach."""
+
+    def series(z):
+        return (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+    return minimax(series, lambda z: z / (1 + z * series(z)), 0, reach**2, count, bits)
+
+
+def tables(bits):
+    """Name, meaning and values of each table, for floats of this precision."""
+    single = bits == 24
+    step, octant = LN2 / 32 * 1.01, PI / 4 * 1.01
+
+    yield (
+        "ln2",
+        "log(2) in two parts, the first short enough to multiply exactly",
+        split(LN2, bits - 17 + 5 * single, bits),
+    )
+    yield "log10_2", "log10(2), likewise", split(mp.log10(2), bits - 11, bits)
+    yield "half_pi", "pi / 2 in three parts", split(PI / 2, bits, bits, bits)
+    yield "sixteenths", "2^(k / 16)", [rounded(mp.mpf(2) ** (mp.mpf(k) / 16), bits) for k in range(16)]
+    yield (
+        "exp",
+        "exp(r) = 1 + r + r^2 P(r) for |r| <= log(2) / 32",
+        minimax(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2, -step, step, 2 if single else 5, bits),
+    )
+    yield (
+        "tanh",
+        "expm1(2 r) / 2 = r + r^2 P(r) for |r| <= log(2) / 4",
+        minimax(lambda r: (mp.expm1(2 * r) / 2 - r) / r**2, abs, -8 * step, 8 * step, 5 if single else 10, bits),
+    )
+    yield (
+        "log",
+        "2 atanh(s) = 2 s + s^3 P(s^2) for |s| <= 1 / 5",
+        [2 * c for c in odd_series(mp.atanh, mp.mpf(1) / 5, 3 if single else 7, bits)],
+    )
+    yield "sin", "sin(r) = r + r^3 P(r^2) for |r| <= pi / 4", odd_series(mp.sin, octant, 3 if single else 6, bits)
+    yield (
+        "cos",
+        "cos(r) = 1 + r^2 P(r^2) for |r| <= pi / 4",
+        minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z, 0, octant**2, 3 if single else 6, bits),
+    )
+    yield (
+        "arcsin",
+        "asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2",
+        odd_series(mp.asin, mp.mpf(0.5), 5 if single else 12, bits),
+    )
+
+
+def literal(value):
+    mantissa, exponent = float(value).hex().split("p")
+    return f"{mantissa.rstrip('0').rstrip('.')}p{exponent}"
+
+
+def header():
+    lines = ["// Written by tools/coefficients.py. Polynomials list their lowest power first.", "#pragma once"]
+    for versions in zip(*(tables(bits) for bits in PRECISION.values()), strict=True):
+        lines += ["", f"// {versions[0][1]}"]
+        for element, (name, _, values) in zip(PRECISION, versions, strict=True):
+            declaration = f"TABLE_OF({element}, {name}) = {{{', '.join(map(literal, values))}}};"
+            lines += textwrap.wrap(declaration, 120, subsequent_indent="    ", break_on_hyphens=False)
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    (Path(__file__).parents[1] / "csrc/ops/coefficients.h").write_text(header())
