@@ -1,0 +1,280 @@
+"""Arrays put together from pieces of others, and taken apart. Each piece is an update of an empty array."""
+
+from __future__ import annotations
+
+import operator
+from itertools import accumulate, pairwise, product
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ...kernels.graph import Shape
+from ..tracing import NotCompiled, Traced, implements
+from ..tracing.primitives import as_traced, concrete, node_of, wrap
+from .common import as_shape, at, blank, filled, holds_traced, is_weak, modelled_on, operand, span, stand_in
+from .creation import diagonal_offsets
+
+
+def _pieces(arrays: Any) -> list[Any]:
+    if not hasattr(arrays, "__getitem__"):
+        raise TypeError('arrays to join must be passed as a "sequence" type such as list or tuple.')
+    return [as_traced(array) for array in arrays]
+
+
+@implements(np.concatenate)
+def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
+    pieces = _pieces(arrays)
+    if axis is None:
+        model = np.concatenate(list(map(stand_in, arrays)), None, dtype=dtype, casting=casting)
+        pieces, axis = [np.ravel(piece) for piece in pieces], 0
+    else:
+        model = np.concatenate(list(map(stand_in, pieces)), axis, dtype=dtype, casting=casting)
+    axis = normalize_axis_index(axis, model.ndim)
+    if len({_resized(piece.shape, axis, 0) for piece in pieces}) > 1:
+        shapes = ", ".join(str(piece.shape) for piece in pieces)
+        raise ValueError(f"all the input array dimensions except for axis {axis} must match exactly, but got {shapes}")
+    edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
+    result = blank(model, _resized(pieces[0].shape, axis, edges[-1]))
+    for piece, (start, stop) in zip(pieces, pairwise(edges), strict=True):
+        result[at(axis, slice(start, stop))] = piece
+    return result
+
+
+def _resized(shape: Shape, axis: int, length: int) -> Shape:
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+@implements(np.stack)
+def stack(arrays: Any, axis: Any = 0, **options: Any) -> Traced:
+    pieces = _pieces(arrays)
+    if len({piece.shape for piece in pieces}) > 1:
+        raise ValueError(f"all input arrays must have the same shape, but got {[piece.shape for piece in pieces]}")
+    return concatenate([np.expand_dims(piece, operator.index(axis)) for piece in pieces], axis, **options)
+
+
+@implements(np.hstack)
+def hstack(tup: Any, **options: Any) -> Traced:
+    pieces = [np.atleast_1d(piece) for piece in _pieces(tup)]
+    return concatenate(pieces, 0 if pieces and pieces[0].ndim == 1 else 1, **options)
+
+
+@implements(np.vstack)
+def vstack(tup: Any, **options: Any) -> Traced:
+    return concatenate([np.atleast_2d(piece) for piece in _pieces(tup)], 0, **options)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Traced:
+    return concatenate([np.atleast_3d(piece) for piece in _pieces(tup)], 2)
+
+
+@implements(np.column_stack)
+def column_stack(tup: Any) -> Traced:
+    return concatenate([piece.reshape(piece.size, 1) if piece.ndim < 2 else piece for piece in _pieces(tup)], 1)
+
+
+@implements(np.append)
+def append(arr: Any, values: Any, axis: Any = None) -> Traced:
+    return concatenate([as_traced(arr), as_traced(values)], axis)
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    ary = as_traced(ary)
+    length, axis = ary.shape[axis], normalize_axis_index(axis, ary.ndim)
+    if np.ndim(indices_or_sections):
+        edges = [0, *map(operator.index, indices_or_sections), length]
+    elif (sections := int(indices_or_sections)) > 0:
+        edges = [k * (length // sections) + min(k, length % sections) for k in range(sections + 1)]
+    else:
+        raise ValueError("number sections must be larger than 0.")
+    return [span(ary, axis, start, stop) for start, stop in pairwise(edges)]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    if not np.ndim(indices_or_sections) and np.shape(ary)[axis] % indices_or_sections:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+def _register_split(function: Any, axis: int) -> None:
+    @implements(function)
+    def split_along(ary: Any, indices_or_sections: Any) -> list[Any]:
+        function(stand_in(ary), 1)
+        return split(ary, indices_or_sections, min(axis, np.ndim(ary) - 1))
+
+
+_register_split(np.vsplit, 0)
+_register_split(np.hsplit, 1)
+_register_split(np.dsplit, 2)
+
+
+@implements(np.roll)
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    a = as_traced(a)
+    if axis is None:
+        return roll(np.ravel(a), shift, 0).reshape(a.shape)
+    shifts = [0] * a.ndim
+    amounts = [int(amount) for amount in shift] if np.ndim(shift) else int(shift)
+    for amount, rolled in np.broadcast(amounts, normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
+        shifts[rolled] += int(amount)
+
+    def moves(amount: int, length: int) -> list[tuple[slice, slice]]:
+        """Where each of an axis's parts comes from, and where it goes."""
+        amount %= length or 1
+        wrapped = [(slice(length - amount, None), slice(amount))] if amount else []
+        return [*wrapped, (slice(length - amount), slice(amount, None))]
+
+    result = np.empty_like(a)
+    for block in product(*map(moves, shifts, a.shape)):
+        result[tuple(target for _, target in block)] = a[tuple(source for source, _ in block)]
+    return result
+
+
+@implements(np.fft.fftshift)
+def fftshift(x: Any, axes: Any = None) -> Any:
+    return _rolled_by_half(as_traced(x), axes, 1)
+
+
+@implements(np.fft.ifftshift)
+def ifftshift(x: Any, axes: Any = None) -> Any:
+    return _rolled_by_half(as_traced(x), axes, -1)
+
+
+def _rolled_by_half(x: Traced, axes: Any, direction: int) -> Any:
+    axes = normalize_axis_tuple(range(x.ndim) if axes is None else axes, x.ndim, allow_duplicate=True)
+    return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
+
+
+@implements(np.pad)
+def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    array = as_traced(array)
+    allowed = {"constant_values"} if mode == "constant" else set()
+    is_compiled = mode in ("constant", "edge", "reflect", "symmetric", "wrap") and options.keys() <= allowed
+    if not is_compiled or isinstance(pad_width, dict) or not array.size or not array.ndim:
+        raise NotCompiled
+    widths = [as_shape(pair) for pair in np.broadcast_to(np.asarray(pad_width), (array.ndim, 2))]
+    shape = tuple(before + length + after for length, (before, after) in zip(array.shape, widths, strict=True))
+    values = options.get("constant_values", 0)
+    if mode == "constant" and np.ndim(values) == 0:
+        padded = wrap(filled(0, array.dtype, shape))
+        padded[...] = as_traced(values)
+        padded[tuple(slice(before, before + n) for n, (before, _) in zip(array.shape, widths, strict=True))] = array
+    else:
+        padded = array
+        for axis, (before, after) in enumerate(widths):
+            if mode == "constant":
+                ends = zip(np.broadcast_to(as_traced(values), (array.ndim, 2))[axis], (before, after), strict=True)
+                low, high = (np.broadcast_to(value, _resized(padded.shape, axis, width)) for value, width in ends)
+            else:
+                sources = np.pad(np.arange(array.shape[axis]), (before, after), mode)
+                low, high = (_taken(padded, part, axis) for part in (sources[:before], sources[len(sources) - after :]))
+            padded = concatenate([low, padded, high], axis, dtype=array.dtype, casting="unsafe")
+    return modelled_on(np.pad(stand_in(array), 1), node_of(padded))
+
+
+def _taken(array: Any, indices: Any, axis: int) -> Any:
+    """`take`, as a view where the indices are evenly spaced."""
+    if len(indices) == 0:
+        return span(array, axis, 0, 0)
+    first, steps = int(indices[0]), set(np.diff(indices).tolist())
+    if steps <= {0}:
+        return np.broadcast_to(span(array, axis, first, first + 1), _resized(array.shape, axis, len(indices)))
+    if len(steps) == 1:
+        return span(array[at(axis, slice(first, None, steps.pop()))], axis, 0, len(indices))
+    return np.take(array, indices, axis)
+
+
+def _merged(spread: Any, lengths: list[int], shape: list[int]) -> Traced:
+    """A new array of `shape`, from `spread` broadcast to `lengths`."""
+    return wrap(node_of(np.broadcast_to(spread, lengths).reshape(shape)))
+
+
+@implements(np.tile)
+def tile(A: Any, reps: Any) -> Any:
+    a, counts = as_traced(A), as_shape(reps)
+    ndim = max(a.ndim, len(counts))
+    a, counts = a[(None,) * (ndim - a.ndim) + (...,)], (1,) * (ndim - len(counts)) + counts
+    if set(counts) <= {1}:
+        return a.copy(order="K")
+    pairs = list(zip(counts, a.shape, strict=True))
+    return _merged(a[(None, slice(None)) * ndim], [n for pair in pairs for n in pair], [k * n for k, n in pairs])
+
+
+@implements(np.repeat)
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    a = as_traced(a)
+    if axis is None or a.ndim == 0:
+        a, axis = np.ravel(a), axis or 0
+    axis = normalize_axis_index(axis, a.ndim)
+    if holds_traced(repeats := concrete(repeats)):  # the result's length would depend on values
+        raise NotCompiled
+    if np.ndim(repeats):
+        return np.take(a, np.repeat(np.arange(a.shape[axis]), repeats), axis)
+    (count,) = as_shape(int(repeats))
+    lengths = [*a.shape[: axis + 1], count, *a.shape[axis + 1 :]]
+    return _merged(np.expand_dims(a, axis + 1), lengths, list(_resized(a.shape, axis, a.shape[axis] * count)))
+
+
+@implements(np.tril)
+def tril(m: Any, k: Any = 0) -> Any:
+    return _triangle(as_traced(m), operator.le, k)
+
+
+@implements(np.triu)
+def triu(m: Any, k: Any = 0) -> Any:
+    return _triangle(as_traced(m), operator.ge, k)
+
+
+def _triangle(m: Traced, keeps: Any, k: Any) -> Any:
+    if m.ndim == 0:
+        raise TypeError("a triangle needs an array with at least one axis")
+    offsets = diagonal_offsets(m.shape[-2:][0], m.shape[-1])
+    return np.where(keeps(offsets, operator.index(k)), m, m.dtype.type(0))
+
+
+@implements(np.diag)
+def diag(v: Any, k: Any = 0) -> Any:
+    v, k = as_traced(v), operator.index(k)
+    if v.ndim == 2:
+        return np.diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    result = wrap(filled(0, v.dtype, (len(v) + abs(k),) * 2))
+    _main_diagonal(result[max(-k, 0) :, max(k, 0) :])[...] = v
+    return result
+
+
+def _main_diagonal(a: Any) -> Any:
+    """A view that can be written, which `np.diagonal`'s cannot."""
+    return np.einsum("i" * a.ndim + "->i", a[(slice(min(a.shape)),) * a.ndim])
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise NotCompiled
+    if np.ndim(val) and np.shape(val) != (min(a.shape),):  # NumPy cycles through such values
+        raise NotCompiled
+    _main_diagonal(a)[...] = val
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, Traced):
+        raise NotCompiled
+    src = operand(src)
+    small = stand_in(src) if is_weak(src) else np.zeros((), src.dtype)
+    probe = np.empty((), dst.dtype)
+    np.copyto(probe, small, casting, where if where is True else np.ones((), as_traced(where).dtype))
+    value = as_traced(src, dst.dtype) if holds_traced(src) else probe
+    dst[...] = value if where is True else np.where(np.broadcast_to(where, dst.shape), value, dst)
+
+
+@implements(np.ndarray.fill)
+def fill(a: Any, value: Any) -> None:
+    if np.ndim(value):
+        raise ValueError("setting an array element with a sequence.")
+    a[...] = value

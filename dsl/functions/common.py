@@ -1,0 +1,119 @@
+"""What the composites share.
+
+NumPy itself says what a result must look like: a composite calls the real function on stand-ins of at most two
+elements an axis. That raises NumPy's errors, and gives a model with the right dtype, memory order and scalar-ness.
+"""
+
+from __future__ import annotations
+
+import operator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...kernels.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
+from ...kernels.regions import arrangement, broadcast, dense_strides, view
+from ..tracing import Traced
+from ..tracing.primitives import as_traced, compiled_dtype, memory_order, node_of, wrap
+from ..tracing.scalars import PYTHON_NUMBERS
+from ..tracing.trace import Symbol
+from ..tracing.windows import is_contiguous
+
+UNSET: Any = np._NoValue  # type: ignore[attr-defined]
+
+
+def is_weak(value: Any) -> bool:
+    """Whether `value` is a Python number, traced or not."""
+    return value.__class__ in PYTHON_NUMBERS
+
+
+def holds_traced(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return any(map(holds_traced, value))
+    return isinstance(value, Symbol)
+
+
+def operand(value: Any) -> Any:
+    """A traced array, except that a Python number stays weak."""
+    return value if is_weak(value) else as_traced(value)
+
+
+def stand_in(value: Any) -> Any:
+    """A tiny array of zeros with `value`'s dtype and kind of layout. None and Python numbers stand for themselves."""
+    if value is None or type(value) in PYTHON_NUMBERS:
+        return value
+    if is_weak(value):
+        return value.__class__(0)
+    array = as_traced(value)
+    shape = tuple(min(length, 2) for length in array.shape)
+    repeated = tuple(stride == 0 for stride in array.strides)
+    gapless = is_contiguous(array._window, "C") or is_contiguous(array._window, "F")
+    return _tiny(array.dtype, shape, memory_order(array), repeated, gapless)
+
+
+@lru_cache(maxsize=1024)
+def _tiny(dtype: DType, shape: Shape, order: Axes, repeated: tuple[bool, ...], gapless: bool) -> Any:
+    step = dtype.itemsize * (1 if gapless else 2)
+    strides = [0 if idle else step * stride for stride, idle in zip(dense_strides(shape, order), repeated, strict=True)]
+    return np.ndarray(shape, dtype, bytes(step << shape.count(2)), strides=strides)
+
+
+def modelled_on(model: Any, node: Node) -> Traced:
+    """`node` as a new array that is typed and laid out as NumPy made `model`."""
+    order = tuple(sorted(range(model.ndim), key=lambda axis: -model.strides[axis]))
+    return wrap(cast(node, compiled_dtype(model.dtype)), order, scalar=not isinstance(model, np.ndarray))
+
+
+def converted(value: Any, dtype: DType) -> Node:
+    return node_of(as_traced(value, dtype))
+
+
+def blank(model: Any, shape: Shape) -> Traced:
+    """An array to assemble pieces in."""
+    return modelled_on(model, Empty(compiled_dtype(model.dtype), shape))
+
+
+def filled(value: Any, dtype: DType, shape: Shape) -> Node:
+    return broadcast(Constant(value, dtype), shape)
+
+
+def positions(shape: Shape, axis: int) -> Traced:
+    """Each element's index along `axis`, with length 1 on the other axes."""
+    return along(wrap(Iota(shape[axis])), axis, len(shape))
+
+
+def along(vector: Any, axis: int, ndim: int) -> Any:
+    """`vector`, lying on `axis` of `ndim` axes."""
+    return vector[tuple(slice(None) if k == axis else None for k in range(ndim))]
+
+
+def with_unit_axes(node: Node, axes: Axes) -> Node:
+    """`node` with new axes of length 1, which stand at `axes` afterwards."""
+    old = [axis for axis in range(len(node.shape) + len(axes)) if axis not in axes]
+    lengths = dict(zip(old, node.shape, strict=True))
+    return view(node, arrangement(tuple(lengths.get(axis, 1) for axis in range(len(old) + len(axes))), old))
+
+
+def at(axis: int, index: Any) -> tuple[Any, ...]:
+    """The key that applies `index` to `axis` alone."""
+    return (*[slice(None)] * axis, index)
+
+
+def span(array: Any, axis: int, start: int | None, stop: int | None) -> Any:
+    return array[at(axis, slice(start, stop))]
+
+
+def as_shape(shape: Any) -> Shape:
+    lengths = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    if min(lengths, default=0) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return lengths
+
+
+def scalar_if_0d(x: Any) -> Any:
+    return x if x.ndim else x[()]
+
+
+def squared_magnitude(x: Any) -> Any:
+    return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x

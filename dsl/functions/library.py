@@ -1,0 +1,51 @@
+"""Pure functions that stay NumPy's. Their arguments' shapes settle their results', so a trace is kept across them."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from ..tracing import NotCompiled, implements
+from ..tracing.primitives import concrete, library_call
+from .common import holds_traced
+
+# By how many leading arguments are data. The others may set a shape, as `n` and `axis` do.
+_NAMES = {
+    1: """
+        sort argsort partition argpartition lexsort sort_complex median nanmedian unwrap i0 packbits unpackbits vander
+        fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2
+        fft.fftn fft.ifftn fft.rfftn fft.irfftn
+        linalg.inv linalg.pinv linalg.cholesky linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals
+        linalg.eigh linalg.eigvalsh linalg.cond linalg.matrix_rank linalg.tensorinv
+    """,
+    2: """
+        searchsorted digitize isin percentile quantile nanpercentile nanquantile convolve correlate cov corrcoef
+        linalg.solve linalg.tensorsolve
+    """,
+    6: "interp",
+}
+
+LIBRARY: dict[Any, int] = {attrgetter(name)(np): count for count, names in _NAMES.items() for name in names.split()}
+
+
+def _setting(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_setting, value))
+    if holds_traced(value := concrete(value)):
+        raise NotCompiled
+    return value
+
+
+def _register(function: Any, data_count: int) -> None:
+    @implements(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("overwrite_input") or not holds_traced(args):
+            raise NotCompiled
+        settings = {name: _setting(value) for name, value in kwargs.items()}
+        return library_call(function, *args[:data_count], *_setting(args[data_count:]), **settings)
+
+
+for _function, _data_count in LIBRARY.items():
+    _register(_function, _data_count)

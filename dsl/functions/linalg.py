@@ -1,0 +1,106 @@
+"""The linear algebra that needs no factorisation."""
+
+from __future__ import annotations
+
+import operator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..tracing import NotCompiled, Traced, implements
+from ..tracing.primitives import as_traced, concrete, library_call, node_of
+from .common import modelled_on, squared_magnitude, stand_in
+from .creation import eye
+
+
+@implements(np.trace)
+def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
+    return np.sum(np.diagonal(as_traced(a), offset, axis1, axis2), -1, dtype)
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    """Written left to right: the chain pass finds the cheapest order."""
+    factors = [as_traced(array) for array in arrays]
+    np.linalg.multi_dot([stand_in(factor) for factor in factors])
+    if len(factors) > 2 and len({factor.dtype for factor in factors}) > 1:  # then NumPy's order sets the rounding
+        return library_call(np.linalg.multi_dot, factors)
+    return reduce(np.dot, factors)
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: Any, n: Any) -> Any:
+    a, n = as_traced(a), operator.index(n)
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise np.linalg.LinAlgError(f"Last 2 dimensions of the array must be square, but its shape is {a.shape}")
+    if n == 0:
+        identity = np.empty_like(a)
+        identity[...] = eye(a.shape[-1], dtype=a.dtype)
+        return identity
+    squares = [a if n > 0 else np.linalg.inv(a)]
+    while len(squares) < n.bit_length():
+        squares.append(squares[-1] @ squares[-1])
+    return reduce(operator.matmul, [square for bit, square in enumerate(squares) if abs(n) >> bit & 1])
+
+
+@implements(np.cross)
+def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = np.moveaxis(as_traced(a), axisa, -1), np.moveaxis(as_traced(b), axisb, -1)
+    if (a.shape[-1], b.shape[-1]) != (3, 3):
+        raise NotCompiled
+    parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return np.moveaxis(np.stack(parts, -1).copy(), -1, axisc)
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    x, ord = as_traced(x), concrete(ord)
+    if isinstance(ord, Traced):
+        raise NotCompiled
+    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if len(axes) == 2 and ord in (2, -2, "nuc"):
+        return library_call(np.linalg.norm, x, ord, axes, bool(keepdims))
+    with np.errstate(all="ignore"):
+        model = np.linalg.norm(stand_in(x), ord, axis, keepdims)
+    x = x if x.dtype.kind in "fc" else x.astype(np.float64)
+    if len(axes) == 2 and ord in (1, -1, np.inf, -np.inf):
+        inner, outer = axes if abs(ord) == 1 else axes[::-1]
+        lengths = _vector_norm(_vector_norm(x, 1, inner), ord * np.inf, outer)
+    else:
+        lengths = _vector_norm(x, 2 if ord in (None, "fro", "f") else ord, axes)
+    return modelled_on(model, node_of(lengths if keepdims else np.squeeze(lengths, axes)))
+
+
+def _vector_norm(x: Any, ord: Any, axis: Any) -> Any:
+    """The reduced axes are kept."""
+    if ord == np.inf:
+        return np.max(abs(x), axis, keepdims=True, initial=0)
+    if ord == -np.inf:
+        return np.min(abs(x), axis, keepdims=True)
+    if ord == 0:
+        return np.sum(x != 0, axis, keepdims=True)
+    if ord == 1:
+        return np.sum(abs(x), axis, keepdims=True)
+    if ord == 2:
+        return np.sqrt(np.sum(squared_magnitude(x), axis, keepdims=True))
+    total = np.sum(abs(x) ** float(ord), axis, keepdims=True)
+    return total ** np.reciprocal(ord, dtype=total.dtype)
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
+    x = as_traced(x)
+    if axis is None and not keepdims:
+        return norm(np.ravel(x), ord)
+    if axis is None or isinstance(axis, tuple):
+        raise NotCompiled
+    return norm(x, ord, axis, keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: Any = False, ord: Any = "fro") -> Any:
+    return norm(x, ord, (-2, -1), keepdims)

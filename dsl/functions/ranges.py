@@ -1,0 +1,68 @@
+"""Bounds on an integer node's values, which spare an index its run-time check."""
+
+from __future__ import annotations
+
+import operator
+from itertools import product
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from ...kernels.graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
+
+Range: TypeAlias = tuple[int, int]
+
+_DEPTH = 6  # how far back to look: giving up only costs a check
+
+# These are monotonic in each operand, so their extremes are at the corners of their operands' ranges.
+_MONOTONIC = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+    "minimum": min,
+    "maximum": max,
+    "clip": lambda value, low, high: min(max(value, low), high),
+    "cast": int,
+    "copy": int,
+}
+
+
+def value_range(node: Node, depth: int = _DEPTH) -> Range:
+    """The least and the greatest value that a bool or integer `node` can hold."""
+    least, greatest = (0, 1) if node.dtype.kind == "b" else (np.iinfo(node.dtype).min, np.iinfo(node.dtype).max)
+    found = _derived_range(node, depth - 1) if depth and node.dtype.kind != "b" else None
+    may_wrap = found is None or found[0] < least or found[1] > greatest
+    return (least, greatest) if found is None or may_wrap else found
+
+
+def _derived_range(node: Node, depth: int) -> Range | None:
+    match node:
+        case Constant():
+            return int(node.value), int(node.value)
+        case Iota():
+            return 0, node.size - 1
+        case View() | Reshape() | Gather():
+            return value_range(node.operands[0], depth)
+        case Reduce(op="argmax" | "argmin"):
+            return 0, prod(node.operands[0].shape[axis] for axis in node.axes) - 1
+        case Map() if all(operand.dtype.kind in "biu" for operand in node.operands):
+            return _map_range(node.op, [value_range(operand, depth) for operand in node.operands])
+    return None
+
+
+def _map_range(op: str, ranges: list[Range]) -> Range | None:
+    if op in _MONOTONIC:
+        corners = [_MONOTONIC[op](*corner) for corner in product(*ranges)]  # type: ignore[operator]
+    elif op == "floor_divide" and ranges[1][0] > 0:
+        corners = [value // divisor for value, divisor in product(*ranges)]
+    elif op == "remainder" and ranges[1][0] > 0:
+        corners = [0, ranges[1][1] - 1]
+    elif op == "bitwise_and" and any(low >= 0 for low, _ in ranges):
+        corners = [0, min(high for low, high in ranges if low >= 0)]
+    elif op == "where":
+        corners = [*ranges[1], *ranges[2]]
+    else:
+        return None
+    return min(corners), max(corners)

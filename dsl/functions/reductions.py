@@ -1,0 +1,203 @@
+"""Reductions and scans: the ufunc methods, and the functions that are one of them under another name."""
+
+from __future__ import annotations
+
+import operator
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ...kernels.graph import Axes, Constant, DType, Map, Node, Reduce, Scan, cast
+from ...kernels.ops import BY_UFUNC, can_fold, has_exact_identity, identity
+from ..tracing import NotCompiled, Traced, implements
+from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
+from .common import UNSET, converted, filled, modelled_on, span, stand_in, with_unit_axes
+
+
+def reduced_axes(a: Traced, axis: Any) -> Axes:
+    """`axis`, which NumPy has accepted, in the graph's form."""
+    if axis is None or a.ndim == 0:
+        return tuple(range(a.ndim))
+    return tuple(sorted(normalize_axis_tuple(axis, a.ndim)))
+
+
+def _accumulator(dtype: DType) -> DType:
+    return np.dtype(np.float32) if dtype == np.float16 else compiled_dtype(dtype)
+
+
+def _folds(ufunc: np.ufunc, dtype: DType) -> bool:
+    return ufunc in BY_UFUNC and can_fold(BY_UFUNC[ufunc].name, compiled_dtype(dtype))
+
+
+@implements("reduce")
+def reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = UNSET,
+    where: Any = True,
+) -> Any:
+    a = as_traced(array)
+    options = {"axis": axis, "dtype": dtype, "keepdims": bool(keepdims)}
+    small_initial = initial if initial is UNSET else stand_in(initial)
+    model = ufunc.reduce(stand_in(a), **options, initial=small_initial, where=stand_in(where))
+    if initial is None or not _folds(ufunc, model.dtype):
+        return library_call(ufunc.reduce, a, **options, initial=initial, where=where)
+
+    op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), _accumulator(model.dtype)
+    terms = cast(cast(node_of(a), model.dtype), working)
+    if where is not True:
+        mask = node_of(np.broadcast_to(as_traced(where, bool), a.shape))
+        terms = Map("where", working, mask, terms, Constant(identity(op, working), working))
+    start = None if initial is UNSET else cast(converted(initial, model.dtype), working)
+    node = _fold(op, terms, axes, start)
+    return modelled_on(model, with_unit_axes(node, axes) if keepdims else node)
+
+
+def _fold(op: str, terms: Node, axes: Axes, start: Node | None) -> Node:
+    """`terms` folded over `axes`, which may be none or empty."""
+    dtype = terms.dtype
+    if not axes:
+        terms, axes = with_unit_axes(terms, (0,)), (0,)
+    if prod(terms.shape[axis] for axis in axes) == 0:
+        node = filled(0 if op == "add" else identity(op, dtype), dtype, Reduce(op, terms, axes).shape)
+    elif start is not None and op == "multiply":  # a product keeps its written order
+        factors = wrap(terms)
+        factors[tuple(slice(1 if axis in axes else None) for axis in range(factors.ndim))] *= wrap(start)
+        return Reduce(op, node_of(factors), axes)
+    else:
+        node = Reduce(op, terms, axes)
+    return node if start is None else Map(op, dtype, start, node)
+
+
+@implements("accumulate")
+def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
+    a = as_traced(array)
+    model = ufunc.accumulate(stand_in(a), axis, dtype)
+    if not _folds(ufunc, model.dtype):
+        return library_call(ufunc.accumulate, a, concrete(axis), dtype)
+    op, (axis,) = BY_UFUNC[ufunc].name, reduced_axes(a, axis)
+    terms = cast(cast(node_of(a), model.dtype), _accumulator(model.dtype))
+    result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)
+    if not has_exact_identity(op, model.dtype):
+        span(result, axis, 0, 1)[...] = span(wrap(terms), axis, 0, 1)
+    return result
+
+
+@implements("outer")
+def outer(ufunc: np.ufunc, left: Any, right: Any, /, **options: Any) -> Any:
+    if ufunc.nin != 2:
+        raise ValueError("outer product only compiled_dtype for binary functions")
+    left, right = as_traced(left), as_traced(right)
+    return ufunc(left[(..., *[None] * right.ndim)], right, **options)
+
+
+def _without_nan(a: Any, replacement: float | None) -> Traced:
+    """`a` with each NaN replaced, if there is a replacement."""
+    array = as_traced(a)
+    if replacement is None or array.dtype.kind not in "fc":
+        return array
+    return as_traced(np.where(np.isnan(array), replacement, array))
+
+
+def _register_total(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
+    @implements(function)
+    def total(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        return reduce(ufunc, _without_nan(a, nan), axis, dtype, **options)
+
+
+def _register_extreme(function: Any, ufunc: np.ufunc, dtype: Any = None) -> None:
+    @implements(function)
+    def extreme(a: Any, axis: Any = None, **options: Any) -> Any:
+        return reduce(ufunc, a, axis, dtype, **options)
+
+
+def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
+    @implements(function)
+    def running(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+        array = _without_nan(a, nan)
+        if axis is None or array.ndim == 0:
+            array, axis = np.ravel(array), 0 if axis is None else axis
+        return accumulate(ufunc, array, operator.index(axis), dtype)
+
+
+def _register_cumulative(function: Any, ufunc: np.ufunc) -> None:
+    @implements(function)
+    def cumulative(x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False) -> Any:
+        x = np.atleast_1d(as_traced(x))
+        function(stand_in(x), axis=axis, dtype=dtype)
+        axis = normalize_axis_index(axis or 0, x.ndim)
+        result = accumulate(ufunc, x, axis, dtype)
+        if not include_initial:
+            return result
+        first = np.full_like(result, ufunc.identity, shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+        return np.concatenate([first, result], axis)
+
+
+def _register_position(function: Any, op: str, nan: float | None = None) -> None:
+    @implements(function)
+    def position(a: Any, axis: Any = None, *, keepdims: Any = False) -> Traced:
+        array = as_traced(a)
+        model = function(stand_in(array), axis, keepdims=bool(keepdims))
+        if nan is not None and array.dtype.kind in "fc":
+            require(_refuse_all_nan, np.isnan(array).all(axis).any())
+        axes = reduced_axes(array, axis)
+        node = Reduce(op, node_of(_without_nan(array, nan)), axes) if axes else Constant(0, model.dtype)
+        return modelled_on(model, with_unit_axes(node, axes) if keepdims else node)
+
+
+def _refuse_all_nan(found: Any) -> None:
+    if found:
+        raise ValueError("All-NaN slice encountered")
+
+
+_register_total(np.sum, np.add)
+_register_total(np.prod, np.multiply)
+_register_total(np.nansum, np.add, nan=0)
+_register_total(np.nanprod, np.multiply, nan=1)
+_register_extreme(np.max, np.maximum)
+_register_extreme(np.amax, np.maximum)
+_register_extreme(np.min, np.minimum)
+_register_extreme(np.amin, np.minimum)
+_register_extreme(np.nanmax, np.fmax)
+_register_extreme(np.nanmin, np.fmin)
+_register_extreme(np.any, np.logical_or, bool)
+_register_extreme(np.all, np.logical_and, bool)
+_register_running(np.cumsum, np.add)
+_register_running(np.cumprod, np.multiply)
+_register_running(np.nancumsum, np.add, nan=0)
+_register_running(np.nancumprod, np.multiply, nan=1)
+_register_cumulative(np.cumulative_sum, np.add)
+_register_cumulative(np.cumulative_prod, np.multiply)
+_register_position(np.argmax, "argmax")
+_register_position(np.argmin, "argmin")
+_register_position(np.nanargmax, "argmax", nan=-np.inf)
+_register_position(np.nanargmin, "argmin", nan=np.inf)
+
+
+@implements(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.subtract(*(reduce(end, a, axis, keepdims=keepdims) for end in (np.maximum, np.minimum)))
+
+
+@implements(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if type(np.count_nonzero(stand_in(a), axis, keepdims=bool(keepdims))) is int:  # as NumPy before 2.3 answers
+        raise NotCompiled
+    return reduce(np.add, as_traced(a, bool), axis, np.intp, keepdims=keepdims)
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    return np.all(np.isclose(a, b, rtol, atol, equal_nan)).item()
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any) -> Any:
+    a1, a2 = as_traced(a1), as_traced(a2)
+    return a1.shape == a2.shape and np.all(a1 == a2).item()
