@@ -96,7 +96,7 @@ class Folder:
         self.frame.define(self.position, self.at, state[-1])
 
     def first_state(self) -> State:
-        is_resumed = self.term.kind is Kind.SCAN and len(self.term.args) == 2
+        is_resumed = self.term.kind is Kind.SCAN and self.term.per_tile
         return (self.frame.value(self.term.args[1], self.at),) if is_resumed else self.start
 
     def next_values(self, at: At) -> State:

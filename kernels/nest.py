@@ -36,7 +36,7 @@ class Kind(Enum):
     GATHER = "gather"  # a load, moved along by its argument
     APPLY = "apply"
     FOLD = "fold"  # argmax and argmin take a value and its position
-    SCAN = "scan"  # a second argument is the total so far
+    SCAN = "scan"  # one that is per tile takes the total so far as a second argument
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
     STORE = "store"
@@ -50,6 +50,7 @@ class Term(NamedTuple):
     loops: tuple[int, ...] = ()  # the loops that it runs through itself
     accesses: tuple[Access, ...] = ()
     bits: bytes = b""
+    per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
 
 
 class Nest(NamedTuple):

@@ -29,8 +29,8 @@ CHUNK_ELEMENTS = 1 << 15  # at most: a chunk stays in the second-level cache
 
 
 def runs_through(term: Term, loop: int) -> bool:
-    """Whether the term needs the whole of `loop` in one task. A scan that is told its total so far does not."""
-    return (term.kind is Kind.FOLD or (term.kind is Kind.SCAN and len(term.args) == 1)) and loop in term.loops
+    """Whether the term needs the whole of `loop` in one task."""
+    return term.kind in (Kind.FOLD, Kind.SCAN) and loop in term.loops and not term.per_tile
 
 
 def can_split(nest: Nest, loop: int) -> bool:
@@ -103,7 +103,7 @@ class _Cutter:
         partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
         total = self.add(term._replace(args=partials, loops=(self.chunks,)))
         if term.kind is Kind.SCAN:
-            return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free))))
+            return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free)), per_tile=True))
         if not store_total:
             return total
         place = self.temporary(term.dtype, sorted(free))
@@ -112,7 +112,7 @@ class _Cutter:
 
     def partial(self, fold: Term, free: Loops) -> int:
         place = self.temporary(fold.dtype, [self.chunks, *sorted(free)])
-        self.partial_stores.append(self.store(self.add(fold), self.by_tile(place)))
+        self.partial_stores.append(self.store(self.add(fold._replace(per_tile=True)), self.by_tile(place)))
         return self.add(Term(Kind.LOAD, fold.dtype, accesses=(place,)))
 
     def totals_so_far(self, scan: int, free: Loops) -> int:
