@@ -103,7 +103,10 @@ OUT_OF_LINE void FN(store_part)(E *p, T v, i64 count) {
 }
 #endif
 
-INLINE T FN(load)(const E *p, i64 count) { return UNLIKELY(count < W) ? FN(load_part)(p, count) : VECTOR_AT(p); }
+INLINE T FN(load)(const E *p, i64 count) {
+    if (UNLIKELY(count < W)) return FN(load_part)(p, count);
+    return VECTOR_AT(p);
+}
 
 INLINE void FN(store)(E *p, T v, i64 count) {
     if (UNLIKELY(count < W)) FN(store_part)(p, v, count);
