@@ -14,8 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MISS: Any = object()  # what a program returns when one of its checks fails
-
 
 class Kind(IntEnum):
     CALL = 0  # target = payload(*operands)
@@ -191,18 +189,14 @@ def layout(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.strides, array.flags.aligned, array.flags.writeable
 
 
-def replay(program: Program, arguments: tuple[Any, ...]) -> Any:
-    """The program's result, or `MISS` if it does not apply."""
-    registers = [*arguments, *[None] * (program.registers - len(arguments)), *program.constants]
+def _registers_if_it_applies(program: Program, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
+    if program.positional != len(args) or program.keywords != tuple(kwargs):
+        return None
+    registers = [*args, *kwargs.values(), *[None] * (program.registers - len(args) - len(kwargs)), *program.constants]
     try:
-        if not all(_run(step, registers) for step in program.reads):
-            return MISS
+        return registers if all(_run(step, registers) for step in program.reads) else None
     except Exception:
-        return MISS
-    for step in program.effects:
-        if not _run(step, registers):
-            raise RuntimeError("a library call changed the type or the layout of its result between two calls")
-    return registers[program.result]
+        return None
 
 
 def _run(step: Step, registers: list[Any]) -> bool:
@@ -242,13 +236,19 @@ class Dispatcher:
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
+    def _applies(self, /, *args: Any, **kwargs: Any) -> bool:
+        return any(_registers_if_it_applies(program, args, kwargs) is not None for program in self._programs)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        keywords, arguments, programs = tuple(kwargs), (*args, *kwargs.values()), self._programs
+        programs = self._programs
         for rank, program in enumerate(programs):
-            if program.positional == len(args) and program.keywords == keywords:
-                result = replay(program, arguments)
-                if result is not MISS:
-                    if rank and programs is self._programs:
-                        self._programs = (program, *programs[:rank], *programs[rank + 1 :])
-                    return result
+            registers = _registers_if_it_applies(program, args, kwargs)
+            if registers is None:
+                continue
+            if rank and programs is self._programs:
+                self._programs = (program, *programs[:rank], *programs[rank + 1 :])
+            for step in program.effects:
+                if not _run(step, registers):
+                    raise RuntimeError("a library call changed the type or the layout of its result between two calls")
+            return registers[program.result]
         return self._miss(*args, **kwargs)
