@@ -3,8 +3,15 @@
 from .dsl import names as _names
 from .dsl.cache import cache_info, clear_cache
 from .dsl.config import FallbackError, config
+from .dsl.explain import Explanation, explain
 from .dsl.expr import Expr, arg, args
 from .dsl.names import *  # noqa: F403
+from .dsl.special import erf, erfc, expit, indices_like
+from .dsl.specs import KernelSpec, MapSpec, elementwise, kernel, map, run
+from .dsl.tracing import jit
 
-__all__ = ["Expr", "FallbackError", "arg", "args", "cache_info", "clear_cache", "config"]
+__all__ = [
+    "Explanation", "Expr", "FallbackError", "KernelSpec", "MapSpec", "arg", "args", "cache_info", "clear_cache",
+    "config", "elementwise", "erf", "erfc", "expit", "explain", "indices_like", "jit", "kernel", "map", "run",
+]  # fmt: skip
 __all__ += _names.__all__

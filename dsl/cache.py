@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..backends import loader, runner
 from .config import current
+from .tracing import forget_tapes
 
 
 def cache_info() -> loader.CacheInfo:
@@ -13,4 +14,5 @@ def cache_info() -> loader.CacheInfo:
 
 def clear_cache() -> None:
     """Empties the cache folder in force, and forgets the plans and kernels in memory."""
+    forget_tapes()
     runner.clear(current().cache_dir)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
 from ..kernels.ops import OPS
-from ..kernels.spec import Argument, Literal, Method, Pack, Step, Template, leaves, name_of, pack
+from ..kernels.spec import Argument, Literal, Pack, Step, Template, leaves, pack
 from .spelling import spell
 
 if TYPE_CHECKING:
@@ -43,20 +45,48 @@ class Expr:
 
     if TYPE_CHECKING:
         # Set below, from the op table.
-        __neg__: _Unary; __pos__: _Unary; __abs__: _Unary; __invert__: _Unary  # noqa: E702
-        __add__: _Binary; __sub__: _Binary; __mul__: _Binary; __truediv__: _Binary; __floordiv__: _Binary  # noqa: E702
-        __mod__: _Binary; __pow__: _Binary; __matmul__: _Binary; __lshift__: _Binary; __rshift__: _Binary  # noqa: E702
-        __and__: _Binary; __or__: _Binary; __xor__: _Binary; __radd__: _Binary; __rsub__: _Binary  # noqa: E702
-        __rmul__: _Binary; __rtruediv__: _Binary; __rfloordiv__: _Binary; __rmod__: _Binary  # noqa: E702
-        __rpow__: _Binary; __rmatmul__: _Binary; __rlshift__: _Binary; __rrshift__: _Binary  # noqa: E702
-        __rand__: _Binary; __ror__: _Binary; __rxor__: _Binary; __lt__: _Binary; __le__: _Binary  # noqa: E702
-        __gt__: _Binary; __ge__: _Binary; __eq__: Any; __ne__: Any  # noqa: E702
+        __neg__: _Unary
+        __pos__: _Unary
+        __abs__: _Unary
+        __invert__: _Unary  # noqa: E702
+        __add__: _Binary
+        __sub__: _Binary
+        __mul__: _Binary
+        __truediv__: _Binary
+        __floordiv__: _Binary  # noqa: E702
+        __mod__: _Binary
+        __pow__: _Binary
+        __matmul__: _Binary
+        __lshift__: _Binary
+        __rshift__: _Binary  # noqa: E702
+        __and__: _Binary
+        __or__: _Binary
+        __xor__: _Binary
+        __radd__: _Binary
+        __rsub__: _Binary  # noqa: E702
+        __rmul__: _Binary
+        __rtruediv__: _Binary
+        __rfloordiv__: _Binary
+        __rmod__: _Binary  # noqa: E702
+        __rpow__: _Binary
+        __rmatmul__: _Binary
+        __rlshift__: _Binary
+        __rrshift__: _Binary  # noqa: E702
+        __rand__: _Binary
+        __ror__: _Binary
+        __rxor__: _Binary
+        __lt__: _Binary
+        __le__: _Binary  # noqa: E702
+        __gt__: _Binary
+        __ge__: _Binary
+        __eq__: Any
+        __ne__: Any  # noqa: E702
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "at":
             _refuse_write(f"{ufunc.__name__}.at")
         if method != "__call__":
-            return record(Method(method), ufunc, *inputs, **kwargs)
+            return record(getattr(ufunc, method), *inputs, **kwargs)
         result = record(ufunc, *inputs, **kwargs)
         return result if ufunc.nout == 1 else tuple(result[k] for k in range(ufunc.nout))
 
@@ -69,7 +99,8 @@ class Expr:
         if name in _ATTRIBUTES:
             return record(getattr, self, name)
         if name in _METHODS:
-            return lambda *args, **kwargs: record(Method(name), self, *args, **kwargs)
+            # The array's own method, not NumPy's function, so that masked and labelled arrays keep their meaning.
+            return partial(record, operator.call, record(getattr, self, name))
         raise AttributeError(f"a symbolic array has no attribute {name!r}")
 
     def __dir__(self) -> list[str]:
@@ -136,7 +167,7 @@ _add_operator("matmul", 2)
 def record(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expr:
     """The symbolic result of a call."""
     if kwargs.pop("out", None) is not None:
-        _refuse_write(f"out= of {name_of(function)}")
+        _refuse_write("out=")
     return Expr(Step(function, term_of(args), term_of(dict(sorted(kwargs.items()))) if kwargs else _NO_KEYWORDS))
 
 
@@ -170,10 +201,16 @@ def arg(name: str, dtype: DTypeLike | None = None, shape: Iterable[int | str | N
         raise TypeError(f"an arg's name must be a string, not {name!r}")
     if not name.isidentifier():
         raise ValueError(f"an arg's name must be an identifier, not {name!r}")
+    name = as_python_reads(name)
     if name == "out":
         raise ValueError("'out' cannot name an arg: a spec's call takes out= for the array to write its result to")
     declared = None if dtype is None else np.dtype(dtype)
     return Expr(Argument(next(_ids), name, declared, None if shape is None else _template(name, shape)))
+
+
+def as_python_reads(name: str) -> str:
+    """Python's parser folds look-alike letters in keywords: the micro sign arrives as the Greek mu."""
+    return normalize("NFKC", name)
 
 
 def args(*names: str) -> tuple[Expr, ...]:

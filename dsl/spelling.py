@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.spec import Literal, Method, Program, Ref, Step, Term
+from ..kernels.spec import Literal, Program, Ref, Step, Term
 
 LONGEST = 400  # characters: an expression with shared parts can be exponentially longer than its record
 
@@ -49,9 +49,11 @@ class _Speller:
         if function is operator.getitem:
             key = self.term(operands[1])
             return f"{self._operand(operands[0])}[{key[1:-1] if getattr(operands[1], 'kind', None) is tuple else key}]"
-        name = step.name
-        if isinstance(function, Method):
-            name, operands = f"{self._operand(operands[0])}.{name}", operands[1:]
+        name = getattr(function, "__name__", "spec")
+        if function is operator.call:
+            name, operands = self.term(operands[0]), operands[1:]
+        elif isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+            name = f"{owner.__name__}.{name}"
         keywords = [f"{key}={self.term(item)}" for key, item in zip(step.kwargs.keys, step.kwargs.items, strict=True)]
         return f"{name}({', '.join([*map(self.term, operands), *keywords])})"
 

@@ -69,23 +69,10 @@ class Pack(NamedTuple):
 Term: TypeAlias = Ref | Literal | Pack
 
 
-class Method(NamedTuple):
-    """Calls its first operand's own method, so that masked and labelled arrays keep their meaning."""
-
-    name: str
-
-    def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(owner, self.name)(*args, **kwargs)
-
-
 class Step(NamedTuple):
     function: Callable[..., Any]
     args: Pack
     kwargs: Pack
-
-    @property
-    def name(self) -> str:
-        return name_of(self.function)
 
     @property
     def reads(self) -> list[int]:
@@ -96,10 +83,6 @@ class Program(NamedTuple):
     arguments: tuple[Argument, ...]
     steps: tuple[Step, ...]
     outputs: Term
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    return function.name if isinstance(function, Method) else getattr(function, "__name__", type(function).__name__)
 
 
 def pack(value: Any, leaf: Callable[[Any], Any]) -> Any:
