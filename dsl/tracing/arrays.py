@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.interpreter import interpret
-from ...kernels.graph import DType, Graph, Input, Result, Shape, walk
+from ...kernels.graph import DType, Shape
 from . import crossing, indexing, routing
 from .operands import ArrayFace
 from .storage import Storage
@@ -133,11 +132,8 @@ class Traced(ArrayFace):
         """The value, if it depends on no input."""
         if self._storage.ref is not None or self._trace.eager:
             return None
-        node = self._storage.read(self._window)
-        if any(isinstance(leaf, Input) for leaf in walk([node])):
-            return None
-        (value,) = interpret(Graph(0, (Result(node, tuple(range(self.ndim))),)))
-        return value[()] if self._scalar else value
+        value = self._trace.evaluate(self._storage.read(self._window))
+        return value[()] if self._scalar and value is not None else value
 
     def _value(self, need: str) -> Any:
         known = self._known()

@@ -25,7 +25,7 @@ _PACKAGE = __name__.rsplit(".", 3)[0]
 # These touch their arguments only through Python's protocols, and keep no state, so they run on symbols as they are.
 _TRANSPARENT_BUILTINS = (
     "__build_class__ abs all any ascii bin bool bytes callable chr classmethod delattr dict divmod enumerate eval exec "
-    "filter format frozenset getattr hasattr hash hex iter len list locals map max min next oct ord pow property range "
+    "filter format frozenset getattr hash hex iter len list locals map max min next oct ord pow property range "
     "repr reversed round set setattr slice sorted staticmethod str sum tuple zip"
 )
 _TRANSPARENT = {id(getattr(builtins, name)) for name in _TRANSPARENT_BUILTINS.split()}
@@ -182,6 +182,14 @@ def _isinstance(trace: Trace, value: Any, classes: Any) -> bool:
     return isinstance(proxies.peek(value), _classes(classes))
 
 
+def _hasattr(trace: Trace, value: Any, name: str) -> bool:
+    if isinstance(value, Operand):
+        return hasattr(value.__class__, name)
+    return (proxies.is_proxy(value) and hasattr(_real_class(value), name) and name.startswith("__")) or hasattr(
+        value, name
+    )
+
+
 def _issubclass(trace: Trace, kind: Any, classes: Any) -> bool:
     return issubclass(proxies.peek(kind), _classes(classes))
 
@@ -250,6 +258,7 @@ def _deepcopy(trace: Trace, value: Any, memo: Any = None) -> Any:
 
 _LIFTED: dict[int, Callable[..., Any]] = {
     id(isinstance): _isinstance,
+    id(hasattr): _hasattr,
     id(issubclass): _issubclass,
     id(type): _type,
     id(super): _super,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import BOOL, INDEX, Constant, DType, Map, Node, Reduce, Shape, cast
+from ...kernels.graph import BOOL, Constant, DType, Map, Node, Shape, cast
 from ...kernels.ops import BY_UFUNC, PAIRS
 from . import arrays, crossing, indexing, masks, primitives, routing, scalars
 from .operands import Operand
@@ -145,7 +145,11 @@ def apply(
             shape = joint_shape([window.shape for window in windows])
             break
     if ufunc is np.power:
-        operands = _power_operands(trace, operands[0], operands[1], taken[1], shape)
+        trace.depth += 1
+        try:
+            operands = _power_operands(trace, operands[0], operands[1], taken[1], shape)
+        finally:
+            trace.depth -= 1
     try:
         nodes = [node_for(trace, x, loop_dtype) for x, loop_dtype in zip(operands, taken, strict=True)]
     except OverflowError:
@@ -232,10 +236,9 @@ def _power_operands(trace: Trace, base: Any, exponent: Any, dtype: DType, shape:
         _refuse_negative(dtype.kind == "i" and 0 not in shape and exponent < 0)
         return base, primitives.wrap(Constant(exponent, dtype))
     if dtype.kind == "i" and 0 not in shape:
-        negative: Node = Map("less", BOOL, cast(node_for(trace, exponent, dtype), INDEX), Constant(0, INDEX))
-        if negative.shape:
-            negative = Reduce("logical_or", negative, tuple(range(len(negative.shape))))
-        primitives.require(_refuse_negative, primitives.wrap(negative))
+        exponent = primitives.as_traced(exponent, dtype)
+        primitives.require(_refuse_negative, np.any(exponent < 0))
+        exponent = np.maximum(exponent, 0)  # the check runs after the power
     return base, exponent
 
 

@@ -70,8 +70,6 @@ def write(x: arrays.Traced, key: Any, value: Any) -> None:
 def _source(value: Any, target: arrays.Traced) -> arrays.Traced:
     if type(value) is arrays.Traced and value._trace is target._trace:
         return value
-    if isinstance(value, complex) and target.dtype.kind in "iuf":
-        raise NotCompiled
     return primitives.as_traced(value, target.dtype)
 
 

@@ -131,8 +131,6 @@ def _whole_of(value: Any, mask: Mask, ndim: int) -> Any:
 def assign(trace: Trace, x: Traced, mask: Traced, value: Any) -> None:
     used = Mask(mask)
     value = _whole_of(routing.plain(value, keep_selections=True), used, x.ndim - mask.ndim + 1)
-    if isinstance(value, complex) and x.dtype.kind in "iuf":
-        raise NotCompiled
     indexing.assign(trace, x, primitives.as_traced(value, x.dtype), used.spread(x.ndim))
 
 

@@ -21,6 +21,8 @@ _LIKE_FUNCTIONS = frozenset({
 _ATTRIBUTES: dict[str, Callable[..., Any]] = {
     "T": np.transpose,
     "mT": np.matrix_transpose,
+    "real": np.real,
+    "imag": np.imag,
 }
 
 

@@ -29,7 +29,7 @@ class Proxy(Symbol):
         if name == "__mro_entries__" and isinstance(mirror.value, type):
             return lambda bases: (mirror.escape("a class made inside the function"),)
         value = mirror.attribute(name) if mirror.is_live() else getattr(mirror.value, name)
-        if type(value) is Proxy and isinstance(peek(value), type):
+        if type(value) is CallableProxy and isinstance(peek(value), type):
             return clone.as_seen_by(sys._getframe(1).f_code, value)
         return value
 
@@ -40,12 +40,16 @@ class Proxy(Symbol):
         else:
             setattr(mirror.value, name, crossing.real(value))
 
+    __array_ufunc__ = Operand.__array_ufunc__
+    __array_function__ = Operand.__array_function__
+
+
+class CallableProxy(Proxy):
+    __slots__ = ()
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         mirror = mirror_of(self)
         return mirror.call(args, kwargs) if mirror.is_live() else routing.plainly(mirror.value, args, kwargs)
-
-    __array_ufunc__ = Operand.__array_ufunc__
-    __array_function__ = Operand.__array_function__
 
 
 class SequenceProxy(Proxy):
@@ -66,8 +70,8 @@ mirror_of: Callable[[Any], mirrors.Mirror] = _SLOT.__get__
 
 
 def proxy_for(mirror: mirrors.Mirror) -> Proxy:
-    kind = type(mirror.value)
-    proxy = (MappingProxy if issubclass(kind, dict) else SequenceProxy if issubclass(kind, list | tuple) else Proxy)()
+    faces = (Callable, CallableProxy), (dict, MappingProxy), (list | tuple, SequenceProxy), (object, Proxy)
+    proxy = next(face for kind, face in faces if isinstance(mirror.value, kind))()  # type: ignore[arg-type]
     _SLOT.__set__(proxy, mirror)
     return proxy
 

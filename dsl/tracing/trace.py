@@ -11,6 +11,7 @@ from weakref import ReferenceType, WeakValueDictionary
 
 import numpy as np
 
+from ...backends.interpreter import interpret
 from ...kernels.graph import Constant, DType, Graph, Input, Node, Result, Write, walk
 from ...kernels.options import Options
 from ..config import FallbackError
@@ -99,6 +100,19 @@ class Trace:
                 node = self.input(self.tape.constant(node.value), dtype)
             self._literals[key] = node
         return node
+
+    def evaluate(self, node: Node) -> Any:
+        """The node's value if it is the same at every call, and otherwise None."""
+        constants = [ref.value if ref is not None and ref.register < 0 else None for ref in self._slots]
+        stack, seen = [node], {node}
+        while stack:
+            below = stack.pop()
+            if isinstance(below, Input) and constants[below.slot] is None:
+                return None
+            stack.extend(operand for operand in below.operands if operand not in seen)
+            seen.update(below.operands)
+        result = Result(node, tuple(range(len(node.shape))))
+        return interpret(Graph(len(constants), (result,)), *constants)[0]
 
     # Writes and checks
 

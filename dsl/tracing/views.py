@@ -18,7 +18,7 @@ from .primitives import as_traced, compiled_dtype, library_write, memory_order, 
 from .routing import implements
 from .scalars import Number, calculate
 from .trace import NotCompiled
-from .windows import Array, is_contiguous
+from .windows import Array, axis_order, is_contiguous, result_layout
 
 _VIEWS = (
     np.transpose, np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.transpose, np.swapaxes, np.moveaxis,
@@ -130,7 +130,8 @@ def reshape_method(x: Traced, first: Any, /, *rest: Any, order: Any = "C", copy:
 @implements(np.ravel)
 def ravel(a: Any, order: Any = "C") -> Traced:
     x = as_traced(a)
-    ordered = _view(np.transpose, x, _order(x, order))
+    axes = axis_order(result_layout(x.shape, (x._window,))) if order == "K" else _order(x, order)
+    ordered = _view(np.transpose, x, axes)
     return reshape(ordered, -1 if x.size else 0) if is_contiguous(ordered._window, "C") else flatten(ordered)
 
 
@@ -201,7 +202,7 @@ def _part(part: str, val: Any) -> Any:
         return Traced(x._storage, x._window._replace(part=part), x._scalar)
     if part == "real":
         return x
-    zeros = wrap(regions.broadcast(node_of(as_traced(0, x.dtype)), x.shape), like=[x], scalar=x._scalar)
+    zeros = wrap(regions.broadcast(node_of(as_traced(0, x.dtype)), x.shape), _order(x, "A"), scalar=x._scalar)
     return Traced(zeros._storage, zeros._window._replace(writeable=False), x._scalar)
 
 

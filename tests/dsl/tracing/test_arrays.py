@@ -1,0 +1,334 @@
+"""Views, writes, masks and numbers: traced arrays must behave as NumPy's do."""
+
+import copy
+import math
+import operator
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from oracle import LAYOUTS, agree, sample
+
+import numfuse as nf
+
+
+def table(cases):
+    return pytest.mark.parametrize("function", cases.values(), ids=cases.keys())
+
+
+VIEWS = {
+    "slices": lambda x: x[1:, ::-2],
+    "integer and new axes": lambda x: x[None, -1, ..., None],
+    "no axes left": lambda x: x[1, 2, 3, ...],
+    "empty": lambda x: x[:, 3:1],
+    "transpose": lambda x: x.transpose(2, 0, 1)[1:],
+    "mT": lambda x: x.mT,
+    "merged axes": lambda x: x.reshape(-1, 4)[2:7],
+    "split axis": lambda x: x.reshape(3, 2, 3, 4)[:, 1],
+    "recut axes": lambda x: x.reshape(8, 9).T[1::2],
+    "Fortran reshape": lambda x: x.reshape((9, 8), order="F")[1:],
+    "ravel": lambda x: x.ravel()[5:50:3],
+    "ravel in memory order": lambda x: x.ravel("K")[::2],
+    "flatten": lambda x: x.flatten("F"),
+    "flips": lambda x: np.rot90(np.flip(x, 2)),
+    "squeeze": lambda x: np.expand_dims(x[:1], 2).squeeze(),
+    "moveaxis": lambda x: np.moveaxis(x, 0, -1),
+    "at least": lambda x: np.atleast_3d(x[0, 0]),
+    "diagonal": lambda x: x.diagonal(1, 1, 2),
+    "windows": lambda x: sliding_window_view(x, 3, axis=1),
+    "broadcast": lambda x: np.broadcast_to(x[:, :1], (2, 3, 6, 4)),
+    "real": lambda x: x.real[1],
+    "imag": lambda x: x[1].imag.T,
+    "same": lambda x: x.view().astype(x.dtype, copy=False),
+    "copies": lambda x: copy.deepcopy(x.copy("A")).astype(x.dtype, order="F"),
+}
+
+
+@table(VIEWS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+def test_views_see_writes_and_pass_them_on(function, layout, dtype):
+    def program(x, y):
+        y = y * 2
+        seen = []
+        for base in (y, x):
+            view = function(base)
+            seen += [view, view + 1]
+            base[1:] += 1
+            seen.append(view * 2)
+            view *= 3
+            seen.append(base - 1)
+        return seen
+
+    def reading(x, y):
+        return function(x), function(x) + 1, function(y * 2)
+
+    for each in (program, reading):
+        agree(each, lambda: (sample((3, 6, 4), dtype, layout), sample((3, 6, 4), dtype, layout, seed=1)))
+
+
+def assigning(key, value):
+    def program(x):
+        x[key] = value(x) if callable(value) else value
+
+    return program
+
+
+def with_where(x):
+    np.add(x, 10, out=x, where=x > 0)
+    return np.multiply(x[0], 2, x[1])
+
+
+def parts(x):
+    z = x * 1j
+    z.real = 5
+    z.imag[0] = x[1]
+    return z
+
+
+def element_is_a_copy(x):
+    first = x[0, 0]
+    x[0, 0] = 99
+    first += 1
+    return first, x[0, 0]
+
+
+def swap_rows(x):
+    x[0], x[1] = x[1].copy(), x[0].copy()
+    x[2], x[3] = x[3], x[2]
+
+
+def reshape_in_place(x):
+    y = x + 1
+    y.shape = (2, -1)
+    return y * 2
+
+
+def fails_after_a_write(x):
+    x[0] = 7
+    x[1] = x[:2, :3]
+
+
+def fails_on_a_value(x):
+    x[0] = 7
+    x[1] = x[1].astype(int) ** (x[2].astype(int) - 9)
+    x[2] = 8
+
+
+@table({
+    "shifted onto itself": assigning(np.s_[1:], lambda x: x[:-1]),
+    "reversed onto itself": assigning(np.s_[::-1], lambda x: x),
+    "leading ones are dropped": assigning(0, lambda x: x[None, None, 2]),
+    "a list": assigning(np.s_[:, 0], [1, 2, 3, 4]),
+    "too long": assigning(0, [1, 2]),
+    "out of range": assigning(4, 0),
+    "too many indices": assigning((0, 0, 0), 0),
+    "complex into real": assigning(0, 1j),
+    "a float index": lambda x: x[1.5],
+    "out and where": with_where,
+    "out too small": lambda x: np.add(x, 1, out=x[0]),
+    "out cannot take the type": lambda x: np.add(x, 1j, out=x),
+    "two outputs": lambda x: (*divmod(x, 2), *np.modf(x / 2), *np.frexp(x)),
+    "dtype": lambda x: np.add(x, 1, dtype=np.float32),
+    "real and imaginary parts": parts,
+    "an element is a copy": element_is_a_copy,
+    "swapped rows": swap_rows,
+    "shape assignment": reshape_in_place,
+    "earlier writes land": fails_after_a_write,
+    "later writes do not": fails_on_a_value,
+    "unpacking": lambda x: [row * k for k, row in enumerate(x)],
+    "comparison beyond the range": lambda x: (x.astype("u1") < 300, -1 == x.astype("u1")),
+    "bool squared": lambda x: (x > 0) ** 2,
+    "scalar types": lambda x: (np.float32(x), np.int8(x[0, 0]), x.dtype.type(2) * x),
+    "Python numbers": lambda x: (float(x.sum()), int(x[0, 1]) + 1, x[1, 1].item(), math.sqrt(abs(x).sum()) * x),
+    "constants need no force": lambda x: x.reshape(np.prod(x.shape))[: int(np.array([3, 4]).sum())],
+    "counting with arange": lambda x: [x[:k] * 2 for k in np.arange(3)],
+})  # fmt: skip
+def test_assignments_and_ufuncs(function):
+    agree(function, lambda: (sample((4, 5), "f8"),))
+
+
+def mandelbrot(c):
+    z, alive, steps = np.zeros_like(c), np.ones(c.shape, bool), np.zeros(c.shape, int)
+    for _ in range(4):
+        z[alive] = z[alive] * z[alive] + c[alive]
+        alive[alive] = z[alive].real < 5
+        steps[alive] += 1
+    return steps
+
+
+def bounce(x):
+    low = x[:, 0] < 0
+    x[low, 1] *= -2
+    x[~low] = x[0] * 1
+    x[x > 2] -= np.where(x[x > 2] > 2.5, 1, 0)
+
+
+@table({
+    "Mandelbrot": lambda x: mandelbrot(x + 1j * x[::-1]),
+    "rows": bounce,
+    "reductions": lambda x: [f(x[x > 0]) for f in (np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all, np.std)],
+    "by columns": lambda x: x[x[:, 0] > -2].mean(axis=0),
+    "nothing selected": lambda x: x[x > 9].sum(),
+    "no maximum": lambda x: x[x > 9].max(),
+    "returned": lambda x: x[x > 0] * 2,
+    "wrong length": lambda x: x[x[0] > 0],
+})  # fmt: skip
+def test_masks_need_no_selection(function):
+    agree(function, lambda: (sample((6, 5), "f8"),), ulps=4)
+
+
+def mask_changes(x):
+    mask = x > 0
+    chosen = x[mask]
+    mask[...] = mask[::-1]
+    x[mask] = chosen
+
+
+def sort_in_place(x):
+    view = x[1]
+    x *= -1
+    x.sort()
+    return view + 1
+
+
+def scatter(x):
+    x[[0, 0, 2]] += 1
+    np.add.at(x, (np.array([1, 1]), 0), 5)
+    x.flat[3] = 9
+    return x * 2
+
+
+def reinterpret(x):
+    y = x + 1
+    y.view(np.int64)[0] = 0
+    return y * 2
+
+
+def strided(x):
+    y = x * 2
+    windows = as_strided(y, (3, 3), (8, 8))
+    y += 1
+    return windows + 0
+
+
+@table({
+    "length": lambda x: x[x > 0] / len(x[x > 0]),
+    "different masks": lambda x: x[x > 1][:2] + x[x < 0][:2],
+    "the mask changes": mask_changes,
+    "sort in place": sort_in_place,
+    "scatter": scatter,
+    "another dtype's view": reinterpret,
+    "as_strided": strided,
+    "library calls": lambda x: np.fft.irfft(np.fft.rfft(x * 2)).round() + np.sort(x, axis=0),
+    "unique": lambda x: np.unique(x * 2, return_counts=True)[1] + 1,
+    "lists": lambda x: (x + 1).tolist(),
+    "text": lambda x: f"{x.sum():.2f} {x[0]} {x[0, 0]!r}",
+    "strings": lambda x: x.astype(str),
+    "objects": lambda x: x.astype(object) * 2,
+    "long double": lambda x: x * np.longdouble(2),
+    "against None": lambda x: operator.eq(x, None),
+    "membership": lambda x: 3 in x,
+})  # fmt: skip
+def test_what_numpy_must_do(function):
+    agree(function, lambda: (sample((6, 5), "f8"),), strict=False)
+
+
+def packed():
+    records = np.zeros((4, 6), [("tag", "u1"), ("value", "f8")])
+    records["value"] = sample((4, 6), "f8")
+    return records["value"]
+
+
+@pytest.mark.parametrize("make", [packed, lambda: sample((4, 6), "f8").astype(">f8")], ids=["packed", "swapped"])
+def test_awkward_memory_is_read_and_written(make):
+    def program(x):
+        before = x.reshape(-1)[3:] + 1
+        x[1:, ::2] += x[:-1, 1::2]
+        return before, x * 2, x[1]
+
+    agree(program, lambda: (make(),))
+
+
+def test_overlap_is_checked_at_every_call():
+    def program(a, b):
+        a += 1
+        b *= 2
+        return a + b
+
+    compiled = nf.jit(program)
+    for pick in (lambda v: (v[:4], v[4:]), lambda v: (v[:4], v[2:6]), lambda v: (v[:4],) * 2, lambda v: (v[4:], v[:4])):
+        ours, theirs = np.arange(8.0), np.arange(8.0)
+        np.testing.assert_array_equal(compiled(*pick(ours)), program(*pick(theirs)))
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_an_array_that_became_read_only_is_not_written():
+    double, x = nf.jit(lambda x: operator.imul(x, 2)), np.ones(3)
+    assert double(x) is x
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        double(x)
+    assert x.tolist() == [2, 2, 2]
+
+
+def test_a_memory_map_is_traced(tmp_path):
+    mapped = np.memmap(tmp_path / "data", "f4", "w+", shape=(5,))
+    with nf.config(strict=True):
+        assert nf.jit(lambda x: operator.iadd(x, 2) * 3)(mapped).tolist() == [6] * 5
+    assert mapped.tolist() == [2] * 5
+
+
+def test_numbers_are_not_baked_in(traces):
+    def program(x, t, k, scale):
+        return x * math.cos(t) / (k + 1) + np.sqrt(t) * max(t, 0.5) + x**t, x.astype("i2") * k, scale * x, -t, k // 2
+
+    compiled, x = nf.jit(program), np.arange(4, dtype="f4")
+    for step in range(5):
+        arguments = x, 0.6 + step / 7, step, np.float32(step)
+        for got, want in zip(compiled(*arguments), program(*arguments), strict=True):
+            assert type(got) is type(want)
+            np.testing.assert_array_equal(got, want, strict=True)
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x[:k] if k > 1 else -x,
+        lambda x, k: x**k,
+        lambda x, k: x.astype("u1") + k * 100,
+        lambda x, k: x.astype("u1") > k * 100,
+        lambda x, k: x / (1 / k),
+        lambda x, k: x * k**0.5,
+        lambda x, k: [x] * k,
+        lambda x, k: x * np.copysign(1, float(str(k * 0.0))),
+        lambda x, k: {2: x, 3: -x}.get(k, 0),
+    ],
+)
+def test_guards_on_numbers(function):
+    compiled, x = nf.jit(function), np.arange(4)
+    for k in (2, 1, 3, -1, 0, 2, 20, -20, 2.0, True):
+        try:
+            want = function(x, k)
+        except (ValueError, TypeError, OverflowError, ZeroDivisionError) as error:
+            with pytest.raises(type(error)):
+                compiled(x, k)
+        else:
+            np.testing.assert_array_equal(compiled(x, k), want, strict=True)
+
+
+def test_a_traceback_ends_at_the_users_line():
+    def mismatched(x):
+        return x + x[1:]
+
+    def negative_power(x):
+        return x ** (x - 1)
+
+    compiled = nf.jit(negative_power)
+    compiled(np.arange(1, 5))
+    for function in (nf.jit(mismatched), nf.jit(negative_power), compiled):
+        with pytest.raises(ValueError, match=r"broadcast|negative") as caught:
+            function(np.arange(4))
+        last = caught.traceback[-1]
+        assert (str(last.path), last.lineno) == (__file__, function.__wrapped__.__code__.co_firstlineno)

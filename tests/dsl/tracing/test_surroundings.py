@@ -1,0 +1,508 @@
+"""Globals, closures, objects and other libraries: never stale, and on the warm path wherever guards can hold."""
+
+import contextlib
+import dataclasses
+import enum
+import functools
+import heapq
+import itertools
+import math
+import random
+import sys
+import types
+from collections import defaultdict, namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy import exp, float32, zeros
+
+import numfuse as nf
+
+GAIN = 2.0
+WEIGHTS = np.arange(4.0)
+SETTINGS = {"layers": [{"w": np.ones(4), "b": 1.0}], "name": "a"}
+CALLS = 0
+X = np.arange(4.0)
+Pair = namedtuple("Pair", "low high")
+this_module = sys.modules[__name__]
+
+
+def helper(x, power=2, *, shift=0.5):
+    return (x * GAIN) ** power + shift
+
+
+def same(got, want):
+    assert type(got) is type(want)
+    if isinstance(want, dict):
+        same(list(got.items()), list(want.items()))
+    elif isinstance(want, list | tuple):
+        for pair in zip(got, want, strict=True):
+            same(*pair)
+    elif isinstance(want, np.ndarray | np.generic):
+        np.testing.assert_array_equal(got, want, strict=True)
+    elif hasattr(want, "__dict__") and not isinstance(want, enum.Enum):
+        same(vars(got), vars(want))
+    else:
+        assert got == want
+
+
+def check(function, *args, calls=3, strict=True):
+    """Calls it again and again on the same objects, as a simulation does."""
+    compiled, ours, theirs = nf.jit(function), deepcopy(args), deepcopy(args)
+    for _ in range(calls):
+        with nf.config(strict=strict):
+            got = compiled(*ours)
+        same(got, function(*theirs))
+        same(ours, theirs)
+
+
+def table(cases):
+    return pytest.mark.parametrize("function", cases.values(), ids=cases.keys())
+
+
+def test_changed_values_need_no_new_trace(traces, monkeypatch):
+    offset = 1.0
+
+    def model(x):
+        for layer in SETTINGS["layers"]:
+            x = helper(x * layer["w"] + layer["b"])
+        return x + WEIGHTS.dot(x) * offset + this_module.GAIN
+
+    compiled = nf.jit(model)
+    same(compiled(X), model(X))
+    offset = 3.0
+    monkeypatch.setattr(this_module, "GAIN", 5.0)
+    monkeypatch.setattr(this_module, "WEIGHTS", -WEIGHTS)
+    monkeypatch.setitem(SETTINGS, "layers", [{"b": 4.0, "w": X}])
+    monkeypatch.setitem(helper.__kwdefaults__, "shift", 8.0)
+    same(compiled(X), model(X))
+    assert len(traces) == 1
+
+
+def test_changed_code_and_structure_are_seen(monkeypatch):
+    def model(x):
+        return abs(helper(np.sin(x))) * len(SETTINGS["layers"]) + (SETTINGS["name"] == "a") + SETTINGS.get("more", 0)
+
+    compiled = nf.jit(model)
+    for change in (
+        lambda: None,
+        lambda: monkeypatch.setattr(helper, "__defaults__", (3,)),
+        lambda: monkeypatch.setattr(helper, "__code__", (lambda x, power, *, shift: x - power).__code__),
+        lambda: monkeypatch.setattr(this_module, "helper", lambda x: x * 7),
+        lambda: monkeypatch.setattr(np, "sin", np.cos),
+        lambda: monkeypatch.setattr(this_module, "abs", np.negative, raising=False),
+        lambda: monkeypatch.setitem(SETTINGS, "layers", []),
+        lambda: monkeypatch.setitem(SETTINGS, "name", "b"),
+        lambda: monkeypatch.setitem(SETTINGS, "more", X),
+    ):
+        change()
+        same(compiled(X), model(X))
+
+
+def test_functions_as_arguments_share_a_trace(traces):
+    def scaled(k):
+        return lambda x: x * k
+
+    apply = nf.jit(lambda f, x: f(x) + 1)
+    for k in (1.0, 2.0, 3.0):
+        same(apply(scaled(k), X), X * k + 1)
+    assert len(traces) == 1
+    same(apply(np.negative, X), 1 - X)
+    same(apply(functools.partial(np.add, 2), X), X + 3)
+
+
+class Base:
+    damping = 0.5
+
+    def __init__(self):
+        self.u, self._value, self.steps, self.history = np.arange(6.0), 0.25, 0, []
+
+    def force(self):
+        return -self.u * GAIN
+
+
+class Solver(Base):
+    @property
+    def dt(self):
+        return self._value
+
+    @dt.setter
+    def dt(self, value):
+        self._value = value
+
+    @staticmethod
+    def middle(u):
+        return u[1:-1]
+
+    @classmethod
+    def rate(cls):
+        return cls.damping
+
+    def force(self):
+        return super().force() * self.rate()
+
+    def step(self):
+        self.previous = self.u
+        self.u = self.u + self.dt * self.force()
+        self.middle(self.u)[:] += 1
+        self.dt *= 0.5
+        self.steps += 1
+        self.history.append(self.u.sum())
+        return self
+
+    def __call__(self, x):
+        return x * self.dt
+
+
+def test_a_stateful_method_stays_warm(traces):
+    check(Solver.step, Solver(), calls=5)
+    assert len(traces) == 1
+
+
+def test_a_decorated_method_and_changed_classes(monkeypatch):
+    class Fast(Solver):
+        energy = nf.jit(lambda self, k: self(self.force()) * k)
+
+    solver = Fast()
+    for change in (
+        lambda: None,
+        lambda: monkeypatch.setattr(Base, "damping", 3.0),
+        lambda: monkeypatch.setattr(Base, "force", lambda self: self.u),
+        lambda: setattr(solver, "force", lambda: X),
+    ):
+        change()
+        same(solver.energy(k=2), solver(solver.force()) * 2)
+        same(nf.jit(lambda s: s.energy(2))(solver), solver(solver.force()) * 2)
+
+
+def test_two_names_for_one_object():
+    def program(a, b):
+        a.u = a.u + 1
+        return b.u * 2
+
+    compiled, first, second = nf.jit(program), Base(), Base()
+    same(compiled(first, second), second.u * 2)
+    same(compiled(second, second), (np.arange(6.0) + 1) * 2)
+    alike, other = nf.jit(lambda a, b: a is b), X.copy()
+    assert [alike(X, other), alike(X, X), alike(other, X)] == [False, True, False]
+
+
+@dataclasses.dataclass(frozen=True)
+class Vector:
+    x: np.ndarray
+    y: np.ndarray = 1.0
+    tags: list = dataclasses.field(default_factory=list)
+
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+    def __rmul__(self, k):
+        return Vector(k * self.x, k * self.y)
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    value: np.ndarray
+
+    def __post_init__(self):
+        self.value = self.value * GAIN
+
+
+class Span(NamedTuple):
+    low: np.ndarray
+    high: float = 1.0
+
+    def width(self):
+        return (self.high - self.low) * GAIN
+
+
+class Mode(enum.Enum):
+    FAST = 1.5
+    SLOW = 2.5
+
+
+def decorated(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs) + 1
+
+    return wrapper
+
+
+def imports_inside(x):
+    import numpy as onp
+    from math import pi
+
+    return onp.zeros(4) + x * pi
+
+
+def with_inner_functions(x):
+    total = 0
+
+    def add(term):
+        nonlocal total
+        total = total + term * GAIN
+
+    for term in (x * k for k in range(3)):
+        add(term)
+    return total
+
+
+def pieces(x):
+    yield x[:2] * GAIN
+    yield x[2:]
+
+
+def quiet(x):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return x / x
+
+
+def missing_things(x):
+    try:
+        scale = SETTINGS["scale"]
+    except KeyError:
+        scale = getattr(np, "no_such_thing", 3.0)
+    return x * scale * hasattr(x, "shape") * (not hasattr(x, "mask"))
+
+
+def matching(x):
+    match SETTINGS:
+        case {"layers": [{"b": float(b)}]}:
+            return x + b
+
+
+@table({
+    "dataclasses": lambda x: dataclasses.replace(Vector(x) + 2.0 * Vector(x, x), y=Slotted(x).value),
+    "named tuples": lambda x: Pair(x - 1, high=x + 1)._replace(low=x),
+    "namespaces": lambda x: types.SimpleNamespace(a=x * 2, b={"c": [x, (x + 1, "d", None)]}),
+    "enums": lambda x: (x * Mode.FAST.value, Mode.SLOW),
+    "decorators": decorated(helper),
+    "partial": functools.partial(helper, shift=WEIGHTS),
+    "imported names": lambda x: exp(float32(x)) + zeros(4, float32),
+    "imports inside": imports_inside,
+    "inner functions": with_inner_functions,
+    "generators": lambda x: sum(pieces(x)),
+    "itertools": lambda x: functools.reduce(np.add, [x * a * b for a, b in itertools.product((1, 2), repeat=2)]),
+    "errstate": quiet,
+    "missing things": missing_things,
+    "match": matching,
+    "is on types": lambda x: (x.dtype.type is np.float64, type(x) is np.ndarray, type(GAIN) is float),
+    "equal types": lambda x: (x.dtype == np.float64, x.dtype == float, x.dtype in (np.float32, int), type(GAIN) == float),  # noqa: E721
+    "isinstance": lambda x: (isinstance(x[0], float), isinstance(GAIN, int | float), isinstance(SETTINGS, dict)),
+    "limits": lambda x: x + np.finfo(x.dtype).eps + np.iinfo(np.int8).max + np.result_type(x, GAIN).itemsize,
+    "index objects": lambda x: x[np.s_[1:]][:, np.newaxis],
+    "ufunc methods": lambda x: np.add.reduce(x) * np.multiply.outer(x, x),
+    "unpacked dicts": lambda x: (lambda w, b: x * w + b)(**SETTINGS["layers"][0]),
+    "jit in jit": lambda x: fast_helper(x, shift=1.0) * 2,
+})  # fmt: skip
+def test_python_that_stays_warm(function, traces):
+    check(function, X)
+    assert traces.count(function) == 1
+
+
+fast_helper = nf.jit(helper)
+
+
+def update_state(state, levels):
+    state["u"] = state["u"] * state["k"]
+    state["k"] += 1
+    state["new"] = [state["u"]]
+    state["new"].append(len(state))
+    levels[-1], levels[0] = levels[0] + 1, levels[-1]
+    return sorted(state), levels[::-1], levels + [1], np.array(levels)  # noqa: RUF005
+
+
+def test_containers_in_and_out():
+    check(update_state, {"u": X, "k": 2}, [1.0, 2.0, 3.0])
+    check(lambda v, p, s: (v.x + p.low * s.width(), len(s), v, p), Vector(X), Pair(X, 2), Span(X))
+    check(lambda values, rows: np.asarray(values) * np.array(rows, "f4").sum(), [0.5] * 500, [[1, 2]] * 50)
+
+
+def test_global_and_nonlocal_assignments(traces, monkeypatch):
+    monkeypatch.setattr(this_module, "CALLS", 0)
+    total = np.zeros(4)
+
+    @nf.jit
+    def count(x):
+        global CALLS
+        nonlocal total
+        CALLS += 1
+        total = total + x * this_module.CALLS
+
+    for _ in range(3):
+        count(X)
+    same((CALLS, total, len(traces)), (3, X * 6, 1))
+
+
+def test_foreign_code_and_the_clone_see_each_others_changes(monkeypatch):
+    monkeypatch.setattr(this_module, "CALLS", 0)
+
+    @functools.lru_cache(maxsize=0)
+    def bump():
+        global CALLS
+        CALLS *= 10
+
+    @nf.jit
+    def program(x):
+        global CALLS
+        CALLS += 1
+        bump()
+        return x + CALLS
+
+    same([program(X), program(X)], [X + 10, X + 110])
+
+
+def singular(x):
+    try:
+        return np.linalg.inv(np.diag(x))
+    except np.linalg.LinAlgError:
+        return x
+
+
+def suppressed(x):
+    with contextlib.suppress(IndexError):
+        return x[(x * 2).astype(int)]
+    return x
+
+
+@pytest.mark.parametrize("function", [singular, suppressed])
+def test_handlers_see_errors_that_depend_on_values(function):
+    compiled = nf.jit(function)
+    for x in (np.ones(4), X, np.ones(4), X):
+        same(compiled(x), function(x))
+
+
+def with_a_heap(x):
+    heap = []
+    for value in x * GAIN:
+        heapq.heappush(heap, -value)
+    return heap[0] * x
+
+
+def with_a_callback(x):
+    from scipy.optimize import brentq
+
+    y = x * GAIN
+    return brentq(lambda t: np.sum(y - t), -9, 9) * y
+
+
+def with_threads(x):
+    y = x + 1
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda k: y * k * GAIN, range(3)))
+
+
+def with_a_class_inside(x):
+    class Inner(Base):
+        factor = GAIN
+
+        def force(self):
+            return super().force()[:4] * x * self.factor
+
+    return Inner().force()
+
+
+def with_a_default_dict(x):
+    sums = defaultdict(float)
+    for k in range(4):
+        sums[k % 2] += x[k]
+    return dict(sums)
+
+
+def matching_classes(x):
+    match Vector(x * 2):
+        case Vector(x=inner):
+            return inner + WEIGHTS
+
+
+def with_sparse(x):
+    from scipy import sparse, special
+
+    matrix = sparse.diags(x + 1).tocsr()
+    return matrix @ (x * 2) + (x * 3) @ matrix + special.gamma(x + 1) + special.erf(x * 0)
+
+
+@table({
+    "heap": with_a_heap,
+    "callback": with_a_callback,
+    "threads": with_threads,
+    "class inside": with_a_class_inside,
+    "defaultdict": with_a_default_dict,
+    "match on classes": matching_classes,
+    "sparse": with_sparse,
+    "named tuple with methods": lambda x: Span(x * 2).width(),
+    "seeded generators": lambda x: x + np.random.default_rng(0).random(4) + random.Random(1).random(),
+    "fractions": lambda x: x * float(Fraction(1, 4)),
+    "dates": lambda x: np.datetime64("2020-01-01") + x.astype("m8[D]"),
+    "vectorize": lambda x: np.vectorize(lambda v: math.floor(v * GAIN))(x / 3),
+    "apply_along_axis": lambda x: np.apply_along_axis(helper, 0, x + 1),
+    "eval and globals": lambda x: eval("x * GAIN") + globals()["WEIGHTS"],
+    "vars": lambda x: vars(Vector(x + 1))["x"] * 2,
+    "grids": lambda x: np.r_[x, 1:3, GAIN][:, None] * np.mgrid[0:2, 0:3][1].sum(),
+    "polynomials": lambda x: np.poly1d([1, 2])(x * 2) + np.polynomial.Polynomial([1, 2])(x),
+    "sets": lambda x: {float(v) for v in x},
+})  # fmt: skip
+def test_python_that_needs_real_values(function):
+    check(function, X, strict=False)
+
+
+def test_other_arrays_keep_their_meaning():
+    import pandas as pd
+    import xarray as xr
+
+    def program(a, b):
+        a = np.sqrt(a * b + 1)
+        a += b
+        return b - a, a.sum(), a[1:]
+
+    for other in (pd.Series(X, list("abcd")), xr.DataArray(X, dims="t"), np.ma.array(X, mask=[0, 1, 0, 0])):
+        for got, want in zip(nf.jit(program)(other, X), program(other, X), strict=True):
+            assert (type(got), repr(got)) == (type(want), repr(want))
+    frame = pd.DataFrame({"a": X})
+    nf.jit(lambda table: table.__setitem__("b", table["a"].to_numpy() * 2 + table.a))(frame)
+    assert frame.b.tolist() == list(X * 3)
+
+
+def test_side_effects_happen_once_a_call(capsys):
+    @nf.jit
+    def program(x, log):
+        print("sum", (x * 2).sum(), x + 1)
+        log.append(x * 3)
+        return len(log)
+
+    log = []
+    assert [program(X, log) for _ in range(3)] == [1, 2, 3]
+    assert capsys.readouterr().out == "sum 12.0 [1. 2. 3. 4.]\n" * 3
+    same(log, [X * 3] * 3)
+
+
+def test_values_that_escape_behave_as_they_were():
+    def make(x):
+        y = x * 2
+        return (lambda k: y * k * GAIN), (y + k for k in range(2)), ValueError(y)
+
+    x = X.copy()
+    function, generator, error = nf.jit(make)(x)
+    x[:] = 0
+    same([function(3), *generator], [X * 12, X * 2, X * 2 + 1])
+    same(error.args[0] + 1, X * 2 + 1)
+    same(nf.jit(lambda y: y + 1)(error.args[0]), X * 2 + 1)
+
+
+def test_floating_point_errors_are_raised_on_request():
+    def inside(x):
+        with np.errstate(divide="raise"):
+            return 1 / x
+
+    outside = nf.jit(lambda x: 1 / x)
+    outside(X)
+    with pytest.raises(FloatingPointError), np.errstate(divide="raise"):
+        outside(X)
+    assert outside(X)[0] == np.inf
+    with pytest.raises(FloatingPointError):
+        nf.jit(inside)(X)
