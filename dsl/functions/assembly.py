@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...kernels.graph import Shape
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, node_of, wrap
-from .common import as_shape, at, blank, filled, holds_traced, is_weak, modelled_on, operand, span, stand_in
+from .common import as_shape, at, blank, filled, holds_traced, operand, resized, span, stand_in
 from .creation import diagonal_offsets
+from .writes import main_diagonal
 
 
 def _pieces(arrays: Any) -> list[Any]:
@@ -31,18 +31,14 @@ def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: An
     else:
         model = np.concatenate(list(map(stand_in, pieces)), axis, dtype=dtype, casting=casting)
     axis = normalize_axis_index(axis, model.ndim)
-    if len({_resized(piece.shape, axis, 0) for piece in pieces}) > 1:
+    if len({resized(piece.shape, axis, 0) for piece in pieces}) > 1:
         shapes = ", ".join(str(piece.shape) for piece in pieces)
         raise ValueError(f"all the input array dimensions except for axis {axis} must match exactly, but got {shapes}")
     edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
-    result = blank(model, _resized(pieces[0].shape, axis, edges[-1]))
+    result = blank(model, resized(pieces[0].shape, axis, edges[-1]))
     for piece, (start, stop) in zip(pieces, pairwise(edges), strict=True):
         result[at(axis, slice(start, stop))] = piece
     return result
-
-
-def _resized(shape: Shape, axis: int, length: int) -> Shape:
-    return (*shape[:axis], length, *shape[axis + 1 :])
 
 
 @implements(np.stack)
@@ -77,6 +73,38 @@ def column_stack(tup: Any) -> Traced:
 @implements(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Traced:
     return concatenate([as_traced(arr), as_traced(values)], axis)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Any:
+    def blocks(nested: Any, kind: Any) -> Any:
+        return [blocks(item, kind) for item in nested] if type(nested) is list else kind(nested)
+
+    def joined(nested: Any) -> tuple[Any, int]:
+        """The array that `nested` makes, and how deep its lists go."""
+        if type(nested) is not list:
+            return nested[(None,) * (model.ndim - nested.ndim) + (...,)], 0
+        pieces, depths = zip(*map(joined, nested), strict=True)
+        return concatenate(pieces, -1 - depths[0]), depths[0] + 1
+
+    traced = blocks(arrays, as_traced)
+    model = np.block(blocks(traced, lambda piece: np.zeros((1,) * piece.ndim, piece.dtype)))
+    return joined(traced)[0] if type(traced) is list else traced.copy()
+
+
+def _register_concatenator(trick: Any, join: Any) -> None:
+    @implements(trick.__getitem__)
+    def concatenator(key: Any) -> Any:
+        items = key if type(key) is tuple else (key,)
+        if not items or any(isinstance(item, str) for item in items):
+            raise NotCompiled
+        pieces = [operand(np.r_[item] if type(item) is slice else item) for item in items]
+        dtype = np.result_type(*pieces)
+        return join([np.atleast_1d(as_traced(piece, dtype)) for piece in pieces])
+
+
+_register_concatenator(np.r_, concatenate)
+_register_concatenator(np.c_, lambda pieces: concatenate([p[:, None] if p.ndim == 1 else p for p in pieces], -1))
 
 
 @implements(np.array_split)
@@ -148,45 +176,6 @@ def _rolled_by_half(x: Traced, axes: Any, direction: int) -> Any:
     return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
 
 
-@implements(np.pad)
-def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
-    array = as_traced(array)
-    allowed = {"constant_values"} if mode == "constant" else set()
-    is_compiled = mode in ("constant", "edge", "reflect", "symmetric", "wrap") and options.keys() <= allowed
-    if not is_compiled or isinstance(pad_width, dict) or not array.size or not array.ndim:
-        raise NotCompiled
-    widths = [as_shape(pair) for pair in np.broadcast_to(np.asarray(pad_width), (array.ndim, 2))]
-    shape = tuple(before + length + after for length, (before, after) in zip(array.shape, widths, strict=True))
-    values = options.get("constant_values", 0)
-    if mode == "constant" and np.ndim(values) == 0:
-        padded = wrap(filled(0, array.dtype, shape))
-        padded[...] = as_traced(values)
-        padded[tuple(slice(before, before + n) for n, (before, _) in zip(array.shape, widths, strict=True))] = array
-    else:
-        padded = array
-        for axis, (before, after) in enumerate(widths):
-            if mode == "constant":
-                ends = zip(np.broadcast_to(as_traced(values), (array.ndim, 2))[axis], (before, after), strict=True)
-                low, high = (np.broadcast_to(value, _resized(padded.shape, axis, width)) for value, width in ends)
-            else:
-                sources = np.pad(np.arange(array.shape[axis]), (before, after), mode)
-                low, high = (_taken(padded, part, axis) for part in (sources[:before], sources[len(sources) - after :]))
-            padded = concatenate([low, padded, high], axis, dtype=array.dtype, casting="unsafe")
-    return modelled_on(np.pad(stand_in(array), 1), node_of(padded))
-
-
-def _taken(array: Any, indices: Any, axis: int) -> Any:
-    """`take`, as a view where the indices are evenly spaced."""
-    if len(indices) == 0:
-        return span(array, axis, 0, 0)
-    first, steps = int(indices[0]), set(np.diff(indices).tolist())
-    if steps <= {0}:
-        return np.broadcast_to(span(array, axis, first, first + 1), _resized(array.shape, axis, len(indices)))
-    if len(steps) == 1:
-        return span(array[at(axis, slice(first, None, steps.pop()))], axis, 0, len(indices))
-    return np.take(array, indices, axis)
-
-
 def _merged(spread: Any, lengths: list[int], shape: list[int]) -> Traced:
     """A new array of `shape`, from `spread` broadcast to `lengths`."""
     return wrap(node_of(np.broadcast_to(spread, lengths).reshape(shape)))
@@ -215,7 +204,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         return np.take(a, np.repeat(np.arange(a.shape[axis]), repeats), axis)
     (count,) = as_shape(int(repeats))
     lengths = [*a.shape[: axis + 1], count, *a.shape[axis + 1 :]]
-    return _merged(np.expand_dims(a, axis + 1), lengths, list(_resized(a.shape, axis, a.shape[axis] * count)))
+    return _merged(np.expand_dims(a, axis + 1), lengths, list(resized(a.shape, axis, a.shape[axis] * count)))
 
 
 @implements(np.tril)
@@ -243,38 +232,5 @@ def diag(v: Any, k: Any = 0) -> Any:
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
     result = wrap(filled(0, v.dtype, (len(v) + abs(k),) * 2))
-    _main_diagonal(result[max(-k, 0) :, max(k, 0) :])[...] = v
+    main_diagonal(result[max(-k, 0) :, max(k, 0) :])[...] = v
     return result
-
-
-def _main_diagonal(a: Any) -> Any:
-    """A view that can be written, which `np.diagonal`'s cannot."""
-    return np.einsum("i" * a.ndim + "->i", a[(slice(min(a.shape)),) * a.ndim])
-
-
-@implements(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any) -> None:
-    if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
-        raise NotCompiled
-    if np.ndim(val) and np.shape(val) != (min(a.shape),):  # NumPy cycles through such values
-        raise NotCompiled
-    _main_diagonal(a)[...] = val
-
-
-@implements(np.copyto)
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    if not isinstance(dst, Traced):
-        raise NotCompiled
-    src = operand(src)
-    small = stand_in(src) if is_weak(src) else np.zeros((), src.dtype)
-    probe = np.empty((), dst.dtype)
-    np.copyto(probe, small, casting, where if where is True else np.ones((), as_traced(where).dtype))
-    value = as_traced(src, dst.dtype) if holds_traced(src) else probe
-    dst[...] = value if where is True else np.where(np.broadcast_to(where, dst.shape), value, dst)
-
-
-@implements(np.ndarray.fill)
-def fill(a: Any, value: Any) -> None:
-    if np.ndim(value):
-        raise ValueError("setting an array element with a sequence.")
-    a[...] = value

@@ -104,6 +104,10 @@ def span(array: Any, axis: int, start: int | None, stop: int | None) -> Any:
     return array[at(axis, slice(start, stop))]
 
 
+def resized(shape: Shape, axis: int, length: int) -> Shape:
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
 def as_shape(shape: Any) -> Shape:
     lengths = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     if min(lengths, default=0) < 0:

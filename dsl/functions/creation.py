@@ -159,12 +159,18 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
     shape, dtype = as_shape(tuple(dimensions)), compiled_dtype(dtype)
     grids = tuple(positions(shape, axis).astype(dtype) for axis in range(len(shape)))
-    if sparse:
-        return grids
-    result = wrap(Empty(dtype, (len(shape), *shape)))
-    for axis, grid in enumerate(grids):
-        result[axis] = grid
-    return result
+    return grids if sparse else _assembled([np.broadcast_to(grid, shape) for grid in grids], dtype)
+
+
+@implements(np.ogrid.__getitem__)
+def ogrid(key: Any) -> Any:
+    grids = np.ogrid[key]
+    return as_traced(grids) if type(key) is slice else type(grids)(map(as_traced, grids))
+
+
+@implements(np.mgrid.__getitem__)
+def mgrid(key: Any) -> Any:
+    return ogrid(key) if type(key) is slice else _assembled(np.broadcast_arrays(*ogrid(key)), None)
 
 
 def diagonal_offsets(rows: Any, columns: Any) -> Any:

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..tracing import Traced, implements
 from ..tracing.primitives import as_traced
-from .common import UNSET, along, operand, span
+from .common import UNSET, along, operand, resized, span
 
 
 @implements(np.diff)
@@ -25,7 +25,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = UNSET, append: Any =
         raise ValueError("diff requires input that is at least one dimensional")
     axis = normalize_axis_index(axis, a.ndim)
     if prepend is not UNSET or append is not UNSET:
-        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        edge = resized(a.shape, axis, 1)
         pieces = [as_traced(piece) for piece in (prepend, a, append) if piece is not UNSET]
         a = np.concatenate([piece if piece.ndim else np.broadcast_to(piece, edge) for piece in pieces], axis)
     difference = np.not_equal if a.dtype == np.bool_ else np.subtract

@@ -10,7 +10,7 @@ import numpy as np
 from ...kernels.graph import BOOL, Map, Node, cast
 from ...kernels.ops import OPS
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, compiled_dtype, node_of, wrap
+from ..tracing.primitives import as_traced, compiled_dtype, library_call, node_of, wrap
 from .common import UNSET, filled, holds_traced, is_weak, modelled_on, operand, scalar_if_0d, stand_in
 
 
@@ -55,7 +55,7 @@ def round_(a: Any, decimals: Any = 0) -> Any:
     if a.dtype.kind == "c":
         return modelled_on(model, _from_parts(round_(a.real, decimals), round_(a.imag, decimals), a))
     if abs(decimals) > 22:  # beyond this, powers of ten are not exact
-        raise NotCompiled
+        return library_call(np.round, a, decimals)
     scale = 10.0 ** abs(decimals)
     rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
     return modelled_on(model, node_of(rounded))
@@ -155,4 +155,4 @@ def isreal(x: Any) -> Any:
 @implements(np.iscomplex)
 def iscomplex(x: Any) -> Any:
     x = as_traced(x)
-    return x.imag != 0 if x.dtype.kind == "c" else wrap(filled(False, BOOL, x.shape), scalar=True)
+    return x.imag != 0 if x.dtype.kind == "c" else modelled_on(np.iscomplex(stand_in(x)), filled(False, BOOL, x.shape))

@@ -20,7 +20,7 @@ from .ranges import value_range
 @implements(operator.getitem)
 def getitem(a: Traced, key: Any) -> Any:
     parts = list(key) if isinstance(key, tuple) else [key]
-    is_element = len(parts) == a.ndim and all(map(_is_integer, parts))
+    is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))
     if not is_element and all(_is_basic(part) or _is_integer(part) for part in parts):
         # NumPy gives a view here, and which view is a matter of the integers' values.
         return a[tuple(part if _is_basic(part) else operator.index(part) for part in parts)]

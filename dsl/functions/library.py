@@ -15,6 +15,7 @@ from .common import holds_traced
 _NAMES = {
     1: """
         sort argsort partition argpartition lexsort sort_complex median nanmedian unwrap i0 packbits unpackbits vander
+        resize delete diagflat
         fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2
         fft.fftn fft.ifftn fft.rfftn fft.irfftn
         linalg.inv linalg.pinv linalg.cholesky linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals

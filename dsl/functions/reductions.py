@@ -13,7 +13,7 @@ from ...kernels.graph import Axes, Constant, DType, Map, Node, Reduce, Scan, cas
 from ...kernels.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
-from .common import UNSET, converted, filled, modelled_on, span, stand_in, with_unit_axes
+from .common import UNSET, converted, filled, modelled_on, resized, span, stand_in, with_unit_axes
 
 
 def reduced_axes(a: Traced, axis: Any) -> Axes:
@@ -135,7 +135,7 @@ def _register_cumulative(function: Any, ufunc: np.ufunc) -> None:
         result = accumulate(ufunc, x, axis, dtype)
         if not include_initial:
             return result
-        first = np.full_like(result, ufunc.identity, shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+        first = np.full_like(result, ufunc.identity, shape=resized(x.shape, axis, 1))
         return np.concatenate([first, result], axis)
 
 

@@ -1,0 +1,60 @@
+"""Functions that write into an array that they are given."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..tracing import NotCompiled, Traced, implements
+from ..tracing.primitives import as_traced, library_write
+from .common import holds_traced, is_weak, operand, stand_in
+
+
+def main_diagonal(a: Any) -> Any:
+    """A view that can be written, which `np.diagonal`'s cannot."""
+    return np.einsum("i" * a.ndim + "->i", a[(slice(min(a.shape)),) * a.ndim])
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise NotCompiled
+    if np.ndim(val) and np.shape(val) != (min(a.shape),):  # NumPy cycles through such values
+        library_write(np.fill_diagonal, a, val)
+    else:
+        main_diagonal(a)[...] = val
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, Traced):
+        raise NotCompiled
+    src = operand(src)
+    small = stand_in(src) if is_weak(src) else np.zeros((), src.dtype)
+    probe = np.empty((), dst.dtype)
+    np.copyto(probe, small, casting, where if where is True else np.ones((), as_traced(where).dtype))
+    value = as_traced(src, dst.dtype) if holds_traced(src) else probe
+    dst[...] = value if where is True else np.where(np.broadcast_to(where, dst.shape), value, dst)
+
+
+@implements(np.ndarray.fill)
+def fill(a: Any, value: Any) -> None:
+    if np.ndim(value):
+        raise ValueError("setting an array element with a sequence.")
+    a[...] = value
+
+
+@implements(np.putmask)
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    if np.shape(mask) == np.shape(a) and np.shape(values) in ((), np.shape(a)):
+        copyto(a, values, "unsafe" if is_weak(values) else "safe", as_traced(mask, bool))
+    else:
+        library_write(np.putmask, a, mask, values)
+
+
+SCATTERS = (np.put, np.put_along_axis, np.place)
+
+for _function in SCATTERS:
+    implements(_function)(partial(library_write, _function))

@@ -1,0 +1,89 @@
+"""NumPy as the judge: one function runs plainly and through `nf.jit`, and all that a caller can see must agree."""
+
+import warnings
+from functools import partial
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import numfuse as nf
+from numfuse.backends.interpreter import interpret
+from numfuse.dsl.tracing import engine
+
+LAYOUTS = ("C", "F", "permuted", "stepped", "reversed", "broadcast")
+ERRORS = (IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
+
+
+def sample(shape, dtype, layout="C", seed=0):
+    """Small whole numbers, on which sums and products are exact in any order."""
+    dtype = np.dtype(dtype)
+    real, imag = np.random.default_rng(seed).integers(0 if dtype.kind in "bu" else -3, 4, (2, *shape))
+    values = np.array({"b": real > 1, "c": real + 1j * imag}.get(dtype.kind, real), dtype)
+    if not shape or layout in ("C", "F"):
+        return values.copy("F" if layout == "F" else "C")
+    if layout == "broadcast":
+        return np.broadcast_to(values[:1], shape)
+    if layout == "permuted":
+        return np.moveaxis(np.moveaxis(values, 0, -1).copy(), -1, 0)
+    return values.repeat(2, -1)[..., ::2] if layout == "stepped" else values[::-1]
+
+
+def interpreted():
+    """Graphs run through NumPy in this block, which spares a test of tracing the compiler's time."""
+    return mock.patch.object(engine, "compiled", lambda graph, options: partial(interpret, graph))
+
+
+def agree(function, make, ulps=0, strict=True, reference=None):
+    """Returns whether they agreed on an answer, and not on an error.
+
+    `make()` gives fresh arguments. `reference` stands in for a `function` that itself calls compiled code.
+    """
+    compiled, answered = nf.jit(function), False
+    for _ in ("traced", "replayed"):
+        theirs, ours = make(), make()
+        with warnings.catch_warnings(action="ignore"), nf.config(strict=strict):
+            try:
+                want = (reference or function)(*theirs)
+            except ERRORS as error:
+                with pytest.raises(next(kind for kind in ERRORS if isinstance(error, kind))):
+                    compiled(*ours)
+            else:
+                got, answered = compiled(*ours), True
+                assert_alike(got, want, ulps)
+                assert _sharing([got, ours]) == _sharing([want, theirs]), "memory is shared differently"
+        assert_alike(ours, theirs, ulps)
+    return answered
+
+
+def assert_alike(got, want, ulps=0):
+    assert type(got) is type(want)
+    if isinstance(want, tuple | list):
+        for pair in zip(got, want, strict=True):
+            assert_alike(*pair, ulps)
+        return
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    assert _memory_order(got) == _memory_order(want), f"strides {got.strides}, not {want.strides}"
+    if ulps and want.dtype.kind in "fc":
+        tolerance = ulps * float(np.finfo(want.dtype).eps)
+        scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale)
+    else:
+        np.testing.assert_array_equal(got, want)
+
+
+def _memory_order(array):
+    axes = [axis for axis, length in enumerate(array.shape) if length > 1 and array.size]
+    return sorted(axes, key=lambda axis: -abs(array.strides[axis]))
+
+
+def _arrays(value):
+    if isinstance(value, tuple | list):
+        return [array for item in value for array in _arrays(item)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def _sharing(values):
+    arrays = _arrays(values)
+    return [np.shares_memory(a, b) for k, a in enumerate(arrays) for b in arrays[:k]]

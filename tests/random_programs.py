@@ -1,0 +1,305 @@
+"""A hypothesis strategy for NumPy programs whose every result is promised exactly.
+
+A program is Python source, so a failure can be pasted into a test. It is run on NumPy as it grows, a line at a time,
+which tells each rule what its operands hold. Floats are added up only while the sum is exact in any order.
+"""
+
+import warnings
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from hypothesis import strategies as st
+from oracle import ERRORS, LAYOUTS, sample
+
+import numfuse as nf
+
+DTYPES = ["f8", "f4", "i8", "f8", "f4", "i4", "?", "u1", "i1", "i2", "u2", "u4", "u8", "f2", "c8", "c16"]
+SHORT, ODD, LONG = [3, 2, 4, 5, 1, 8], [7, 17, 3, 16, 33, 67], [257, 515, 4099, 70_001, 300_007]
+LARGEST = 1_500_000  # elements in any one array
+
+
+def blend(a, b):
+    return a + b, np.maximum(a, b), (a != b).sum()
+
+
+def centred(a):
+    return blend(a, a.max(-1, keepdims=True))[0]
+
+
+def _namespace(compiled):
+    a, b = nf.args("a", "b")
+    spec = nf.kernel(blend(a, b)) if compiled else blend
+    nested = nf.jit if compiled else lambda function: function
+    return {"np": np, "spec": spec, "blend": nested(blend), "centred": nested(centred)}
+
+
+@dataclass
+class Program:
+    arguments: list
+    lines: list
+    ulps: int
+
+    def __repr__(self):
+        return f"\n{self.source}\n# arguments: sample(*kind) for kind in {self.arguments}\n"
+
+    @property
+    def source(self):
+        names = ", ".join(f"v{k}" for k in range(len(self.arguments)))
+        return "\n    ".join([f"def program({names}):", *self.lines])
+
+    def function(self, compiled):
+        namespace = _namespace(compiled)
+        exec(self.source, namespace)
+        return namespace["program"]
+
+    def make(self):
+        return [sample(*kind) for kind in self.arguments]
+
+
+class Unfit(Exception):
+    """The rule does not suit the values at hand."""
+
+
+def need(condition):
+    if not condition:
+        raise Unfit
+
+
+def magnitude(x):
+    """An array's absolute values, or infinity where it holds anything but whole numbers."""
+    x = np.asarray(x).astype("c16" if x.dtype.kind == "c" else "f8")
+    return np.where(np.round(x) == x, abs(x.real) + abs(x.imag), np.inf)
+
+
+def is_exact(bound, *arrays):
+    """Whether `bound()`, which caps every partial result, fits the arrays' common dtype with room to reorder."""
+    dtype = np.result_type(*arrays)
+    return dtype.kind in "biu" or np.max(bound(), initial=0) <= 2.0 ** min(np.finfo(dtype).nmant - 2, 40)
+
+
+class Writer:
+    """Each rule gives an expression for a new value, or a statement that writes."""
+
+    def __init__(self, draw, values):
+        self.draw, self.values = draw, values
+
+    def pick(self, *choices):
+        need(choices)
+        return self.draw(st.sampled_from(choices))
+
+    def integer(self, low, high):
+        need(low <= high)
+        return self.draw(st.integers(low, high))
+
+    def operand(self, suits=lambda x: True):
+        """A name and its value. Recent values are likelier, which makes chains."""
+        names = [name for name, x in reversed(self.values.items()) if suits(x)]
+        name = self.pick(*names[:1] * 2, *names[:3], *names)
+        return name, self.values[name]
+
+    def array(self, ndim=1):
+        return self.operand(lambda x: x.ndim >= ndim)
+
+    def partner(self, shape, into=False):
+        """An operand that broadcasts with `shape`, or `into` it."""
+
+        def suits(x):
+            if any(1 not in pair and pair[0] != pair[1] for pair in zip(x.shape[::-1], shape[::-1], strict=False)):
+                return False
+            joint = np.broadcast_shapes(x.shape, shape)
+            return joint == shape if into else prod(joint) <= LARGEST
+
+        forms = [
+            (name + form, eval("x" + form)) for name, x in self.values.items() for form in ("", ".T", "[..., None]")
+        ]
+        forms = {text: x for text, x in reversed(forms) if suits(x)}
+        text = self.pick(*forms)
+        return text, forms[text]
+
+    def axis(self, x):
+        return self.integer(-x.ndim, x.ndim - 1)
+
+    def key(self, x):
+        def part(n):
+            ends = ["1:", ":-1", "::-1", "::2", "1:-1", "2::3", "-2::-2", f":{n // 2}"]
+            return self.pick(":", *ends, *([f"{n // 2}", "-1"] if n else []))
+
+        return ", ".join(map(part, x.shape))
+
+    def unary(self):
+        a, x = self.operand()
+        forms = ["-{}", "{} + 1", "{} * 2", "{} > 0", "{} == 1", "~{}", "{}.real", "{}.imag", "{}.conj()", "{}.copy()"]
+        if x.dtype.kind != "c":
+            forms += ["abs({})", "{} / 4", "{} * 0.1", "{} % 3", "{} // 2", "{} ** 2", "np.sqrt(abs({}))"]
+            forms += ["np.sign({})", "np.floor({})", "np.clip({}, 1, 2)", "{} << 1", "np.isnan({})"]
+        return self.pick(*forms).format(a)
+
+    def cast(self):
+        (a, x), dtype = self.operand(), np.dtype(self.pick(*DTYPES))
+        need(x.dtype.kind != "c" or dtype.kind in "bc")
+        need(x.dtype.kind != "f" or dtype.kind not in "iu" or np.all((abs(x) < 127) & ((x >= 0) | (dtype.kind == "i"))))
+        return f"{a}.astype('{dtype}')"
+
+    def binary(self):
+        a, x = self.operand()
+        b, y = self.partner(x.shape)
+        forms = ["{0} + {1}", "{0} - {1}", "{0} != {1}", "np.where({0} == 1, {0}, {1})", "np.logical_or({0}, {1})"]
+        if np.result_type(x, y).kind != "c":
+            forms += ["{0} * {1}", "{0} < {1}", "np.maximum({0}, {1})", "np.fmin({0}, {1})", "{0} / (abs({1}) + 1)"]
+            forms += ["{0} % {1}", "{0} ^ {1}", "{0} & {1}"]
+        elif is_exact(lambda: magnitude(x) * magnitude(y), x, y):
+            forms += ["{0} * {1}"]
+        return self.pick(*forms).format(a, b)
+
+    def view(self):
+        a, x = self.array()
+        form = self.pick("slice", "slice", "T", "transpose", "new", "reshape", "window", "diagonal", "broadcast")
+        if form == "slice":
+            return f"{a}[{self.key(x)}]"
+        if form == "transpose":
+            return f"{a}.transpose({self.draw(st.permutations(range(x.ndim)))})"
+        if form == "reshape":
+            return f"{a}.reshape({self.pick((-1,), x.shape[::-1], (-1, x.shape[-1]), (x.shape[0], -1))})"
+        need(x.ndim < 4)
+        return {
+            "T": f"{a}.T",
+            "new": f"np.expand_dims({a}, {self.axis(x)})",
+            "window": f"np.lib.stride_tricks.sliding_window_view({a}, 2, {self.axis(x)})",
+            "diagonal": f"np.diagonal({a}, 1)",
+            "broadcast": f"np.broadcast_to({a}, {(2, *x.shape)})",
+        }[form]
+
+    def reduction(self):
+        a, x = self.array()
+        name = self.pick("sum", "max", "sum", "min", "argmax", "argmin", "any", "all", "prod", "mean", "count_nonzero")
+        axes = [self.axis(x), -1, 0, None] + ([] if "arg" in name or x.ndim < 3 else [(0, 2), (1, 2), (0, 1)])
+        axis = self.pick(*axes)
+        self.need_exact_fold(name, x, axis)
+        return f"np.{name}({a}, {axis}, keepdims={self.pick(False, True)})"
+
+    def need_exact_fold(self, name, x, axis):
+        if name in ("sum", "cumsum", "mean"):
+            summed = np.float64() if name == "mean" and x.dtype.kind in "biu" else x
+            need(is_exact(lambda: magnitude(x).sum(axis), summed) and (name != "mean" or x.dtype.kind != "c"))
+        if name in ("prod", "cumprod"):
+            need(is_exact(lambda: np.maximum(magnitude(x), 1).prod(axis), x))
+
+    def normalised(self):
+        a, x = self.array()
+        name, axis = self.pick("max", "sum", "min"), self.axis(x)
+        self.need_exact_fold(name, x, axis)
+        return f"{a} {self.pick('-', '+', '==')} {a}.{name}({axis}, keepdims=True)"
+
+    def scan(self):
+        a, x = self.array()
+        name = self.pick("cumsum", "maximum.accumulate", "cumsum", "minimum.accumulate", "cumprod", "diff")
+        axis = self.axis(x)
+        self.need_exact_fold(name, x, axis)
+        return f"np.{name}({a}, axis={axis})"
+
+    def product(self):
+        a, x = self.array()
+        forms = [(name + form, eval("y" + form)) for name, y in self.values.items() if y.ndim for form in ("", ".T")]
+        forms = {text: y for text, y in forms if y.shape[max(y.ndim - 2, 0)] == x.shape[-1]}
+        b = self.pick(*forms)
+        y = forms[b]
+        need(x.size * y.size <= LARGEST * x.shape[-1] ** 2 and x.size * y.size <= 50 * LARGEST * x.shape[-1])
+        need(is_exact(lambda: magnitude(x) @ magnitude(y), x, y))
+        return self.pick("{} @ {}", "{} @ {}", "np.dot({}, {})").format(a, b)
+
+    def gather(self):
+        a, x = self.array()
+        axis = self.axis(x) % x.ndim
+        n = x.shape[axis]
+        b, y = self.operand(lambda y: y.dtype.kind in "iu" and y.size * x.size <= LARGEST * n and y.ndim + x.ndim < 6)
+        index = self.pick(f"{b} % {n}", b, f"[0, -1, {n // 2}]", f"np.arange({n})[::-1]")
+        return f"{a}[{':, ' * axis}{index}{', ...' if index in (b, f'{b} % {n}') and y.ndim else ''}]" if y.ndim else a
+
+    def assembly(self):
+        a, x = self.array()
+        b, _ = self.operand(lambda y: y.shape == x.shape)
+        axis = self.axis(x)
+        need(x.ndim < 5)
+        return self.pick(
+            f"np.concatenate([{a}, {b}], {axis})",
+            f"np.stack([{a}, {b}], {axis})",
+            f"np.roll({a}, {self.integer(-2, 2)}, {axis})",
+            f"np.pad({a}, 1, '{self.pick('constant', 'edge', 'wrap')}')",
+            f"np.repeat({a}, 2, {axis})",
+            f"np.tril({a})" if x.ndim > 1 else f"np.tile({a}, 2)",
+            f"np.zeros_like({a})",
+            f"{a} + np.arange({x.shape[-1]})",
+        )
+
+    def call(self):
+        a, x = self.operand()
+        b, _ = self.partner(x.shape)
+        output = self.integer(0, 2)
+        return self.pick(f"blend({a}, {b})[{output}]", f"spec({a}, {b})[{output}]", f"centred({a})")
+
+    def write(self):
+        a, x = self.operand(lambda x: x.ndim and x.flags.writeable)
+        key = self.pick("...", self.key(x), self.key(x))
+        target = eval(f"x[{key}]")
+        b, y = self.partner(target.shape, into=True)
+        need(np.can_cast(y.dtype, x.dtype, "same_kind"))
+        forms = [f"{a}[{key}] = {b}", f"{a}[{key}] += {b}", f"{a}[{key}] = 1", f"{a}[{a} == 1] = 2"]
+        forms += [f"{a}[1:] = {a}[:-1]", f"{a}[..., 1:-1] = {a}[..., 2:] - {a}[..., :-2]", f"{a}[{a} != 0] += 1"]
+        return self.pick(*forms, *([f"np.add({a}[{key}], {b}, out={a}[{key}])"] if target.ndim else []))
+
+
+ELEMENTWISE = ["binary", "unary", "binary", "view", "cast"]
+FAMILIES = {
+    "elementwise": ELEMENTWISE,
+    "reductions": ["reduction", "normalised", "scan", "reduction", *ELEMENTWISE],
+    "products": ["product", "product", "product", "reduction", "call", *ELEMENTWISE],
+    "writes": ["write", "write", "write", "view", "assembly", *ELEMENTWISE],
+    "everything": ["gather", "assembly", "reduction", "scan", "product", "call", "write", "normalised", *ELEMENTWISE],
+}
+
+
+def _arguments(draw):
+    pools = draw(
+        st.sampled_from([(SHORT, ODD, ODD), (SHORT,) * 3, (ODD,) * 3, (LONG, SHORT, ODD), (LONG, LONG, SHORT)])
+    )
+    lengths = [draw(st.sampled_from(pool)) for pool in pools]
+    lengths += draw(st.sampled_from([[], [], [], [1], [], [], [], [0]]))
+    usual = draw(st.sampled_from(DTYPES))
+    arguments = []
+    for seed in range(draw(st.integers(2, 4))):
+        shape = draw(st.permutations(lengths))[: draw(st.sampled_from([2, 2, 1, 3, 2, 3, 1, 0]))]
+        while prod(shape) > LARGEST:
+            shape.pop()
+        dtype = draw(st.sampled_from([usual] * 2 * len(DTYPES) + DTYPES))
+        arguments.append((tuple(shape), dtype, draw(st.sampled_from(["C"] * 4 + list(LAYOUTS))), seed))
+    return arguments
+
+
+@st.composite
+def programs(draw, family="everything"):
+    arguments = _arguments(draw)
+    values = {f"v{k}": sample(*kind) for k, kind in enumerate(arguments)}
+    writer, namespace, lines = Writer(draw, values), _namespace(compiled=False), []
+    for rule in draw(
+        st.lists(st.sampled_from(FAMILIES[family]), min_size=draw(st.sampled_from([1, 6, 12])), max_size=20)
+    ):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                text, name = getattr(writer, rule)(), f"v{len(values)}"
+                if rule == "write":
+                    exec(text, namespace | values)
+                    lines.append(text)
+                elif (value := eval(text, namespace | values)).size <= LARGEST:
+                    values[name] = value
+                    lines.append(f"{name} = {text}")
+        except (Unfit, *ERRORS):
+            pass
+
+    made = list(values)[len(arguments) :]
+    unused = [name for name in made if sum(f"{name}" in line for line in lines) == 1]
+    results = unused + [name for name in made if name not in unused and draw(st.integers(0, 5)) == 5]
+    is_rounded = draw(st.integers(0, 4)) == 4
+    if is_rounded:  # math functions come last, where their last bits cannot grow
+        results = [f"np.tanh({name} / 4)" if values[name].dtype.kind == "f" else name for name in results]
+    return Program(arguments, [*lines, f"return [{', '.join(results)}]"], 8 * is_rounded)
