@@ -46,12 +46,26 @@ def compiled(graph: Graph, options: Options) -> Runner:
     if (runner := _runners.get(key)) is None:
         from .planning import make_plan
 
-        runner = _runners[key] = runner_of(make_plan(graph, options._replace(backend="c")), options)
+        runner = runner_of(make_plan(graph, options._replace(backend="c")), options)
+        runner = _runners[key] = _checked(runner, options) if runner.plan.is_checked else runner
     with suppress(KeyError):
         _runners.move_to_end(key)
     if len(_runners) > MAX_PLANS:
         _runners.popitem(last=False)
     return runner
+
+
+def _checked(reordered: Runner, options: Options) -> Runner:
+    """Runs the written order instead, for values on which reordered products would overflow or underflow."""
+
+    def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
+        results = reordered(*inputs)
+        if results[-1]:
+            return results[:-1]
+        return compiled(reordered.plan.graph, options._replace(reorder_matmul=False))(*inputs)
+
+    run.plan = reordered.plan  # type: ignore[attr-defined]
+    return run  # type: ignore[return-value]
 
 
 def is_cached(graph: Graph, options: Options) -> bool:
@@ -74,7 +88,7 @@ def runner_of(plan: Plan, options: Options) -> Runner:
             return _launcher(plan, run, functions, min(cores(), options.threads or cores()))
     from .interpreter import interpret
 
-    interpreted: Any = partial(interpret, plan.graph)
+    interpreted: Any = partial(interpret, plan.optimised)
     interpreted.plan = plan
     return interpreted  # type: ignore[no-any-return]
 

@@ -110,7 +110,9 @@ class Folder:
 
     def combine(self, old: State, new: State, in_order: bool = False) -> State:
         if not is_arg(self.term.op):
-            return (self.frame.apply(self.term.op, self.dtypes[0], old[0], new[0]),)
+            # An extreme checks its first operand for NaN, which is best kept out of the chain from trip to trip.
+            is_extreme = self.term.op in ("maximum", "minimum") and self.dtypes[0].kind == "f"
+            return (self.frame.apply(self.term.op, self.dtypes[0], *(new + old if is_extreme else old + new)),)
         wins = self.beats(new[0], old[0])
         if not (in_order and self.frame.nest.terms[self.inputs[1]].kind is Kind.INDEX):
             # Of two values that tie, the one at the lower position wins.

@@ -115,7 +115,7 @@ class _Fusion:
             return "fusion is switched off"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
             return "a larger kernel would be slow to compile"
-        if len(uses) > MOST_USES:
+        if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):
             return "its value is used in many places"
         if traits.cost <= CHEAP and not traits.folded:
             return self.compute_at_each(node, uses)
@@ -304,7 +304,7 @@ class _Fusion:
     def enter_fold(self, node: Reduce, use: Use, around: Loops) -> tuple[list[tuple[Node, Index]], Loops]:
         group, (operand,), free = use.group, node.operands, loops_of(use.index)
         axes = [axis for axis in self.traits[operand].order if axis in node.axes]
-        lengths = [operand.shape[axis] for axis in axes]
+        lengths = tuple(operand.shape[axis] for axis in axes)
         loops = group.fold_loops(free, lengths, around)
         if not group.try_order(free, loops_of(tuple(map(along, loops)))):
             loops = [group.new_loop(length) for length in lengths]

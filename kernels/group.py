@@ -45,7 +45,7 @@ class Group:
         self.product_rows: Loops = frozenset()
         self.uncuttable: Loops = frozenset()  # loops whose fold cannot be made from partial results
         self.folds: list[tuple[Loops, Loops]] = []  # for each reduction or scan: its free loops, and its own
-        self._fold_loops: dict[tuple[Loops, int, int], int | None] = {}
+        self._fold_loops: dict[tuple[Loops, Shape], list[int | None]] = {}
 
     def new_loop(self, extent: int) -> int | None:
         if extent == 1:
@@ -56,16 +56,17 @@ class Group:
     def size(self, loops: Iterable[int]) -> int:
         return prod(self.extents[loop] for loop in loops)
 
-    def fold_loops(self, free: Loops, lengths: Iterable[int], nearby: Loops) -> list[int | None]:
+    def fold_loops(self, free: Loops, lengths: Shape, nearby: Loops) -> list[int | None]:
         """Loops for a reduction to run through. Sharing them with its neighbours is what lets passes share work."""
+        spare = sorted(nearby - free)
         chosen: list[int | None] = []
         for length in lengths:
-            spare = [loop for loop in sorted(nearby - free) if self.extents[loop] == length and loop not in chosen]
-            key = (free, length, len(chosen))
-            if not spare and (key not in self._fold_loops or self._fold_loops[key] in chosen):
-                self._fold_loops[key] = self.new_loop(length)
-            chosen.append(spare[0] if spare else self._fold_loops[key])
-        return chosen
+            chosen.append(next((loop for loop in spare if self.extents[loop] == length and loop not in chosen), None))
+        if self.size(loop for loop in chosen if loop is not None) == prod(lengths):
+            return chosen
+        if (free, lengths) not in self._fold_loops:
+            self._fold_loops[free, lengths] = [self.new_loop(length) for length in lengths]
+        return self._fold_loops[free, lengths]
 
     def try_unroll(self, loops: Loops) -> bool:
         unrolled = self.unrolled | loops

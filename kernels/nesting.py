@@ -1,18 +1,17 @@
-"""Turns a fused group into a loop nest: terms for its nodes, then as few loops as possible, in memory order."""
+"""Turns a fused group into a loop nest: a term for each node at each position where it is wanted."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import permutations
-from math import log2
 from typing import NamedTuple
 
 import numpy as np
 
+from .arranging import arranged
 from .graph import INDEX, Constant, DType, Empty, Gather, Iota, Map, Matmul, Node, Reduce, Region, Scan, Shape, View
 from .group import Group
 from .indexing import Index, along, broadcast_from, combine, loops_of, through
-from .nest import NOWHERE, SCRATCH, Access, Kind, Nest, Term, access, is_arg, only, replaced, value_fold, with_loops
+from .nest import NOWHERE, SCRATCH, Access, Kind, Nest, Term, access, is_arg, replaced
 from .regions import dense_strides, dot, strides_through
 
 
@@ -48,14 +47,14 @@ def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[N
             jump = replaced(target.tile_strides, columns, width * (target.strides[columns] - 1))
             target = target._replace(strides=replaced(target.strides, columns, 1), tile_strides=jump)
         builder.add(Term(Kind.STORE, node.dtype, (builder.values[node, index],), accesses=(target,)))
-    return _arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
+    return arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
 
 
 def nest_of_copy(dtype: DType, shape: Shape, source: Place, target: Place) -> Nest:
     axes = [axis for axis, length in enumerate(shape) if length != 1]
     read, write = (access(p.buffer, p.offset, [p.strides[axis] for axis in axes]) for p in (source, target))
     terms = Term(Kind.LOAD, dtype, accesses=(read,)), Term(Kind.STORE, dtype, (0,), accesses=(write,))
-    return _arranged(Nest(terms, tuple(shape[axis] for axis in axes), (0,) * len(axes), frozenset()), set())
+    return arranged(Nest(terms, tuple(shape[axis] for axis in axes), (0,) * len(axes), frozenset()), set())
 
 
 class _Builder:
@@ -165,64 +164,3 @@ class _Builder:
     def load_scratch(self, filler: int) -> int:
         term = self.terms[filler]
         return self.add(Term(Kind.LOAD, term.dtype, (filler,), accesses=term.accesses[-1:]))
-
-
-def _arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
-    nest, loops = _merged(nest)
-    edges = {(a, b) for a, b in outside if a in loops and b in loops and nest.unrolled.isdisjoint((a, b))}
-    pending = sorted(loops, key=lambda loop: -_spread(nest, loop))
-    order: list[int] = []
-    while pending:
-        order.append(next(b for b in pending if not any((a, b) in edges for a in pending)))
-        pending.remove(order[-1])
-    nest = _one_loop_a_fold(with_loops(nest, order))
-    return only(nest, nest.stores)
-
-
-def _spread(nest: Nest, loop: int) -> float:
-    """How far, on a log scale, a step of the loop moves in memory. Stores count for more than loads."""
-    steps = [
-        (1.5 if term.kind is Kind.STORE else 1.0, abs(term.accesses[0].strides[loop]))
-        for term in nest.terms
-        if term.kind in (Kind.LOAD, Kind.STORE, Kind.GATHER) and term.accesses[0].strides[loop]
-    ]
-    return sum(weight * log2(step) for weight, step in steps) / sum(weight for weight, _ in steps) if steps else 0
-
-
-def _merged(nest: Nest) -> tuple[Nest, list[int]]:
-    """Lets one loop do the work of two wherever every access runs straight on. Gives the loops that remain."""
-    extents, loops = list(nest.extents), list(range(len(nest.extents)))
-    strides = {place.strides for term in nest.terms for place in term.accesses}
-    folds = [term.loops for term in nest.terms if term.kind is Kind.FOLD]
-    fixed = nest.unrolled.union(*(term.loops for term in nest.terms if term.kind is not Kind.FOLD))
-    candidates = [loop for loop in loops if loop not in fixed and not nest.tiles[loop]]
-
-    def runs_on(outer: int, inner: int) -> bool:
-        same_folds = all((outer in own) == (inner in own) for own in folds)
-        return same_folds and all(each[outer] == each[inner] * extents[inner] for each in strides)
-
-    while pair := next((pair for pair in permutations(candidates, 2) if runs_on(*pair)), None):
-        outer, inner = pair
-        extents[inner] *= extents[outer]
-        candidates.remove(outer)
-        loops.remove(outer)
-    return nest._replace(extents=tuple(extents)), loops
-
-
-def _one_loop_a_fold(nest: Nest) -> Nest:
-    """A fold over several loops becomes a fold of folds, the innermost first."""
-    if all(len(term.loops) == 1 for term in nest.terms if term.kind is Kind.FOLD):
-        return nest
-    terms: list[Term] = []
-    moved: list[int] = []
-    for term in nest.terms:
-        args = tuple(moved[arg] for arg in term.args)
-        outermost, *inner = sorted(term.loops) if term.kind is Kind.FOLD else [0]
-        for loop in reversed(inner):
-            value = [Term(Kind.FOLD, terms[args[0]].dtype, args[:1], value_fold(term.op), (loop,))]
-            both = value + [term._replace(args=args, loops=(loop,))] * is_arg(term.op)
-            args = tuple(range(len(terms), len(terms) + len(both)))
-            terms += both
-        moved.append(len(terms))
-        terms.append(term._replace(args=args, loops=(outermost,) if inner else term.loops))
-    return nest._replace(terms=tuple(terms))

@@ -11,6 +11,7 @@ from .choice import in_stages
 from .fusion import fuse
 from .graph import Call, Graph, Matmul, walk
 from .options import Options
+from .pieces import cut_along_seams
 from .placement import Buffers, Placed, Step, place_groups
 from .products import lower_products
 from .simplify import settle_writes, simplify
@@ -36,7 +37,7 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 
 
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
-    graph = settle_writes(lower_products(optimised, target))
+    graph = settle_writes(lower_products(cut_along_seams(optimised) if options.fuse else optimised, target))
     groups, layouts = fuse(graph, options.fuse)
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .arranging import arranged
 from .graph import DType
 from .nest import (
     Access,
@@ -16,7 +17,6 @@ from .nest import (
     free_loops,
     is_arg,
     keeps_order,
-    needed,
     only,
     replaced,
     value_fold,
@@ -58,29 +58,43 @@ def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]
     chunks = len(nest.extents)  # the new loop
     wide = with_loops(nest, range(chunks + 1))
     wide = wide._replace(extents=(*nest.extents, -(-nest.extents[loop] // length)))
-    free = free_loops(wide.terms)
-    waits: list[bool] = []  # for a result that takes the whole loop
-    for term in wide.terms:
-        waits.append(any(waits[arg] or runs_through(wide.terms[arg], loop) for arg in term.args))
-    first = [k for k, term in enumerate(wide.terms) if runs_through(term, loop) and not waits[k]]
-    below = set(needed(wide.terms, wide.stores, first.__contains__))
-    scans = [k for k in first if wide.terms[k].kind is Kind.SCAN]
-    comes_back = bool(scans) or any(waits[k] and (loop in free[k] or loop in wide.terms[k].loops) for k in below)
-    early_stores = [] if comes_back else [k for k in wide.stores if loop in free[k]]
+    terms, free = wide.terms, free_loops(wide.terms)
+    rounds: list[int] = []  # how many runs through the whole loop, one after another, each term waits for
+    for term in terms:
+        rounds.append(max((rounds[arg] for arg in term.args), default=0) + runs_through(term, loop))
+    inside = [loop in free[k] or loop in term.loops for k, term in enumerate(terms)]
+    first = {k for k, term in enumerate(terms) if runs_through(term, loop) and rounds[k] == 1}
+    # What the first folds lead to is stored where it comes back into the loop, so that it is made only once.
+    totals = {arg for k, term in enumerate(terms) if inside[k] for arg in term.args if rounds[arg] == 1 and loop not in free[arg]}
+    totals = {k for k in totals if terms[k].kind not in (Kind.STAGE, Kind.PRODUCT)}
+    has_scan = any(terms[k].kind is Kind.SCAN for k in first)
+    outer_stores = [k for k in wide.stores if not inside[k]]
+    inner_stores = [k for k in wide.stores if inside[k]]
+    early, rest = ([], inner_stores) if totals or has_scan else (inner_stores, [])
+    if max(rounds) > 1:  # the next cut sorts them out
+        early, rest, outer_stores = [], wide.stores, []
 
     cutter = _Cutter(wide, loop, new_buffer)
     moved: list[int] = []
-    for position, term in enumerate(wide.terms):
+    for k, term in enumerate(terms):
         term = term._replace(args=tuple(moved[arg] for arg in term.args))
-        moved.append(cutter.cut(term, free[position] - {loop}, comes_back) if position in first else cutter.add(term))
+        moved.append(cutter.cut(term, free[k] - {loop}) if k in first else cutter.add(term))
+        if k in totals:
+            moved[k] = cutter.stored(moved[k], free[k])
     whole = wide._replace(terms=tuple(cutter.terms))
     chunked = whole._replace(tiles=replaced(whole.tiles, loop, length))
     pieces = [
-        (chunked, cutter.partial_stores + [moved[k] for k in early_stores]),
+        (chunked, cutter.partial_stores + [moved[k] for k in early]),
         (whole, cutter.total_stores),
-        (chunked if scans else whole, [moved[k] for k in wide.stores if k not in early_stores]),
+        (chunked if has_scan else whole, [moved[k] for k in rest]),
+        (whole, [moved[k] for k in outer_stores]),
     ]
-    return [only(piece, stores) for piece, stores in pieces if stores]
+    return [_tidied(only(piece, stores)) for piece, stores in pieces if stores]
+
+
+def _tidied(nest: Nest) -> Nest:
+    """With its folds gone, a nest is free to take its loops in memory order again."""
+    return nest if any(term.loops for term in nest.terms) else arranged(nest, set())
 
 
 class _Cutter:
@@ -97,18 +111,19 @@ class _Cutter:
         self.terms.append(term)
         return len(self.terms) - 1
 
-    def cut(self, term: Term, free: Loops, store_total: bool) -> int:
+    def cut(self, term: Term, free: Loops) -> int:
         """The term that stands for `term` in the rest of the work."""
         value = Term(Kind.FOLD, self.terms[term.args[0]].dtype, term.args[:1], value_fold(term.op), term.loops)
         partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
         total = self.add(term._replace(args=partials, loops=(self.chunks,)))
-        if term.kind is Kind.SCAN:
-            return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free)), per_tile=True))
-        if not store_total:
+        if term.kind is Kind.FOLD:
             return total
-        place = self.temporary(term.dtype, sorted(free))
+        return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free)), per_tile=True))
+
+    def stored(self, total: int, free: Loops) -> int:
+        place = self.temporary(self.terms[total].dtype, sorted(free))
         self.total_stores.append(self.store(total, place))
-        return self.add(Term(Kind.LOAD, term.dtype, accesses=(place,)))
+        return self.add(Term(Kind.LOAD, self.terms[total].dtype, accesses=(place,)))
 
     def partial(self, fold: Term, free: Loops) -> int:
         place = self.temporary(fold.dtype, [self.chunks, *sorted(free)])
