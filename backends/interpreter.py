@@ -10,7 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..kernels.calls import inline
 from ..kernels.graph import (
+    Call,
     Constant,
     DType,
     Empty,
@@ -39,6 +41,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
     """One new array for each result of `graph`. Its writes are done too."""
     nodes = walk(graph.roots)
+    if any(isinstance(node, Call) for node in nodes):
+        return interpret(inline(graph, keep_large=False), *inputs)
     uses = Counter(graph.roots)
     uses.update(operand for node in nodes for operand in node.operands)
     uses_left = uses.copy()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from .graph import Call, Constant, Graph, Input, Matmul, Node, Pick, Result, View, rewrite, walk
+from .graph import Call, Constant, Graph, Input, Matmul, Node, Pick, Result, rewrite, walk
 from .regions import dense_strides
 
 LARGE_BODY = 100  # nodes
@@ -14,8 +14,7 @@ MANY_CALLS = 3
 
 def call_of(results: Sequence[Result], arguments: Sequence[Node]) -> list[Node]:
     """The results again, as a call of the work that lies between them and `arguments`."""
-    # A view of an argument that is a view has been composed with it, and so refers to the array beneath.
-    edge = {*arguments, *(x.operands[0] for x in arguments if isinstance(x, View))}
+    edge = set(arguments)
     inner = walk([result.node for result in results], lambda node: () if node in edge else node.operands)
     operands = [node for node in inner if (node in edge and not isinstance(node, Constant)) or isinstance(node, Input)]
     new: dict[Node, Node] = {node: _parameter(slot, node) for slot, node in enumerate(operands)}

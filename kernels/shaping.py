@@ -12,6 +12,7 @@ from .target import Target
 from .tree import Pass, passes, terms_of
 
 LIGHT, HEAVY = 24, 300  # instructions in a loop's body
+LONG = 1 << 14
 MOST_UNROLLED = 600
 
 
@@ -38,7 +39,9 @@ def shape_of(space: Space, roles: tuple[Role, ...], target: Target) -> Shape:
     for loop in lane_loops:
         own = [each for _, each in passes(space.tree) if each.loop == loop]
         weight = max(_weight(space, each, frozenset(short)) for each in own)
-        wanted = 0 if weight > HEAVY else 4 if weight <= LIGHT else 2
+        # Independent vectors, interleaved, hide the latency of long chains; only a long loop repays compiling four.
+        is_long = nest.extents[loop] >= LONG and not any(isinstance(item, Pass) for each in own for item in each.body)
+        wanted = 0 if weight > HEAVY else 4 if weight <= LIGHT or is_long else 2
         # Idle accumulators would cost a short fold its time, and tiles fill the registers as it is.
         is_short = any(each.feeds for each in own) and nest.extents[loop] < 2 * wanted * lanes
         copies[loop] = min(wanted, 1) if is_short or any(_moves_lanes(nest, each) for each in own) else wanted

@@ -25,6 +25,8 @@ from .nest import (
 from .ops import identity
 from .regions import dense_strides
 
+SHORTEST_SPLIT = 128
+CHUNK_STEP = 32
 CHUNK_ELEMENTS = 1 << 15  # at most: a chunk stays in the second-level cache
 
 
@@ -41,7 +43,7 @@ def can_split(nest: Nest, loop: int) -> bool:
 
 
 def loop_to_split(nest: Nest) -> int | None:
-    long = [loop for loop, extent in enumerate(nest.extents) if extent >= 128 and can_split(nest, loop)]
+    long = [loop for loop, extent in enumerate(nest.extents) if extent >= SHORTEST_SPLIT and can_split(nest, loop)]
     return long[0] if long else None
 
 
@@ -49,7 +51,7 @@ def chunk_length(nest: Nest, loop: int) -> int:
     """It follows from the shape alone, so that the order of a sum never depends on the threads."""
     elements = max(nest.size(free | {loop}) for free in free_loops(nest.terms))
     wanted = min(max(elements // 16, CHUNK_ELEMENTS // 8), CHUNK_ELEMENTS)
-    return max(wanted * nest.extents[loop] // elements // 32, 1) * 32
+    return max(wanted * nest.extents[loop] // elements // CHUNK_STEP, 1) * CHUNK_STEP
 
 
 def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]:
