@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from typing import Any
 
@@ -17,7 +18,7 @@ def open_library(path: str) -> Any:
 
 def is_loaded(name: str) -> bool:
     try:
-        _cffi_backend.load_library(name, os.RTLD_LAZY | os.RTLD_NOLOAD)
+        ctypes.CDLL(name, os.RTLD_NOLOAD)  # cffi crashes on a refusal that comes with no message
     except OSError:
         return False
     return True

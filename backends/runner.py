@@ -15,6 +15,7 @@ from . import loader, toolchain
 from .launcher import PortableLauncher
 from .machine import cores
 from .plan import Plan
+from .planning import make_plan
 
 try:
     from ._launcher import Launcher  # type: ignore[import-not-found, unused-ignore]
@@ -44,8 +45,6 @@ def compiled(graph: Graph, options: Options) -> Runner:
     # Other threads may evict at any moment; each single step on the dictionary is atomic.
     key = (graph, options)
     if (runner := _runners.get(key)) is None:
-        from .planning import make_plan
-
         runner = runner_of(make_plan(graph, options._replace(backend="c")), options)
         runner = _runners[key] = _checked(runner, options) if runner.plan.is_checked else runner
     with suppress(KeyError):
@@ -81,7 +80,7 @@ def runner_of(plan: Plan, options: Options) -> Runner:
     if compiler := toolchain.compiler():
         try:
             run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
-        except toolchain.CompileError:
+        except (toolchain.CompileError, OSError):
             if toolchain.works(compiler):
                 raise
         else:

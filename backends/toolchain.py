@@ -79,7 +79,7 @@ def works(compiler: Compiler) -> bool:
     try:
         with building(compiler, [Unit("#include <stdint.h>\nint64_t probe;\n")]) as (build,):
             build.wait()
-    except CompileError as error:
+    except (CompileError, OSError) as error:
         _warn_of_no_compiler(f"{compiler.command[0]} cannot build a library: {error}")
         return False
     return True

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import count
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn
 from unicodedata import normalize
 
 import numpy as np
@@ -18,9 +18,6 @@ from .spelling import spell
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
-
-_Unary: TypeAlias = Callable[["Expr"], "Expr"]
-_Binary: TypeAlias = Callable[["Expr", Any], "Expr"]
 
 _ATTRIBUTES = ("T", "mT", "real", "imag", "shape", "ndim", "size", "dtype")
 _METHODS = (
@@ -43,44 +40,17 @@ class Expr:
         """An argument holds its temporary id as its index. A step holds an `Expr` where a spec's has a `Ref`."""
         self._origin = origin
 
-    if TYPE_CHECKING:
-        # Set below, from the op table.
-        __neg__: _Unary
-        __pos__: _Unary
-        __abs__: _Unary
-        __invert__: _Unary  # noqa: E702
-        __add__: _Binary
-        __sub__: _Binary
-        __mul__: _Binary
-        __truediv__: _Binary
-        __floordiv__: _Binary  # noqa: E702
-        __mod__: _Binary
-        __pow__: _Binary
-        __matmul__: _Binary
-        __lshift__: _Binary
-        __rshift__: _Binary  # noqa: E702
-        __and__: _Binary
-        __or__: _Binary
-        __xor__: _Binary
-        __radd__: _Binary
-        __rsub__: _Binary  # noqa: E702
-        __rmul__: _Binary
-        __rtruediv__: _Binary
-        __rfloordiv__: _Binary
-        __rmod__: _Binary  # noqa: E702
-        __rpow__: _Binary
-        __rmatmul__: _Binary
-        __rlshift__: _Binary
-        __rrshift__: _Binary  # noqa: E702
-        __rand__: _Binary
-        __ror__: _Binary
-        __rxor__: _Binary
-        __lt__: _Binary
-        __le__: _Binary  # noqa: E702
-        __gt__: _Binary
-        __ge__: _Binary
-        __eq__: Any
-        __ne__: Any  # noqa: E702
+    if TYPE_CHECKING:  # the operators are set below, from the op table
+
+        def _unary(self) -> Expr: ...
+        def _binary(self, other: Any, /) -> Any: ...
+
+        __neg__ = __pos__ = __abs__ = __invert__ = _unary
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __matmul__ = _binary
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __rmatmul__ = _binary
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _binary
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _binary
+        __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _binary
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "at":

@@ -27,6 +27,7 @@ from ..kernels.spec import (
 )
 from .expr import as_python_reads
 from .tracing import Traced, primitives, routing
+from .tracing.trace import Symbol
 
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 _PYTHON_NUMBERS = (bool, int, float, complex)
@@ -99,7 +100,7 @@ def _dtype_of(value: Any) -> DType:
 
 
 def _as_array(value: Any, dtype: Any = None) -> Any:
-    if any(isinstance(leaf, routing.Symbol) for leaf in routing.leaves(value)):
+    if any(isinstance(leaf, Symbol) for leaf in routing.leaves(value)):
         return routing.route(np.asarray, (value, dtype), {})
     return np.asarray(value, dtype)
 
@@ -180,7 +181,7 @@ def _targets(outputs: Term, out: Any) -> list[tuple[str, Any]]:
 def _check_target(name: str, target: Any, result: Any) -> None:
     if not isinstance(target, np.ndarray):
         raise TypeError(f"{name} must be an array, not {target.__class__.__name__}")
-    if not (primitives.is_writeable(target) if type(target) is Traced else target.flags.writeable):
+    if not (primitives.is_writeable(target) if isinstance(target, Traced) else target.flags.writeable):
         raise ValueError(f"{name} is read-only")
     shape = np.shape(result)
     pairs = zip(reversed(shape), reversed(target.shape), strict=False)

@@ -12,6 +12,7 @@ from ..kernels.graph import INDEX, DType, Iota, Map, cast
 from ..kernels.spec import Argument
 from .expr import Expr, record
 from .tracing import NotCompiled, Traced, implements, primitives, routing
+from .tracing.trace import Symbol
 
 
 def erf(x: Any) -> Any:
@@ -32,7 +33,7 @@ def expit(x: Any) -> Any:
 def _apply(function: Callable[[Any], Any], x: Any) -> Any:
     if isinstance(x, Expr):
         return record(function, x)
-    if isinstance(x, routing.Symbol):
+    if isinstance(x, Symbol):
         return routing.route(function, (x,), {})
     try:
         from scipy import special
@@ -91,7 +92,7 @@ def position(x: Any, axis: int, ndim: int) -> Any:
     shape = np.shape(x)
     if len(shape) != ndim:
         raise ValueError(f"indices_like was given ndim={ndim}, but the array has shape {shape}")
-    if isinstance(x, routing.Symbol):
+    if isinstance(x, Symbol):
         return routing.route(position, (x, axis, ndim), {})
     return _spread(np.arange(shape[axis], dtype=INDEX), np.asarray(x), axis)
 

@@ -65,7 +65,10 @@ class TestLaunchers:
     @pytest.mark.parametrize("value", [1.5, np.float32(3), np.True_, np.int8(-4), np.complex128(1 + 2j), np.array(7)])
     def test_scalars_pass_through_the_workspace(self, value, unused):
         dtype = np.asarray(value).dtype
-        kernels = [launch(COPY, unused + 2, unused, dtype.itemsize), launch(COPY, unused + 1, unused + 2, dtype.itemsize)]
+        kernels = [
+            launch(COPY, unused + 2, unused, dtype.itemsize),
+            launch(COPY, unused + 1, unused + 2, dtype.itemsize),
+        ]
         (result,) = build(unused + 1, kernels, [Allocation(dtype, (), ())], 16)(*[None] * unused, value)
         assert (type(result), result.dtype, result[()]) == (np.ndarray, dtype, value)
 

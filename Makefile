@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench lint wheel-check
+
+demo: .venv/demo.installed
+	$(BIN)/python examples/hillshade.py $(GRID)
+
+test: .venv/test.installed
+	$(BIN)/pytest -n 2 $(ARGS)
+
+bench: .venv/bench.installed
+	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+# A clone's folder may have any name, so the checkers reach the package through a link called numfuse.
+lint: .venv/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/numfuse" && cd "$$link" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file numfuse/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" numfuse && \
+	"$(CURDIR)/$(BIN)/lint-imports" --config numfuse/pyproject.toml --no-cache
+
+wheel-check:
+	PYTHON=$(PYTHON) .ci/check-install
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml setup.py $(wildcard csrc/*.c) csrc/runtime.h csrc/blocks.h | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q __init__.py dsl backends kernels
+	touch $@
