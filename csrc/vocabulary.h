@@ -108,7 +108,6 @@ typedef struct { f64 re, im; } c128;
 #define from_bits(bits) BITCAST(Real, bits)
 #define TABLE_OF(type, name) CONSTANT type name##_table_##type[]
 #define TABLE(name) JOIN(name##_table_f, BITS)
-#define POLYNOMIAL(name, x) REAL(polynomial)(x, TABLE(name), sizeof TABLE(name) / sizeof *TABLE(name))
 #define PI 0x1.921fb54442d18p+1
 #define LN_2 0x1.62e42fefa39efp-1
 #define LOG2_E 0x1.71547652b82fep+0

@@ -11,6 +11,7 @@ import mpmath as mp
 mp.mp.prec = 200
 LN2, PI = mp.log(2), +mp.pi
 PRECISION = {"f32": 24, "f64": 53}
+FINE_BITS = {24: 16, 53: 42}  # after the point, in a logarithm that has room for any exponent before it
 
 
 def rounded(value, bits):
@@ -23,7 +24,7 @@ def minimax(function, weight, low, high, count, bits):
 
     They are rounded one by one from the lowest power up, and the rest are fitted again to make up for it.
     """
-    points = 40 * count
+    points = 20 * count
     grid = [(low + high) / 2 - (high - low) / 2 * mp.cos(PI * (k + 0.5) / points) for k in range(points)]
     weights = [abs(weight(x)) for x in grid]
     targets = [function(x) for x in grid]
@@ -71,45 +72,86 @@ def odd_series(function, reach, count, bits):
     return minimax(series, lambda z: z / (1 + z * series(z)), 0, reach**2, count, bits)
 
 
+def series(function, reach, count, bits):
+    """P with function(r) = r + r^2 P(r) for |r| <= reach."""
+    return minimax(lambda r: (function(r) - r) / r**2, abs, -reach, reach, count, bits)
+
+
+def pieces(function, offset, per_octave, degree, bits):
+    """Sixteen polynomials for x >= 0, chosen by the leading bits of x + offset.
+
+    The rows are each piece's centre, then its coefficients of (x - centre)^0, (x - centre)^1 and so on.
+    """
+    numbers = [k for k in range(-per_octave, 32) if piece_start(k, per_octave) >= offset][:16]
+    columns = {}
+    for number in numbers:
+        low, high = (piece_start(k, per_octave) - offset for k in (number, number + 1))
+        centre = (low + high) / 2 if low else 0
+        slopes = minimax(
+            lambda t, centre=centre: (function(centre + t) - function(centre)) / t,
+            lambda t, centre=centre: t / function(centre + t),
+            *(low - centre, high - centre, degree, bits),
+        )
+        columns[(number - per_octave) % 16] = [centre, rounded(function(centre), bits), *slopes]
+    return [columns[index][row] for row in range(degree + 2) for index in range(16)]
+
+
+def piece_start(number, per_octave):
+    """Piece 0 starts at 1. The exponent field of 1.0 is all ones, so its bits number it -per_octave modulo 16."""
+    octave, step = divmod(number, per_octave)
+    return mp.ldexp(1 + mp.mpf(step) / per_octave, octave)
+
+
+def twentieths(bits):
+    """For i from 15 to 30, at index i % 16: 20 / i, then minus its logarithm in two parts."""
+    inverses = [rounded(mp.mpf(20) / i, bits) for i in sorted(range(15, 31), key=lambda i: i % 16)]
+    leading = [mp.ldexp(mp.nint(mp.ldexp(-mp.log(inverse), FINE_BITS[bits])), -FINE_BITS[bits]) for inverse in inverses]
+    rest = [rounded(-mp.log(inverse) - part, bits) for inverse, part in zip(inverses, leading, strict=True)]
+    return inverses + leading + rest
+
+
 def tables(bits):
     """Name, meaning and values of each table, for floats of this precision."""
-    single = bits == 24
-    step, octant = LN2 / 32 * 1.01, PI / 4 * 1.01
 
-    yield (
-        "ln2",
-        "log(2) in two parts, the first short enough to multiply exactly",
-        split(LN2, bits - 17 + 5 * single, bits),
-    )
+    def size(single, double):
+        return single if bits == 24 else double
+
+    step, octant = LN2 / 32 * 1.01, PI / 4 * 1.01
+    powers = [split(2 ** (mp.mpf(k) / 16), bits, bits) for k in range(16)]
+
+    yield "ln2", "log(2) in two parts, the first short enough to multiply exactly", split(LN2, size(12, 36), bits)
+    yield "fine_ln2", "The same, with a longer first part", split(LN2, FINE_BITS[bits], bits)
     yield "log10_2", "log10(2), likewise", split(mp.log10(2), bits - 11, bits)
     yield "half_pi", "pi / 2 in three parts", split(PI / 2, bits, bits, bits)
-    yield "sixteenths", "2^(k / 16)", [rounded(mp.mpf(2) ** (mp.mpf(k) / 16), bits) for k in range(16)]
-    yield (
-        "exp",
-        "exp(r) = 1 + r + r^2 P(r) for |r| <= log(2) / 32",
-        minimax(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2, -step, step, 2 if single else 5, bits),
-    )
+    yield "sixteenths", "2^(k / 16)", [high for high, _ in powers]
+    yield "sixteenths_error", "The relative error of those", [rounded(low / high, bits) for high, low in powers]
+    yield "twentieths", "Three rows, at index i % 16 for 15 <= i <= 30: 20 / i, and minus its log in two parts", twentieths(bits)
+    yield "exp", "exp(r) = 1 + r + r^2 P(r) for |r| <= log(2) / 32", series(mp.expm1, step, size(2, 5), bits)
+    yield "fine_exp", "The same, to more than working precision", series(mp.expm1, step, size(3, 6), bits)
     yield (
         "tanh",
         "expm1(2 r) / 2 = r + r^2 P(r) for |r| <= log(2) / 4",
-        minimax(lambda r: (mp.expm1(2 * r) / 2 - r) / r**2, abs, -8 * step, 8 * step, 5 if single else 10, bits),
+        series(lambda r: mp.expm1(2 * r) / 2, 8 * step, size(5, 10), bits),
     )
     yield (
         "log",
         "2 atanh(s) = 2 s + s^3 P(s^2) for |s| <= 1 / 5",
-        [2 * c for c in odd_series(mp.atanh, mp.mpf(1) / 5, 3 if single else 7, bits)],
+        [2 * c for c in odd_series(mp.atanh, mp.mpf(1) / 5, size(3, 7), bits)],
     )
-    yield "sin", "sin(r) = r + r^3 P(r^2) for |r| <= pi / 4", odd_series(mp.sin, octant, 3 if single else 6, bits)
+    yield (
+        "fine_log",
+        "log(1 + r) = r - r^2 / 2 + r^3 P(r) for |r| <= 1 / 32",
+        minimax(lambda r: (mp.log1p(r) - r + r * r / 2) / r**3, lambda r: r * r, -1 / 32, 1 / 32, size(4, 9), bits),
+    )
+    yield "sin", "sin(r) = r + r^3 P(r^2) for |r| <= pi / 4", odd_series(mp.sin, octant, size(3, 6), bits)
     yield (
         "cos",
         "cos(r) = 1 + r^2 P(r^2) for |r| <= pi / 4",
-        minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z, 0, octant**2, 3 if single else 6, bits),
+        minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z, 0, octant**2, size(3, 6), bits),
     )
-    yield (
-        "arcsin",
-        "asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2",
-        odd_series(mp.asin, mp.mpf(0.5), 5 if single else 12, bits),
-    )
+    yield "arcsin", "asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2", odd_series(mp.asin, 0.5, size(5, 12), bits)
+    yield "erf_pieces", "erf(x), in 8 pieces for each octave of x + 2", pieces(mp.erf, 2, 8, size(5, 13), bits)
+    yield "tanh_pieces", "tanh(x), in 4 pieces for each octave of x + 5 / 8", size(pieces(mp.tanh, 0.625, 4, 5, 24), [])
 
 
 def literal(value):
@@ -123,7 +165,8 @@ def header():
         lines += ["", f"// {versions[0][1]}"]
         for element, (name, _, values) in zip(PRECISION, versions, strict=True):
             declaration = f"TABLE_OF({element}, {name}) = {{{', '.join(map(literal, values))}}};"
-            lines += textwrap.wrap(declaration, 120, subsequent_indent="    ", break_on_hyphens=False)
+            if values:
+                lines += textwrap.wrap(declaration, 120, subsequent_indent="    ", break_on_hyphens=False)
     return "\n".join(lines) + "\n"
 
 

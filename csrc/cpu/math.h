@@ -1,4 +1,4 @@
-// Template over f32 and f64: what math functions are built from. Exponents, small tables and polynomials.
+// Template over f32 and f64: what math functions need from the processor: exponents and small tables.
 #include "library.h"
 
 // 2^n, for a whole n in the range of normal exponents.
@@ -33,7 +33,8 @@ INLINE T FN(split_exponent)(T x, T *exponent) {
 #endif
 }
 
-// table[index % 16]
+// table[index % 16]. Only where HAS_QUICK_LOOKUP is this a single instruction.
+#define HAS_QUICK_LOOKUP HAS_AVX512
 INLINE T FN(lookup)(const E table[16], Unsigned index) {
 #if BITS * W == 512 && BITS == 32
     return X86(T, "vpermps %2, %1, %0", "v"(index), "v"(VECTOR_AT(table)));
@@ -48,17 +49,6 @@ INLINE T FN(lookup)(const E table[16], Unsigned index) {
 #define TABLE_ENTRY(lane) table[index[lane]]
     return (T){EACH_LANE(TABLE_ENTRY)};
 #endif
-}
-
-// The sum of coefficients[k] * x^k. A long one is two chains, of even and of odd powers, which run side by side.
-INLINE T FN(polynomial)(T x, const E *coefficients, int count) {
-    int chains = count > 7 ? 2 : 1;
-    T step = chains == 2 ? x * x : x, sums[2] = {x, x};
-    UNROLLED for (int k = count - 1; k >= 0; k--) {
-        T term = splat(coefficients[k]);
-        sums[k % chains] = k + chains >= count ? term : madd(sums[k % chains], step, term);
-    }
-    return chains == 2 ? madd(sums[1], x, sums[0]) : sums[0];
 }
 
 #undef TYPE

@@ -1,8 +1,9 @@
 // Template over f32 and f64: exponentials.
-#include "coefficients.h"
 
 // Adding this rounds to a multiple of 1 / 16, and leaves the count of sixteenths in the low bits.
 #define SIXTEENTHS (ROUNDER / 16)
+// Beyond this in either direction, exp is zero or infinite.
+#define EXP_LIMIT BY_WIDTH(105, 750)
 
 // 2^n * e^r, where n = shifted - SIXTEENTHS and |r| <= log(2) / 32.
 INLINE T FN(exp_reduced)(T shifted, T r) {
@@ -14,7 +15,7 @@ INLINE T FN(exp_reduced)(T shifted, T r) {
 INLINE T FN(within)(T x, E limit) { return lesser_of(splat(limit), greater_of(splat(-limit), x)); }
 
 INLINE T FN(exp)(T x) {
-    x = FN(within)(x, BY_WIDTH(105, 750));
+    x = FN(within)(x, EXP_LIMIT);
     T shifted = madd(x, splat(LOG2_E), splat(SIXTEENTHS)), n = shifted - SIXTEENTHS;
     T r = madd(n, splat(-TABLE(ln2)[1]), madd(n, splat(-TABLE(ln2)[0]), x));
     return FN(exp_reduced)(shifted, r);
@@ -29,17 +30,6 @@ INLINE T FN(exp2)(T x) {
 INLINE T FN(expit)(T x) {
     T small = FN(exp)(-magnitude(x));
     return where(less(x, splat(0)), small, splat(1)) / (1 + small);
-}
-
-// tanh |x| = h / (h + 1), where h = expm1(2 |x|) / 2.
-INLINE T FN(tanh)(T x) {
-    const E rounder = ROUNDER + EXPONENT_BIAS;
-    T size = lesser_of(splat(BY_WIDTH(10, 20)), magnitude(x));
-    T shifted = madd(size, splat(2 * LOG2_E), splat(rounder));
-    T r = madd(shifted - rounder, splat(-LN_2 / 2), size);
-    T power = from_bits(bits_of(shifted) << MANTISSA_BITS);
-    T h = madd(power, madd(r * r, POLYNOMIAL(tanh, r), r), madd(power, splat(0.5), splat(-0.5)));
-    return with_sign(h / (h + 1), x);
 }
 
 #undef TYPE

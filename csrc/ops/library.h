@@ -9,9 +9,7 @@ LIBRARY_1(cosh, cosh)
 LIBRARY_1(arcsinh, asinh)
 LIBRARY_1(arccosh, acosh)
 LIBRARY_1(arctanh, atanh)
-LIBRARY_1(erf, erf)
 LIBRARY_1(erfc, erfc)
-LIBRARY_2(power, pow)
 
 #undef TYPE
 #undef W

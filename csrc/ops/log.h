@@ -1,5 +1,4 @@
 // Template over f32 and f64: logarithms.
-#include "coefficients.h"
 
 // log(1 + f) for -1/4 <= f < 1/2. It is 2 atanh(s) with s = f / (2 + f), and writing 2 s as f - s f keeps the rounding
 // of s out of the leading term.

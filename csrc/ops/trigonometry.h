@@ -1,5 +1,4 @@
 // Template over f32 and f64: sine and cosine, and their inverses.
-#include "coefficients.h"
 
 #if HAS_FMA
 
@@ -16,7 +15,7 @@ INLINE T FN(sin_turned)(T x, int quarters) {
     UNROLLED for (int part = 0; part < 3; part++) r = madd(n, splat(-TABLE(half_pi)[part]), r);
 
     Mask odd = FN(has_bit)(quadrant, 0);
-    const int last = sizeof TABLE(sin) / sizeof(E) - 1;
+    const int last = LENGTH(sin) - 1;
     T z = r * r, sum = z;
     UNROLLED for (int k = last; k >= 0; k--) {
         T term = where(odd, splat(TABLE(cos)[k]), splat(TABLE(sin)[k]));
