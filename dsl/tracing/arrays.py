@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.graph import DType, Shape
-from . import crossing, indexing, routing
+from . import fallbacks, indexing, routing
 from .operands import ArrayFace
 from .storage import Storage
 from .tape import Ref
@@ -45,7 +45,7 @@ class Traced(ArrayFace):
     @shape.setter
     def shape(self, shape: Any) -> None:
         if self._storage.shared and self._window is self._storage.layout:
-            crossing.call_foreign(setattr, (self, "shape", shape), {}, "assigning ndarray.shape")
+            fallbacks.call_foreign(setattr, (self, "shape", shape), {}, "assigning ndarray.shape")
             return
         view = self.reshape(shape)
         if view._storage is not self._storage:
@@ -92,11 +92,11 @@ class Traced(ArrayFace):
 
     @property
     def flat(self) -> Any:
-        return crossing.call_foreign(getattr, (self, "flat"), {}, "ndarray.flat")
+        return fallbacks.call_foreign(getattr, (self, "flat"), {}, "ndarray.flat")
 
     @flat.setter
     def flat(self, value: Any) -> None:
-        crossing.call_foreign(setattr, (self, "flat", value), {}, "ndarray.flat")
+        fallbacks.call_foreign(setattr, (self, "flat", value), {}, "ndarray.flat")
 
     def __len__(self) -> int:
         if not self.shape:

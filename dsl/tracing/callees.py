@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, clone, crossing, mirrors, places, proxies, routing, scalars
+from . import arrays, clone, fallbacks, lifting, lowering, mirrors, places, proxies, routing, scalars
 from .operands import Operand
 from .trace import Trace, active
 
@@ -80,7 +80,7 @@ def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
         return clone.clone_of(mirror)
     if isinstance(value, type) and _is_plain_class(trace, value):
         return partial(_construct, trace, value)
-    if isinstance(value, type) and crossing.is_plain_tuple(value):
+    if isinstance(value, type) and lifting.is_plain_tuple(value):
         return value
     owner, method = mirrors.class_member(kind.__mro__, "__call__")
     if (
@@ -89,7 +89,7 @@ def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
         and owner.__module__.partition(".")[0] != _PACKAGE
     ):
         return mirror.bound(owner, method, "__call__")  # type: ignore[no-any-return]
-    return lambda *args, **kwargs: crossing.call_foreign(mirror.proxy, args, kwargs)
+    return lambda *args, **kwargs: fallbacks.call_foreign(mirror.proxy, args, kwargs)
 
 
 def _is_function(value: Any) -> bool:
@@ -100,7 +100,7 @@ def _call_ours(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     """numfuse's own functions know traced values."""
     given, named = routing.plain(args), {name: routing.plain(value) for name, value in kwargs.items()}
     if function.__name__ in _WITH_STATE or any(map(proxies.is_proxy, routing.leaves((given, named)))):
-        return crossing.call_foreign(function, args, kwargs)
+        return fallbacks.call_foreign(function, args, kwargs)
     return function(*given, **named)
 
 
@@ -112,7 +112,7 @@ def _on_numbers(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
     if any(map(proxies.is_proxy, found)) or any(hasattr(leaf, "__next__") for leaf in found):
         return function(*args, **kwargs)
     if any(type(leaf) is arrays.Traced for leaf in found):
-        return crossing.call_on_scalars(function, args, kwargs)
+        return fallbacks.call_on_scalars(function, args, kwargs)
     return scalars.calculate(function, *args, **kwargs)
 
 
@@ -126,7 +126,7 @@ def _is_plain_class(trace: Trace, kind: type) -> bool:
 def _construct(trace: Trace, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     """An instance that lives in its mirror, so that arrays held by a passing object are never stored."""
     if trace.eager or (kind.__init__ is object.__init__ and (args or kwargs)) or (kind is SimpleNamespace and args):
-        return crossing.call_foreign(kind, args, kwargs)
+        return fallbacks.call_foreign(kind, args, kwargs)
     mirror = mirrors.Mirror(trace, None, kind.__new__(kind))
     proxy = mirror.new_proxy()
     if kind is SimpleNamespace:
@@ -142,9 +142,9 @@ def _replace(trace: Trace, instance: Any, /, **changes: Any) -> Any:
     kind = type(proxies.peek(instance))
     fields = getattr(kind, "__dataclass_fields__", None)
     if fields is None or len(dataclasses.fields(kind)) != len(fields) or not all(f.init for f in fields.values()):
-        return crossing.call_foreign(dataclasses.replace, (instance,), changes)
+        return fallbacks.call_foreign(dataclasses.replace, (instance,), changes)
     kept = {name: getattr(instance, name) for name in fields if name not in changes}
-    return crossing.lift(trace, trace.tape.constant(kind))(**kept, **changes)
+    return lifting.lift(trace, trace.tape.constant(kind))(**kept, **changes)
 
 
 def is_index_trick(value: Any) -> bool:
@@ -155,13 +155,13 @@ def index_trick(trace: Trace, trick: Any, key: Any) -> Any:
     if trick is np.s_ or trick is np.index_exp:
         return trick[key]
     if trace.eager:
-        return trick[crossing.real(key)]
-    parts = [crossing.real(part) if type(part) is slice else part for part in (key if type(key) is tuple else (key,))]
+        return trick[lowering.real(key)]
+    parts = [lowering.real(part) if type(part) is slice else part for part in (key if type(key) is tuple else (key,))]
     key = tuple(parts) if type(key) is tuple else parts[0]
     return (
         routing.route(trick.__getitem__, (key,), {})
         if trick.__getitem__ in routing.table()
-        else (crossing.call_library(trace, trick.__getitem__, (key,), {}, writes=False))
+        else (fallbacks.call_library(trace, trick.__getitem__, (key,), {}, writes=False))
     )
 
 
@@ -197,7 +197,7 @@ def _issubclass(trace: Trace, kind: Any, classes: Any) -> bool:
 def _type(trace: Trace, *args: Any) -> Any:
     frame = places.user_frame()
     if len(args) != 1 or frame is None:
-        return crossing.call_foreign(type, args, {})
+        return fallbacks.call_foreign(type, args, {})
     return clone.class_for(trace, _real_class(args[0]), frame.f_code)
 
 
@@ -225,7 +225,7 @@ def _super(trace: Trace, *args: Any) -> Any:
     if not proxies.is_proxy(instance):
         return super(kind, instance)
     if isinstance(proxies.peek(instance), type):
-        return crossing.call_foreign(super, args, {})
+        return fallbacks.call_foreign(super, args, {})
     return Super(kind, instance)
 
 
@@ -233,7 +233,7 @@ def _globals(trace: Trace) -> Any:
     frame = places.user_frame()
     assert frame is not None
     trace.go_eager("globals")
-    crossing.settle(trace)
+    fallbacks.settle(trace)
     namespace: Any = frame.f_builtins
     return namespace.ref.value if type(namespace) is clone.Namespace else frame.f_globals
 
@@ -247,13 +247,13 @@ def _errstate(trace: Trace, **settings: Any) -> Any:
     """Kernels raise no floating-point errors, so NumPy takes over if the code asks for them."""
     if not all(action in ("ignore", "warn", None) for action in settings.values()):
         trace.go_eager("numpy.errstate")
-    return np.errstate(**crossing.real(settings))
+    return np.errstate(**lowering.real(settings))
 
 
 def _deepcopy(trace: Trace, value: Any, memo: Any = None) -> Any:
     if isinstance(value, Operand) and active.get() is trace:
         return copy.copy(value)
-    return crossing.call_foreign(copy.deepcopy, (value, memo), {})
+    return fallbacks.call_foreign(copy.deepcopy, (value, memo), {})
 
 
 _LIFTED: dict[int, Callable[..., Any]] = {

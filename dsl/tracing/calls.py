@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import config
-from . import crossing, places, proxies, routing
+from . import fallbacks, lifting, lowering, places, proxies, routing
 from .tape import Kind, Program, Ref, Step, Tape
 from .trace import Trace, active
 
@@ -22,7 +22,7 @@ _errstate: Any = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
 
 @lru_cache(maxsize=32)
 def _errors_raise(errstate: object) -> bool:
-    return crossing.errors_raise()
+    return fallbacks.errors_raise()
 
 
 def guard_context(tape: Tape) -> bool:
@@ -45,15 +45,15 @@ def run(trace: Trace, function: Callable[..., Any], keywords: tuple[str, ...], c
     token = active.set(trace)
     try:
         try:
-            lifted = [crossing.lift(trace, ref if clone else _as_operand(tape, ref)) for ref in tape.arguments]
-            callee = crossing.lift(trace, tape.constant(function)) if clone else function
-            result = crossing.call_named(callee, keywords, *lifted)
+            lifted = [lifting.lift(trace, ref if clone else _as_operand(tape, ref)) for ref in tape.arguments]
+            callee = lifting.lift(trace, tape.constant(function)) if clone else function
+            result = lowering.call_named(callee, keywords, *lifted)
         except BaseException as error:
             tape.stop()
-            crossing.settle(trace)
+            fallbacks.settle(trace)
             places.end_at_users_line(error)
             raise
-        lowered = crossing.settle(trace, last=True)(result)
+        lowered = fallbacks.settle(trace, last=True)(result)
         trace.guard_writes()
         _guard_distinct(trace)
         return lowered
@@ -104,7 +104,7 @@ def plain_program(tape: Tape, function: Callable[..., Any], keywords: tuple[str,
     result = 1 + max([tape.count, *(step.target for step in reads)])
     call = Step(
         Kind.CALL,
-        partial(crossing.call_named, function, keywords) if keywords else function,
+        partial(lowering.call_named, function, keywords) if keywords else function,
         tuple(range(tape.count)),
         result,
     )

@@ -11,7 +11,7 @@ from operator import getitem, setitem
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from . import crossing, mirrors, places, proxies, scalars
+from . import lifting, lowering, mirrors, places, proxies, scalars
 from .tape import Ref
 from .trace import Trace, active
 
@@ -64,10 +64,11 @@ class Namespace(dict[str, Any]):
         else:
             tape.check_identity(tape.read(dict.__contains__, self.ref, key))
             ref = tape.read(getitem, tape.constant(self.real_builtins), key)
-        value = crossing.lift(self.trace, ref)
+        value = lifting.lift(self.trace, ref)
         if isinstance(ref.value, type):
             return as_seen_by(sys._getframe(1).f_code, value)
-        self[name] = value
+        if not self.trace.eager or proxies.is_proxy(value):
+            self[name] = value
         return value
 
     def value_of(self, name: str) -> Any:
@@ -78,7 +79,7 @@ class Namespace(dict[str, Any]):
             return __import__(name, self.ref.value, None, names, level)
         constant = self.trace.tape.constant
         operands = constant(name), self.ref, constant(None), constant(names), constant(level)
-        return crossing.lift(self.trace, self.trace.tape.read(__import__, *operands))
+        return lifting.lift(self.trace, self.trace.tape.read(__import__, *operands))
 
 
 class Cell:
@@ -93,7 +94,7 @@ class Cell:
             contents = self.trace.tape.read(getattr, self.ref, self.trace.tape.constant("cell_contents"))
         except ValueError:  # not assigned yet
             return
-        self.lifted = self.copy.cell_contents = crossing.lift(self.trace, contents)
+        self.lifted = self.copy.cell_contents = lifting.lift(self.trace, contents)
 
     def assigned(self) -> Any:
         """What a clone put in it, if anything."""
@@ -168,7 +169,7 @@ def as_seen_by(code: CodeType, value: Any) -> Any:
 
 def class_for(trace: Trace, kind: type, code: CodeType) -> Any:
     """What `type(x)` gives to `code`."""
-    return kind if is_made_inside(trace, kind) else as_seen_by(code, crossing.lift(trace, trace.tape.constant(kind)))
+    return kind if is_made_inside(trace, kind) else as_seen_by(code, lifting.lift(trace, trace.tape.constant(kind)))
 
 
 def is_made_inside(trace: Trace, value: FunctionType | type) -> bool:
@@ -177,7 +178,7 @@ def is_made_inside(trace: Trace, value: FunctionType | type) -> bool:
     return any(type(scope) is Namespace and scope.trace is trace for scope in scopes)
 
 
-def on_real_surroundings(trace: Trace, function: FunctionType, handover: crossing.Handover) -> FunctionType:
+def on_real_surroundings(trace: Trace, function: FunctionType, handover: lowering.Handover) -> FunctionType:
     """A function that a clone defined, as the original would have defined it."""
     originals = {id(cell.copy): cell.ref.value for cell in trace.cells.values()}
     closure = tuple(originals.get(id(cell), cell) for cell in function.__closure__ or ())
@@ -192,7 +193,7 @@ def on_real_surroundings(trace: Trace, function: FunctionType, handover: crossin
     return copy
 
 
-def store_changes(trace: Trace, handover: crossing.Handover) -> None:
+def store_changes(trace: Trace, handover: lowering.Handover) -> None:
     """Lands the clones' assignments to global and nonlocal names."""
     tape = trace.tape
     for namespace in list(trace.namespaces.values()):
@@ -209,7 +210,8 @@ def store_changes(trace: Trace, handover: crossing.Handover) -> None:
 
 
 def refresh(trace: Trace) -> None:
-    """After a foreign call, any global or cell may have a new value."""
+    """After a foreign call, any global, cell or attribute may have a new value."""
+    trace.generation += 1
     if not trace.is_rehearsal:
         for namespace in trace.namespaces.values():
             namespace.forget()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import crossing, mirrors, proxies, routing
+from . import lifting, lowering, mirrors, proxies, routing
 from .tape import Ref
 from .trace import Trace
 
@@ -70,11 +70,13 @@ class Container(mirrors.Mirror):
             key = self._position(key)
             if not 0 <= key < self.length():
                 raise IndexError("list assignment index out of range")
+        self.trace.assigns_items = True
         self.assign(("item", key), operator.setitem, key, value)
         if not self.trace.eager:
             self.known[key], self._assigned[key] = value, None
 
     def _append(self, value: Any) -> None:
+        self.trace.assigns_items = True
         self.assign(object(), list.append, value)
         self._appended = self.known is not None and not self.trace.eager
 
@@ -94,7 +96,7 @@ class Container(mirrors.Mirror):
         if self._is_dict:
             return self.proxy
         self._catch_up()
-        if self.length() > LONGEST_OPENED and not self.is_written and self.ref is not None:
+        if self.length() > LONGEST_OPENED and not self.trace.assigns_items and self.ref is not None:
             first = self.value[0]
             if type(first[0] if type(first) in (list, tuple) and first else first) in (
                 bool,
@@ -103,11 +105,11 @@ class Container(mirrors.Mirror):
                 complex,
                 np.float64,
             ):
-                return crossing.lift(self.trace, self.trace.tape.make(np.array, self.ref))
+                return lifting.lift(self.trace, self.trace.tape.make(np.array, self.ref))
         return self._copy()
 
     def real(self) -> Any:
-        return crossing.real(self._copy()) if self.is_live() else self.value
+        return lowering.real(self._copy()) if self.is_live() else self.value
 
     def attribute(self, name: str) -> Any:
         getattr(self.value, name)
@@ -133,7 +135,7 @@ class Container(mirrors.Mirror):
             return iter(self._keys()) if self._is_dict else self._iterate()
         if name in ("__getitem__", "__setitem__") or (name == "__contains__" and self._is_dict):
             if not any(map(proxies.is_proxy, routing.leaves(args[:1]))):
-                return self._subscript(name, crossing.real(args[0]), *args[1:])
+                return self._subscript(name, lowering.real(args[0]), *args[1:])
         elif name in _READING_OPERATORS:
             others = [proxies.mirror_of(x) if proxies.is_proxy(x) else x for x in args]
             return function(

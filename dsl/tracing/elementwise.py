@@ -11,13 +11,14 @@ import numpy as np
 
 from ...kernels.graph import BOOL, Constant, DType, Map, Node, Shape, cast
 from ...kernels.ops import BY_UFUNC, PAIRS
-from . import arrays, crossing, indexing, masks, primitives, routing, scalars
+from . import arrays, fallbacks, indexing, masks, memo, primitives, routing, scalars
 from .operands import Operand
 from .storage import Storage
 from .trace import NotCompiled, Symbol, Trace, begin_operation
 from .windows import result_layout
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide)
 _SPECIAL = ("erf", "erfc", "expit")
 _WEAK = (int, float, complex)
 
@@ -36,6 +37,10 @@ def operate(ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> An
     trace = begin_operation()
     if trace is None:
         return routing.plainly(function, operands, {})
+    return memo.remembered(trace, function, operands, _operate, trace, ufunc, function, operands)
+
+
+def _operate(trace: Trace, ufunc: np.ufunc, function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
     if ufunc is np.power:
         ufunc, operands = _simpler_power(*operands)
     if ufunc in BY_UFUNC and _are_simple(trace, operands):
@@ -46,7 +51,7 @@ def operate(ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> An
     if any(map(routing.is_opaque, routing.plain(operands, keep_selections=True))):
         if isinstance(operands[-1], Symbol) and not isinstance(operands[-1], Operand):
             return NotImplemented  # it may be an object of the user's, whose own method can be traced
-        return crossing.call_foreign(function, operands, {})
+        return fallbacks.call_foreign(function, operands, {})
     return routing.dispatch(trace, ufunc, operands, {})
 
 
@@ -57,14 +62,28 @@ def update(ufunc: np.ufunc, function: Callable[..., Any], target: Any, other: An
     trace = begin_operation()
     if trace is None:
         routing.plainly(function, (target, other), {})
+    elif _updates_plainly(trace, ufunc, target, other):
+        operands = target, other
+        result = memo.remembered(trace, function, operands, _operate, trace, ufunc, function, operands)
+        indexing.assign(trace, target, result)
     elif routing.is_opaque(routing.plain(other, keep_selections=True)):
-        crossing.call_foreign(function, (target, other), {})
+        fallbacks.call_foreign(function, (target, other), {})
     else:
         operands = target, other
         if ufunc is np.power:
             ufunc, operands = _simpler_power(target, other)
         routing.dispatch(trace, ufunc, operands, {"out": (target,)})
     return target
+
+
+def _updates_plainly(trace: Trace, ufunc: np.ufunc, target: Any, other: Any) -> bool:
+    """The common case, in which the result has the target's own shape and dtype."""
+    if ufunc not in _ARITHMETIC or not _are_simple(trace, (target, other)) or not target._window.writeable:
+        return False
+    dtype = target.dtype
+    if type(other) is arrays.Traced:
+        return dtype.kind == "f" and other.dtype is dtype and other.shape == target.shape
+    return dtype.kind == "f" and type(other) in (int, float)
 
 
 def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:

@@ -7,17 +7,21 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from ...backends.interpreter import interpret
-from ...backends.runner import compiled
+from ...backends.runner import compiled, is_cached
 from ...kernels.graph import Graph, Input, Matmul, Node, Update, View, walk
 from ...kernels.options import Options
 
 Runner: TypeAlias = Callable[..., tuple[Any, ...]]
 
-# Work is counted in elements, of which NumPy does about one a nanosecond.
-WORTH_FUSING = 2_000  # elements an operation: above this, tracing at each call is cheaper than NumPy's own passes
-WORTH_PLANNING = 50_000  # elements an operation: above this, even a plan that runs once pays
-PATIENCE = 3  # chunks of small steps in a row that match no earlier one
-PLANNING_BUDGET = 30_000  # nodes planned in one call for chunks that ran once
+# Work is counted in elements. Fusing saves about a fifth of a nanosecond on each.
+WORTH_FUSING = 2_000  # elements an operation; below this, a piece between two forces is left to the interpreter
+WORTH_TRACING = 40_000  # elements an operation, to repay tracing it at each call
+WORTH_FLUSHING = 300_000  # elements a flush, likewise
+WORTH_PLANNING = 100_000  # elements an operation, to repay a plan that runs once in each call
+PLANNING_BUDGET = 30_000  # operations planned in one call for graphs that ran once
+TINY_WEIGHT = 10  # what an operation below WORTH_FUSING takes from that budget
+TRACING_BUDGET = 1_500_000  # small operations traced in one call
+FEW_FLUSHES = 16  # more than this means a loop
 
 
 class Postponed:
@@ -36,37 +40,35 @@ class Engine:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.operations = 0
-        self.work = 0
-        self._seen: dict[Graph, tuple[int, int]] = {}
+        self.operations = self.work = self.flushes = 0
+        self._sizes: dict[Graph, tuple[int, int]] = {}
         self._postponed: list[Postponed] = []
-        self._tiny_misses = 0
-        self._missed_nodes = 0
+        self._spent = 0  # of the planning budget
 
     def account(self, graph: Graph, chunk: bool) -> tuple[int, bool]:
-        """The graph's work for each operation, and whether it is a chunk that matches no earlier one."""
-        is_new = graph not in self._seen
+        """The graph's work for each operation, and whether it is a part of a loop that matches no earlier part."""
+        is_new = graph not in self._sizes
         if is_new:
-            self._seen[graph] = _size(graph)
-        operations, work = self._seen[graph]
+            self._sizes[graph] = _size(graph)
+        operations, work = self._sizes[graph]
         self.operations += operations
         self.work += work
-        if chunk and not is_new:
-            self._tiny_misses = 0
-        elif chunk and work < WORTH_PLANNING * operations:
-            self._missed_nodes += operations
-            self._tiny_misses += work < WORTH_FUSING * operations
-        return work // operations, chunk and is_new
+        is_miss = is_new and (chunk or self.flushes > FEW_FLUSHES) and work < WORTH_PLANNING * operations
+        if is_miss:
+            self._spent += (operations + 5) * (TINY_WEIGHT if work < WORTH_FUSING * operations else 1)
+        elif not is_new:
+            self._spent = max(self._spent - operations, 0)
+        return work // operations, is_miss
 
     def note_idle_chunk(self) -> None:
         """A chunk of arithmetic on Python numbers alone."""
-        self._tiny_misses += 1
+        self._spent += PLANNING_BUDGET // 4
 
     def runner(self, graph: Graph, recording: bool, chunk: bool, last: bool) -> Runner:
-        work, is_new_chunk = self.account(graph, chunk)
-        if self.options.strict or work >= WORTH_PLANNING:
+        work, is_miss = self.account(graph, chunk)
+        if self.options.strict or is_cached(graph, self.options):
             return compiled(graph, self.options)
-        if is_new_chunk:
+        if is_miss:
             step = Postponed(graph)
             if recording:
                 self._postponed.append(step)
@@ -79,12 +81,13 @@ class Engine:
         for step in self._postponed:
             step.run = compiled(step.graph, self.options)
 
-    def is_losing(self) -> bool:
-        """Whether NumPy would finish this call sooner."""
-        return not self.options.strict and (self._tiny_misses > PATIENCE or self._missed_nodes > PLANNING_BUDGET)
+    def is_losing(self, recording: bool) -> bool:
+        """Whether to leave the rest of this call, and later calls, to NumPy."""
+        is_long = self.operations > TRACING_BUDGET if recording else self.flushes > 4 * FEW_FLUSHES
+        return not self.options.strict and (self._spent > PLANNING_BUDGET or (is_long and not self.repays_tracing()))
 
     def repays_tracing(self) -> bool:
-        return self.work >= WORTH_FUSING * 10 * (self.operations + 5)
+        return self.work >= WORTH_TRACING * self.operations + WORTH_FLUSHING * self.flushes
 
 
 def _size(graph: Graph) -> tuple[int, int]:

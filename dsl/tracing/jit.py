@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from .. import config
-from . import calls, crossing
+from . import calls, fallbacks, lifting
 from .engine import Engine
+from .nested import call_nested
 from .tape import Tape
 from .trace import Trace, active
 
@@ -55,7 +56,7 @@ class Jit(Dispatcher):
             return self._function(*args, **kwargs)
         trace = Trace(tape, Engine(config.current()), chunked=self._clone)
         result = calls.run(trace, self._function, keywords, self._clone)
-        is_small = not trace.options.strict and (trace.engine.is_losing() or not trace.engine.repays_tracing())
+        is_small = not trace.options.strict and (trace.is_losing or not trace.engine.repays_tracing())
         if is_small and self._keeps_changing(tape):
             self._add(calls.plain_program(tape, self._function, keywords, by_value=False), PROGRAMS)
         elif tape.recording:
@@ -76,9 +77,9 @@ class Jit(Dispatcher):
         """A call from inside another trace joins that trace."""
         trace = active.get()
         if trace is None or trace.eager:
-            return crossing.call_foreign(self, args, kwargs)
-        function = crossing.lift(trace, trace.tape.constant(self._function)) if self._clone else self._function
-        return function(*args, **kwargs)
+            return fallbacks.call_foreign(self, args, kwargs)
+        function = lifting.lift(trace, trace.tape.constant(self._function)) if self._clone else self._function
+        return call_nested(trace, function, args, kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None or not self._clone else MethodType(self, instance)

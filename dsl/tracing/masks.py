@@ -11,7 +11,7 @@ import numpy as np
 from ...kernels import regions
 from ...kernels.graph import DType, Node, Shape
 from ...kernels.ops import identity
-from . import crossing, elementwise, indexing, primitives, routing, scalars
+from . import elementwise, fallbacks, indexing, lifting, lowering, places, primitives, routing, scalars
 from .operands import ArrayFace
 from .tape import Ref
 from .trace import NotCompiled, Trace, active
@@ -19,6 +19,7 @@ from .trace import NotCompiled, Trace, active
 if TYPE_CHECKING:
     from .arrays import Traced
 
+_SELECTING = "selecting by a boolean mask"
 _FOLDS: dict[Any, str] = {
     np.sum: "add",
     np.prod: "multiply",
@@ -50,11 +51,12 @@ class Mask:
 class Selection(ArrayFace):
     """`whole[mask]`. Once something needs its length it is computed, and stands for that array from then on."""
 
-    __slots__ = ("_array", "_mask", "_trace", "_whole")
+    __slots__ = ("_array", "_mask", "_place", "_trace", "_whole")
 
     def __init__(self, whole: Traced, mask: Mask) -> None:
         self._trace, self._whole, self._mask = whole._trace, whole, mask
         self._array: Any = None
+        self._place = places.user_place()
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # type: ignore[override]
@@ -78,16 +80,28 @@ class Selection(ArrayFace):
 
     def _resolve(self) -> Any:
         if self._array is None:
-            self._array = crossing.call_foreign(operator.getitem, (self._whole, self._mask.array), {}, "a boolean mask")
+            # An argument is selected from where it lies, and not copied first.
+            if active.get() is self._trace and not self._trace.eager:
+                self._trace.fall_back(_SELECTING, forces=True)
+                memory = self._trace.memory_of(primitives.node_of(self._whole))
+                if memory is not None and memory.register >= 0:
+                    self._whole = lifting.lift(self._trace, memory)
+            self._array = fallbacks.call_foreign(operator.getitem, (self._whole, self._mask.array), {}, _SELECTING)
         return self._array
 
     def _lower(self) -> Ref:
-        if self._array is None:  # a result may have any length: nothing on the tape looks at it
-            return self._trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
-        return crossing.Lowering(self._trace)(self._array)
+        trace = self._trace
+        if self._array is not None:
+            return lowering.Lowering(trace)(self._array)
+        trace.fall_back(_SELECTING, place=self._place)
+        # A result may have any length, since nothing on the tape looks at it.
+        ref = trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
+        if not trace.tape.recording:
+            self._array = lifting.lift(trace, ref)
+        return ref
 
     def _value(self, need: str) -> Any:
-        return crossing.real(self._resolve())
+        return lowering.real(self._resolve())
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -158,7 +172,7 @@ def _is_setting(value: Any) -> bool:
 def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Selection) -> bool:
     if not isinstance(function, np.ufunc):
         is_choice = function is np.where and len(args) == 3
-        others = (np.clip, np.round, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy)
+        others = (np.clip, np.round, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy, np.ndarray.conj)
         is_reading = function in (np.real, np.imag) and first.dtype.kind == "c"
         return not kwargs and (is_choice or is_reading or function in others)
     out = kwargs.get("out", (first,))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import namedtuple
 from collections.abc import Callable
 from operator import contains, getitem
@@ -18,8 +19,8 @@ from weakref import ref as weak
 
 import numpy as np
 
-from . import callees, clone, crossing, proxies, routing, scalars
-from .operands import OPERATORS, Operand
+from . import arrays, callees, clone, fallbacks, lifting, lowering, proxies, routing, scalars
+from .operands import OPERATORS
 from .tape import Ref
 from .trace import Trace, active
 
@@ -40,11 +41,12 @@ class Assignment(NamedTuple):
         """A container may yet change, so it is built as late as can be."""
         kinds = (type(leaf) for leaf in routing.leaves(self.arguments))
         return not _holds_container(self.arguments) and all(
-            issubclass(kind, Operand | int | float | complex | str | np.generic | None) for kind in kinds
+            issubclass(kind, arrays.Traced | scalars.Number | int | float | complex | str | np.generic | None)
+            for kind in kinds
         )
 
-    def run(self, lower: crossing.Lowering | None = None) -> None:
-        lower = lower or crossing.Lowering(self.owner.trace)
+    def run(self, lower: lowering.Lowering | None = None) -> None:
+        lower = lower or lowering.Lowering(self.owner.trace)
         self.owner.trace.tape.do(self.function, self.owner.lower(lower), *map(lower, self.arguments))
 
 
@@ -95,7 +97,7 @@ class Mirror:
         if active.get() is self.trace:
             return True
         if self.ref is None:  # code that runs outside the trace has got hold of it
-            self.lower(crossing.Handover(self.trace))
+            self.lower(lowering.Handover(self.trace))
         return False
 
     def read(self, function: Callable[..., Any], *arguments: Any) -> Ref:
@@ -103,7 +105,7 @@ class Mirror:
         return self.trace.tape.read(function, self.ref, *map(self.trace.tape.constant, arguments))
 
     def lifted(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return crossing.lift(self.trace, self.read(function, *arguments))
+        return lifting.lift(self.trace, self.read(function, *arguments))
 
     def length(self) -> int:
         length = self.read(len)
@@ -126,9 +128,11 @@ class Mirror:
     def escape(self, name: str) -> Any:
         """Hands the real object to code that the trace cannot follow."""
         self.trace.go_eager(name)
-        return self.lower(crossing.settle(self.trace)).value
+        value = self.lower(fallbacks.settle(self.trace)).value
+        clone.refresh(self.trace)
+        return value
 
-    def lower(self, lower: crossing.Lowering) -> Ref:
+    def lower(self, lower: lowering.Lowering) -> Ref:
         if self.ref is None:
             tape, kind = self.trace.tape, type(self._blank)
             self.ref = tape.do(kind.__new__, tape.constant(kind))
@@ -140,14 +144,14 @@ class Mirror:
 
     def foreign(self, function: Callable[..., Any], *args: Any, name: str | None = None) -> Any:
         name = f"{type(self.value).__name__}.{name or function.__qualname__}"
-        return crossing.call_foreign(function, (self.proxy, *args), {}, name)
+        return fallbacks.call_foreign(function, (self.proxy, *args), {}, name)
 
     def foreign_method(self, name: str) -> Callable[..., Any]:
         def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
             return getattr(owner, name)(*args, **kwargs)
 
         proxy, label = self.proxy, f"{type(self.value).__name__}.{name}"
-        return lambda *args, **kwargs: crossing.call_foreign(call, (proxy, *args), kwargs, label)
+        return lambda *args, **kwargs: fallbacks.call_foreign(call, (proxy, *args), kwargs, label)
 
     def assign(self, key: Any, function: Callable[..., Any], *arguments: Any) -> None:
         """A later assignment with the same key replaces this one."""
@@ -193,6 +197,9 @@ class Mirror:
 
     def bound(self, owner: type, member: Any, name: str) -> Any:
         """What the class member `name` gives on this instance."""
+        tape, order = self.trace.tape, type(self.value).__mro__
+        for kind in order[: order.index(owner)] if owner is not object else ():  # a subclass may gain its own
+            tape.check_identity(tape.read(contains, tape.read(vars, tape.constant(kind)), tape.constant(name)))
         if type(member) is FunctionType or isinstance(member, callees.jit_class()):
             return MethodType(_member(self.trace, owner, name), self.proxy)
         if type(member) is property:
@@ -200,7 +207,7 @@ class Mirror:
         if type(member) is staticmethod:
             return _member(self.trace, owner, name).__func__
         if type(member) is classmethod:
-            kind = crossing.lift(self.trace, self.trace.tape.constant(type(self.value)))
+            kind = lifting.lift(self.trace, self.trace.tape.constant(type(self.value)))
             return MethodType(_member(self.trace, owner, name).__func__, kind)
         if member is object.__setattr__:
             return self.set_field
@@ -212,7 +219,7 @@ class Mirror:
             proxy, label = self.proxy, f"{type(self.value).__name__}.{name}"
             if isinstance(member, ClassMethodDescriptorType):
                 return self.foreign_method(name)
-            return lambda *args, **kwargs: crossing.call_foreign(member, (proxy, *args), kwargs, label)
+            return lambda *args, **kwargs: fallbacks.call_foreign(member, (proxy, *args), kwargs, label)
         if type(self.value) is FunctionType:  # __name__, __doc__ and the like
             return self.lifted(getattr, name)
         return self.foreign(getattr, name, name=name)
@@ -247,7 +254,7 @@ class Mirror:
         if self._generation != self.trace.generation and self.ref is not None:
             self.forget()
         callee = self.callee or callees.callee_of(self)
-        if self.ref is not None and not self.ref.late:
+        if self.ref is not None:
             self.callee = callee
         return callee(*args, **kwargs)
 
@@ -289,7 +296,7 @@ def is_record(value: Any) -> bool:
 def _member(trace: Trace, owner: type, name: str) -> Any:
     tape = trace.tape
     members = tape.read(vars, tape.constant(owner))
-    return crossing.lift(trace, tape.read(getitem, members, tape.constant(name)))
+    return lifting.lift(trace, tape.read(getitem, members, tape.constant(name)))
 
 
 class Fixed(Mirror):
@@ -332,7 +339,7 @@ class Fixed(Mirror):
             "__format__",
         )
         if is_about_types and all(
-            isinstance(x, type | np.dtype | str | None) or not isinstance(x, crossing.Symbol) for x in args
+            isinstance(x, type | np.dtype | str | None) or not isinstance(x, routing.Symbol) for x in args
         ):
             return function(self.value, *map(proxies.peek, args))
         return super().special(name, function, args)
@@ -357,5 +364,8 @@ class Module(Mirror):
                 return super().attribute(name)
             tape = self.trace.tape
             ref = tape.read(getitem, tape.constant(members), tape.constant(name)) if name in members else None
-            known[name] = crossing.lift(self.trace, ref or self.read(getattr, name))
+            if ref is not None and self.value in (np, math) and type(ref.value) is float:  # pi, inf and the like
+                tape.check_identity(ref)
+                ref = tape.constant(ref.value)
+            known[name] = lifting.lift(self.trace, ref or self.read(getattr, name))
         return known[name]

@@ -26,7 +26,8 @@ def call_nested(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...
     outputs = {
         storage: Result(node, axis_order(storage.layout))
         for storage in made
-        if (node := storage.node) and not isinstance(node.operands[0] if type(node) is View else node, (Constant, Input))
+        if (node := storage.node)
+        and not isinstance(node.operands[0] if type(node) is View else node, (Constant, Input))
     }
     for storage, pick in zip(outputs, call_of(list(outputs.values()), arguments), strict=True):
         storage.node, storage.latest = pick, None

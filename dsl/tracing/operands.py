@@ -14,7 +14,7 @@ from .trace import Symbol, Trace
 
 # Methods that take the same arguments as the NumPy function of the same name.
 _LIKE_FUNCTIONS = frozenset({
-    "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum",
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "cumprod", "cumsum",
     "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze",
     "std", "sum", "swapaxes", "take", "trace", "var",
 })  # fmt: skip
@@ -118,7 +118,7 @@ class ArrayFace(Operand):
         function = getattr(np if name in _LIKE_FUNCTIONS else np.ndarray, name, None)
         if callable(function):
             return lambda *args, **kwargs: routing.route(function, (self, *args), kwargs, method=name)
-        return crossing.call_foreign(getattr, (self, name), {}, f"ndarray.{name}")
+        return fallbacks.call_foreign(getattr, (self, name), {}, f"ndarray.{name}")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         # Code that the trace cannot see now holds the real memory, and may read or write it at any time.
@@ -167,4 +167,4 @@ for _stem, _ufunc in OPERATORS.items():
     _add_operator(_stem, _ufunc)
 
 # Last, because these modules hold the subclasses.
-from . import crossing, elementwise, routing  # noqa: E402
+from . import elementwise, fallbacks, routing  # noqa: E402

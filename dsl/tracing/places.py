@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from types import CodeType, FrameType, TracebackType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,11 +107,13 @@ def end_at_users_line(error: BaseException) -> None:
         last.tb_next = None
 
 
-def _call(function: Callable[..., Any], /, *args: Any) -> Any: return function(*args)  # fmt: skip
+def call_at(place: Place, function: Callable[..., Any], /, *args: Any) -> Any:
+    """A step that runs after the user's frame is gone still fails at the user's line."""
+    try:
+        return function(*args)
+    except Exception as error:
+        code = _raise.__code__.replace(co_filename=place.filename, co_firstlineno=place.line, co_name=place.name)
+        FunctionType(code, {})(error.with_traceback(None))
 
 
-@lru_cache(maxsize=1024)
-def caller_at(place: Place) -> Callable[..., Any]:
-    """`caller(function, *args)`, whose frame shows `place`: a step that runs later still fails at the user's line."""
-    code = _call.__code__.replace(co_filename=place.filename, co_firstlineno=place.line, co_name=place.name)
-    return type(_call)(code, {})  # type: ignore[call-arg]
+def _raise(error: Exception) -> None: raise error  # fmt: skip

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...kernels.graph import Axes, DType, Node, cast
 from ...kernels.ops import DTYPES
-from . import arrays, crossing, routing, scalars
+from . import arrays, fallbacks, routing, scalars
 from .storage import Storage
 from .trace import NotCompiled, Symbol, current_trace
 from .windows import Array, axis_order, dense, layout_of, result_layout, through
@@ -108,9 +108,9 @@ def require(check: Callable[..., Any], *values: arrays.Traced) -> None:
 
 def library_call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A pure call whose results' shapes and dtypes follow from those of its arguments: a step of the tape."""
-    return crossing.call_library(current_trace(), function, args, kwargs, writes="out" in kwargs)
+    return fallbacks.call_library(current_trace(), function, args, kwargs, writes="out" in kwargs)
 
 
 def library_write(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The same for a call that changes the arrays it is given, such as `np.put`."""
-    return crossing.call_library(current_trace(), function, args, kwargs, writes=True)
+    return fallbacks.call_library(current_trace(), function, args, kwargs, writes=True)

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from . import clone, crossing, mirrors, routing
+from . import clone, lowering, mirrors, routing
 from .operands import COMPARISONS, OPERATORS, Operand, python_operator
 from .trace import Symbol, Trace
 
@@ -38,7 +38,7 @@ class Proxy(Symbol):
         if mirror.is_live():
             mirror.set_attribute(name, value)
         else:
-            setattr(mirror.value, name, crossing.real(value))
+            setattr(mirror.value, name, lowering.real(value))
 
     __array_ufunc__ = Operand.__array_ufunc__
     __array_function__ = Operand.__array_function__
@@ -97,7 +97,7 @@ def _forward(name: str, function: Callable[..., Any], python_needs_it: bool = Fa
         if not mirror.is_live():
             return routing.plainly(function, (mirror.value, *args), {})
         result = mirror.special(name, function, args)
-        return crossing.real(result) if python_needs_it else result
+        return lowering.real(result) if python_needs_it else result
 
     setattr(Proxy, name, method)
 

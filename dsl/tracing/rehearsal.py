@@ -65,7 +65,8 @@ class _Rehearsed(Trace):
 
     def expose(self, ref: Ref) -> Ref:
         value = ref.value
-        if id(value) not in self._copies:
+        known = self._copies.get(id(value))
+        if known is None or (type(value) is np.ndarray and known.strides != value.strides):  # deepcopy closes gaps
             self._originals.append(value)
             twin = _same_layout(value) if type(value) is np.ndarray and not value.dtype.hasobject else self._copy(value)
             self._copies[id(value)] = self._copies[id(twin)] = twin

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import arrays, crossing, elementwise, indexing, masks, primitives, proxies, scalars
+from . import arrays, elementwise, fallbacks, indexing, lifting, lowering, masks, memo, primitives, proxies, scalars
 from .operands import Operand
 from .trace import NotCompiled, Symbol, Trace, active, begin_operation
 
@@ -26,6 +26,7 @@ _ON_NUMBERS = (
     np.round, np.around, np.isclose, np.allclose, np.array_equal, np.dot, np.linalg.norm, np.sinc, np.real, np.imag,
 )  # fmt: skip
 _WRITERS = (operator.setitem, np.ndarray.sort, np.ndarray.partition, np.ndarray.put, np.ndarray.fill)
+_OPERANDS_OF_METHOD = {"reduce": 1, "accumulate": 1, "reduceat": 2, "outer": 2}
 _FILE_WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
 
@@ -67,14 +68,14 @@ def plain(value: Any, keep_selections: bool = False) -> Any:
     """`value` in the terms that composites know: traced arrays and numbers of this trace, and plain Python."""
     kind = type(value)
     if kind is slice:
-        return crossing.real(value)
+        return lowering.real(value)
     if kind is tuple or kind is list:
         return kind([plain(item, keep_selections) for item in value])
     if not issubclass(kind, Symbol):
         return tuple(plain(item, keep_selections) for item in value) if issubclass(kind, tuple) else value
     trace = active.get()
     if trace is not None and proxies.trace_of(value) is not trace:
-        return plain(crossing.lift(trace, trace.tape.constant(crossing.real(value))))
+        return plain(lifting.lift(trace, trace.tape.constant(lowering.real(value))))
     if kind is masks.Selection:
         return value if keep_selections and masks.is_lazy(value) else plain(value._resolve())
     if issubclass(kind, proxies.Proxy):
@@ -100,16 +101,17 @@ _SETTINGS = (int, float, complex, str, type(None), type(...), type, np.dtype, ra
 
 def plainly(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Calls `function` on real values, with no trace."""
-    return function(*map(crossing.real, args), **(crossing.real(kwargs) if kwargs else kwargs))
+    return function(*map(lowering.real, args), **(lowering.real(kwargs) if kwargs else kwargs))
 
 
 def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], method: str | None = None) -> Any:
     """One NumPy call of the user's, or of a composite's. With `method`, it was written `args[0].method(...)`."""
     trace = begin_operation()
     if trace is not None:
-        return dispatch(trace, function, args, kwargs)
+        operands = (*args, *kwargs, *kwargs.values())
+        return memo.remembered(trace, (function, len(args)), operands, dispatch, trace, function, args, kwargs)
     if method is not None:
-        return plainly(getattr(crossing.real(args[0]), method), args[1:], kwargs)
+        return plainly(getattr(lowering.real(args[0]), method), args[1:], kwargs)
     return plainly(function, args, kwargs)
 
 
@@ -120,7 +122,7 @@ def dispatch(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
         named = {name: plain(value, keep_selections=True) for name, value in kwargs.items()}
         found = list(leaves((given, named)))
         if any(map(is_opaque, found)):
-            return crossing.call_foreign(function, args, kwargs)
+            return fallbacks.call_foreign(function, args, kwargs)
         if any(map(masks.is_lazy, found)):
             try:
                 return masks.call(trace, function, given, named)
@@ -133,14 +135,31 @@ def dispatch(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
             return _compile(trace, function, given, named)
         except NotCompiled:
             pass
-        writes = function in _WRITERS or "out" in named or _ufunc_method(function) == "at"
-        if isinstance(function, np.ufunc) or _ufunc_method(function):
-            writes = writes or len(given) > getattr(function, "nin", 3)
-        elif not (function in _WRITERS or (not has_arrays and _is_pure(function, found))):
-            return crossing.call_foreign(function, given, named)
-        return crossing.call_library(trace, function, given, named, writes)
+        return _hand_to_numpy(trace, function, given, named)
     finally:
         trace.depth -= 1
+
+
+def _hand_to_numpy(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """As a step of the tape where the result's shape is known, and otherwise as a force."""
+    method = _ufunc_method(function)
+    if function in _WRITERS or method == "at":
+        return fallbacks.call_library(trace, function, args, kwargs, writes=True)
+    if method or isinstance(function, np.ufunc):
+        data = _OPERANDS_OF_METHOD[method] if method else function.nin
+        writes = "out" in kwargs or any(type(x) is arrays.Traced for x in args[data:])
+        # The axes settle the result's shape.
+        args = (
+            *args[:data],
+            *(x if type(x) is arrays.Traced and not x._scalar else lowering.real(x) for x in args[data:]),
+        )
+        kwargs |= {name: lowering.real(kwargs[name]) for name in ("axis", "axes", "keepdims") if name in kwargs}
+        return fallbacks.call_library(trace, function, args, kwargs, writes)
+    if _is_pure(function, list(leaves((args, kwargs)))):
+        return fallbacks.call_library(trace, function, args, kwargs, writes=False)
+    if getattr(function, "__objclass__", None) is np.ndarray and args:
+        function = getattr(args[0].__class__, function.__name__)  # a scalar has methods of its own
+    return fallbacks.call_foreign(function, args, kwargs)
 
 
 def _ufunc_method(function: Any) -> str | None:
@@ -165,7 +184,7 @@ def _sample(value: Any) -> Any:
 
 def _is_pure(function: Any, found: list[Any]) -> bool:
     """Whether a call on constants alone gives the same every time."""
-    is_constant = not any(isinstance(leaf, Symbol) for leaf in found)
+    is_constant = not any(isinstance(leaf, Symbol | np.ndarray) for leaf in found)
     return is_constant and (function in table() or (type(function) is DISPATCHED and function not in _FILE_WRITERS))
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...kernels.graph import DType, Node, cast
-from . import crossing, routing
+from . import lifting, lowering, routing
 from .operands import COMPARISONS, OPERATORS, Operand, python_operator
 from .tape import Ref
-from .trace import Symbol, Trace, active
+from .trace import Symbol, Trace, begin_operation
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 _DOUBLE = np.dtype(np.float64)
@@ -35,6 +35,7 @@ class Number(Operand):
         return self._ref
 
     def _value(self, need: str) -> Any:
+        self._trace.events += 1
         if not self._ref.late:
             self._trace.tape.check_value(self._ref)
         elif self._trace.tape.recording:
@@ -70,7 +71,7 @@ class Number(Operand):
         return np.array(self._pin(), dtype)
 
     def __getitem__(self, key: Any) -> Any:
-        self._ref.value[crossing.real(key)]
+        self._ref.value[lowering.real(key)]
         return routing.route(np.asarray, (self,), {})[key]
 
     __iter__ = None
@@ -115,10 +116,11 @@ def is_scalar_class(kind: Any) -> bool:
 
 def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a pure function of numbers. It is a step of the tape if any of them can change between calls."""
-    trace = active.get()
-    if trace is None or trace.eager:
+    trace = begin_operation()
+    if trace is None:
         return routing.plainly(function, args, kwargs)
     tape = trace.tape
+    trace.events += 1
     traced = [leaf for leaf in routing.leaves((args, kwargs)) if type(leaf) is Number]
     if all(number._trace is not trace or tape.has_value_check(number._ref) for number in traced):
         return routing.plainly(function, args, kwargs)
@@ -126,10 +128,8 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
         if function in (pow, python_operator("pow")) and not _keeps_type(*args[:2]):
             trace.fall_back("a power whose type depends on a value", forces=True)
         trace.may_fail()
-    if not trace.depth:
-        trace.count_operation()
-    call, operands = crossing.lower_call(trace, function, args, kwargs)
-    return crossing.lift(trace, tape.read(call, *operands))
+    call, operands = lowering.lower_call(trace, function, args, kwargs)
+    return lifting.lift(trace, tape.read(call, *operands))
 
 
 def _keeps_type(base: Any, exponent: Any) -> bool:

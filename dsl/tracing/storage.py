@@ -45,7 +45,7 @@ class Storage:
         if window.part:
             return Map(window.part, np.finfo(self.dtype).dtype, self.read(window._replace(part=None)))
         if self.latest is not None and self.latest[0] == window:
-            return regions.broadcast(self.latest[1], window.shape)
+            return _spread(self.latest[1], window.shape)
         region = region_of(self.layout, window)
         if region is not None:
             return _view(self.whole(), region)
@@ -69,7 +69,7 @@ class Storage:
         if region is None:
             self.node = self._unflattened(_updated(self._flat(), flat_region(window), value))
         elif _is_whole(region, shape):
-            self.node = value if value.shape == shape else regions.broadcast(value, shape)
+            self.node = _spread(value, shape)
         else:
             self.node = Update(self.whole(), region, value)
         self.latest = window, value
@@ -110,6 +110,10 @@ def is_awkward(array: Array) -> bool:
 
 def _native_copy(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def _spread(node: Node, shape: tuple[int, ...]) -> Node:
+    return node if node.shape == shape else regions.broadcast(node, shape)
 
 
 def _reshaped(node: Node, shape: tuple[int, ...]) -> Node:

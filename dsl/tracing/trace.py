@@ -17,8 +17,8 @@ from ...kernels.options import Options
 from ..config import FallbackError
 from . import places
 from .chunks import CHUNK, Chunker
-from .engine import Engine
-from .places import Fallback
+from .engine import FEW_FLUSHES, Engine
+from .places import Fallback, Place
 from .storage import Storage
 from .tape import Kind, Ref, Tape
 from .windows import Window, axis_order, dense, has_repeats
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SCALAR = dense(())
 LONGEST_TAPE = 400_000  # steps
+LARGEST_MEMO = 20_000  # operations
 
 active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
 
@@ -57,6 +58,7 @@ class Trace:
         self.generation = 0  # counts foreign calls
         self.compares_identity = False
         self.assigns_names = False
+        self.assigns_items = False
         # The symbols of outside objects, by id. Those that guards cannot see are kept only while they are in use.
         self.lifted: dict[int, tuple[Any, Ref]] = {}
         self.objects: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -71,9 +73,13 @@ class Trace:
         self._in_place: dict[Ref, None] = {}
         self._checks: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._chunker = Chunker() if chunked else None
-        self._operations = 0
+        self.operations = 0  # since the last flush
+        self.is_looping = False  # the trace is long enough to hold a loop
+        self.is_losing = False  # NumPy would finish sooner
+        self.memo: dict[Hashable, Any] = {}
+        self.events = 0  # counts what the memo cannot repeat
         self._literals: dict[Hashable, Node] = {}
-        self._earlier_literals: Collection[Hashable] | None = None
+        self._earlier_literals: set[Hashable] = set()
 
     @property
     def options(self) -> Options:
@@ -87,22 +93,31 @@ class Trace:
         if node is None:
             node = self.inputs[ref] = Input(len(self._slots), dtype, layout.shape, layout.strides)
             self._slots.append(ref)
+            self.events += 1
         return node
 
     def literal(self, value: Any, dtype: DType) -> Node:
-        """A plain number. One that the last chunk did not use, such as `step * dt`, is passed in a slot instead."""
+        """A plain number. In a loop, one that no earlier chunk used, such as `step * dt`, is passed in a slot."""
         key = (value or repr(value), type(value), dtype)
         node = self._literals.get(key)
         if node is None:
             with np.errstate(all="ignore"):
                 node = Constant(value, dtype)
-            if self._earlier_literals is not None and key not in self._earlier_literals and dtype.kind in "fc":
+            if self.is_looping and key not in self._earlier_literals and dtype.kind in "fc":
                 node = self.input(self.tape.constant(node.value), dtype)
             self._literals[key] = node
+        self.events += type(node) is Input
         return node
+
+    def memory_of(self, node: Node) -> Ref | None:
+        """The real array that `node` reads the whole of, if no pending write will change it."""
+        ref = self._slots[node.slot] if isinstance(node, Input) else None
+        is_written = any(storage.ref is ref and storage.node is not None for storage in self._alive())
+        return ref if ref is not None and self.inputs.get(ref) is node and not is_written else None
 
     def evaluate(self, node: Node) -> Any:
         """The node's value if it is the same at every call, and otherwise None."""
+        self.events += 1
         constants = [ref.value if ref is not None and ref.register < 0 else None for ref in self._slots]
         stack, seen = [node], {node}
         while stack:
@@ -149,7 +164,8 @@ class Trace:
                 self.tape.check(Kind.APART, None, ref, *(other for other in outside if other is not ref))
 
     def require(self, check: Callable[..., Any], values: tuple[Any, ...]) -> None:
-        self._checks.append((partial(places.caller_at(places.user_place()), check), values))
+        self.events += 1
+        self._checks.append((partial(places.call_at, places.user_place(), check), values))
 
     def before_assignment(self) -> None:
         if self._checks:
@@ -164,8 +180,8 @@ class Trace:
 
     # Leaving the graph
 
-    def fall_back(self, function: str, forces: bool = False, strictly: bool = True) -> None:
-        place = places.user_place()
+    def fall_back(self, function: str, forces: bool = False, strictly: bool = True, place: Place | None = None) -> None:
+        place = place or places.user_place()
         fallback = Fallback(function, place.filename, place.line, forces)
         if strictly and self.options.strict:
             self.tape.stop()
@@ -197,22 +213,30 @@ class Trace:
             namespace.forget()
         self.tape.finish()
         self._start_graph([])
-        for table in (self.lifted, self.namespaces, self.cells, self.outside, self.assignments, self._in_place):
+        for table in (
+            self.lifted,
+            self.namespaces,
+            self.cells,
+            self.outside,
+            self.assignments,
+            self._in_place,
+            self.memo,
+        ):
             table.clear()
 
-    def count_operation(self) -> None:
-        self._operations += 1
-        if self._operations >= CHUNK and self._chunker and self._chunker.is_due(self._operations, self._count_alive):
-            literals = self._literals
-            before = self.engine.operations
-            self.flush(chunk=True)
-            if self.engine.operations == before:
-                self.engine.note_idle_chunk()
-            self._earlier_literals = literals
-            if len(self.tape.reads) + len(self.tape.effects) > LONGEST_TAPE and not self.options.strict:
-                self.fall_back("a very long loop", forces=True)
-            if self.engine.is_losing():
-                self.go_eager("a long run of small steps")
+    def end_chunk_if_due(self) -> None:
+        if self._chunker is None or not self._chunker.is_due(self.operations, self._count_alive):
+            return
+        before = self.engine.operations
+        self.flush(chunk=True)
+        if self.engine.operations == before:
+            self.engine.note_idle_chunk()
+
+    def _consider_giving_up(self) -> None:
+        """Takes effect at the next operation, since a flush may come in the middle of one."""
+        if len(self.tape.reads) + len(self.tape.effects) > LONGEST_TAPE and not self.options.strict:
+            self.fall_back("a very long loop", forces=True)
+        self.is_losing = self._chunker is not None and self.engine.is_losing(self.tape.recording)
 
     def _alive(self) -> list[Storage]:
         self.storages = [weak for weak in self.storages if weak() is not None]
@@ -239,6 +263,10 @@ class Trace:
             assignment.run()
         for check, values in checks:
             self.tape.do(check, *(value._lower() for value in values))
+        self.engine.flushes += 1
+        self.is_looping |= chunk or self.engine.flushes > FEW_FLUSHES
+        if self.is_looping and not last and not self.eager:
+            self._consider_giving_up()
 
     def _run(self, pending: list[Storage], chunk: bool, last: bool) -> None:
         results, writes, fresh = [], [], []
@@ -264,9 +292,13 @@ class Trace:
         kept = self._slots[: max(used, default=-1) + 1]
         self._slots = [ref if slot in used else None for slot, ref in enumerate(kept)]
         self._written.clear()
+        if len(self.memo) + len(self._earlier_literals) > LARGEST_MEMO:
+            self.memo.clear()
+            self._earlier_literals.clear()
+        self._earlier_literals.update(self._literals)
         self._literals = {}
-        self._earlier_literals = None
-        self._operations = 0
+        self.operations = 0
+        self.events += 1
 
 
 def begin_operation() -> Trace | None:
@@ -275,8 +307,13 @@ def begin_operation() -> Trace | None:
     if trace is None or trace.eager:
         return None
     if not trace.depth:
-        trace.count_operation()
-    return None if trace.eager else trace
+        trace.operations += 1
+        if trace.operations >= CHUNK:
+            trace.end_chunk_if_due()
+        if trace.is_losing:
+            trace.go_eager("a long run of small steps")
+            return None
+    return trace
 
 
 def current_trace() -> Trace:

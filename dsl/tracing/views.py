@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels import regions
 from ...kernels.graph import Axes, Map, Node, Reshape, cast
-from . import crossing
+from . import fallbacks, lowering
 from .arrays import Traced
 from .primitives import as_traced, compiled_dtype, library_write, memory_order, node_of, restride, snapshot, wrap
 from .routing import implements
@@ -37,7 +37,7 @@ _QUESTIONS = (
 def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) -> Traced:
     if type(x) is Traced and x._scalar and function in _KEEP_SCALARS and not args and not kwargs:
         return x
-    args, kwargs = crossing.real((args, kwargs))
+    args, kwargs = lowering.real((args, kwargs))
     return restride(as_traced(x), lambda phantom: function(phantom, *args, **kwargs))
 
 
@@ -105,7 +105,7 @@ def _reshaped(node: Node, shape: tuple[int, ...]) -> Node:
 
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
-    x, shape = as_traced(a), crossing.real(shape)
+    x, shape = as_traced(a), lowering.real(shape)
     if order not in ("C", "F"):
         raise NotCompiled
     shape = np.broadcast_to(False, x.shape).reshape(shape).shape
@@ -190,7 +190,7 @@ def view(x: Traced, dtype: Any = None) -> Any:
     return (
         library_write(np.ndarray.view, x, dtype)
         if not x._scalar
-        else crossing.call_foreign(x.__class__.view, (x, dtype), {})
+        else fallbacks.call_foreign(x.__class__.view, (x, dtype), {})
     )
 
 
@@ -215,8 +215,13 @@ def clip_method(x: Traced, min: Any = None, max: Any = None) -> Any:
     return np.clip(x, min, max)
 
 
+@implements(np.ndarray.conj, np.ndarray.conjugate)
+def conjugate_method(x: Traced) -> Any:
+    return np.conjugate(x) if x.dtype.kind == "c" else x
+
+
 @implements(np.ndarray.item)
 def item(x: Traced) -> Any:
     if x.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
-    return crossing.call_on_scalars(operator.methodcaller("item"), (x,), {})
+    return fallbacks.call_on_scalars(operator.methodcaller("item"), (x,), {})

@@ -171,7 +171,6 @@ def bounce(x):
     "by columns": lambda x: x[x[:, 0] > -2].mean(axis=0),
     "nothing selected": lambda x: x[x > 9].sum(),
     "no maximum": lambda x: x[x > 9].max(),
-    "returned": lambda x: x[x > 0] * 2,
     "wrong length": lambda x: x[x[0] > 0],
 })  # fmt: skip
 def test_masks_need_no_selection(function):
@@ -183,6 +182,12 @@ def mask_changes(x):
     chosen = x[mask]
     mask[...] = mask[::-1]
     x[mask] = chosen
+
+
+def shuffled(x):
+    chosen = x[x > 0]
+    np.random.default_rng(0).shuffle(chosen)
+    return chosen * 2
 
 
 def sort_in_place(x):
@@ -214,6 +219,9 @@ def strided(x):
 
 @table({
     "length": lambda x: x[x > 0] / len(x[x > 0]),
+    "a returned selection": lambda x: x[x > 0] * 2,
+    "a selection that is shuffled": shuffled,
+    "methods of scalars": lambda x: (x.sum().tolist(), x.max().astype(str), x[0, 0].is_integer()),
     "different masks": lambda x: x[x > 1][:2] + x[x < 0][:2],
     "the mask changes": mask_changes,
     "sort in place": sort_in_place,

@@ -1,0 +1,153 @@
+"""Into a trace: the symbol that stands for each kind of real value, and the guards that go with it."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from enum import Enum
+from operator import getitem
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import (
+    arrays,
+    callees,
+    clone,
+    containers,
+    lowering,
+    mirrors,
+    primitives,
+    scalars,
+)
+from .storage import Storage
+from .tape import Kind, Ref, layout
+from .trace import Symbol, Trace
+from .windows import layout_of
+
+LONGEST_TUPLE = 256  # items; a longer one is read item by item, as a list is
+
+_BY_VALUE = (str, bytes, range, np.dtype, np.str_, np.bool_)
+_BY_IDENTITY = (type(None), bool, type(...), type(NotImplemented), Enum)
+CONSTANT = (*_BY_VALUE, *_BY_IDENTITY, int, float, complex, np.generic, np.ufunc, np.finfo, np.iinfo)
+
+
+def is_array(value: Any) -> bool:
+    """Whether kernels take this as an array. Every other kind of array goes through its own library."""
+    return type(value) in (np.ndarray, np.memmap) and primitives.is_compiled(value.dtype)
+
+
+def lift(trace: Trace, ref: Ref) -> Any:
+    """What the traced code gets in place of `ref.value`. Whatever it can see of that value is guarded."""
+    value, tape = ref.value, trace.tape
+    kind = type(value)
+    if trace.finished:
+        return value
+    if issubclass(kind, Symbol):  # it escaped from another trace
+        tape.check_type(ref)
+        return lift(trace, tape.read(lowering.real, ref))
+    if is_array(value):
+        return trace.expose(ref).value if trace.eager else _lift_array(trace, ref)
+    if ref.register < 0 and issubclass(kind, CONSTANT) and not callable(value):
+        return value
+    if _is_quantity(value) or (kind in (bool, np.bool_) and ref.late and tape.recording):
+        if trace.eager or not (tape.recording or isinstance(value, float | complex | np.inexact)):
+            return value
+        tape.check_type(ref)
+        return scalars.Number(trace, ref)
+    if issubclass(kind, _BY_IDENTITY):
+        tape.check_identity(ref)
+        return value
+    if kind in _BY_VALUE or issubclass(kind, np.dtype) or kind in (np.finfo, np.iinfo):
+        tape.check_value(tape.read(repr, ref) if kind in (np.finfo, np.iinfo) else ref)
+        return value
+    if kind is slice:
+        tape.check_type(ref)
+        return slice(*(lift(trace, tape.read(getattr, ref, tape.constant(name))) for name in ("start", "stop", "step")))
+    if (is_plain_tuple(kind) and len(value) <= LONGEST_TUPLE) or (kind is list and ref.late and tape.recording):
+        tape.check_type(ref)
+        tape.check_value(tape.read(len, ref))
+        return _rebuilt(kind, [lift(trace, tape.read(getitem, ref, tape.constant(k))) for k in range(len(value))])
+    return _lift_object(trace, ref)
+
+
+def _is_quantity(value: Any) -> bool:
+    return type(value) in (int, float, complex) or (
+        isinstance(value, np.number) and type(value) is value.dtype.type and primitives.is_compiled(value.dtype)
+    )
+
+
+def is_plain_tuple(kind: type) -> bool:
+    """A tuple, or a named tuple with no code of its own."""
+    if kind is tuple or not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return kind is tuple
+    members = [member for base in kind.__mro__ for member in vars(base).values()]
+    members = [getattr(member, "__func__", member) for member in members]
+    return not any(
+        isinstance(member, property) or (type(member) is FunctionType and not _is_generated(member))
+        for member in members
+    )
+
+
+def _is_generated(method: FunctionType) -> bool:
+    return method.__globals__.get("__name__", "").startswith(("collections", "namedtuple_", "typing"))
+
+
+def _rebuilt(kind: Any, items: Any) -> Any:
+    return list(items) if kind is list else tuple.__new__(kind, items)
+
+
+def _lift_array(trace: Trace, ref: Ref) -> arrays.Traced:
+    tape, key = trace.tape, id(ref.value)
+    if key in trace.lifted:
+        symbol, first = trace.lifted[key]
+        tape.check_same(ref, first)
+        return symbol  # type: ignore[no-any-return]
+    known = trace.objects.get(key)
+    if known is not None and not tape.recording:
+        return known  # type: ignore[no-any-return]
+    source = ref
+    if type(ref.value) is not np.ndarray:
+        tape.check_type(ref)
+        ref = tape.read(np.asarray, ref)
+    tape.check(Kind.LAYOUT, layout(ref.value), ref)
+    storage = Storage(
+        trace, layout_of(ref.value), primitives.compiled_dtype(ref.value.dtype.newbyteorder("=")), None, ref
+    )
+    trace.adopt(storage)
+    traced = arrays.Traced(storage, storage.layout)
+    if not ref.late:
+        trace.lifted[key] = traced, source
+    elif source is ref:
+        trace.objects[key] = traced
+    return traced
+
+
+def _lift_object(trace: Trace, ref: Ref) -> Any:
+    value, tape = ref.value, trace.tape
+    if callees.is_transparent(value) or (type(value) is FunctionType and clone.is_made_inside(trace, value)):
+        tape.check_identity(ref)
+        return value
+    if id(value) in trace.lifted:
+        proxy, first = trace.lifted[id(value)]
+        tape.check_same(ref, first)
+        return proxy
+    proxy = trace.objects.get(id(value))
+    if proxy is not None and not tape.recording:
+        return proxy
+    if isinstance(value, ModuleType | type | np.ufunc):
+        tape.check_identity(ref)
+        mirror: mirrors.Mirror = (mirrors.Module if isinstance(value, ModuleType) else mirrors.Fixed)(
+            trace, tape.constant(value)
+        )
+    else:
+        tape.check_type(ref)
+        mirror = (containers.Container if type(value) in (list, tuple, dict, OrderedDict) else mirrors.Mirror)(
+            trace, ref
+        )
+    proxy = mirror.new_proxy()
+    if ref.late:
+        trace.objects[id(value)] = proxy
+    else:
+        trace.lifted[id(value)] = proxy, ref
+    return proxy

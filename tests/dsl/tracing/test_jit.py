@@ -1,0 +1,292 @@
+"""The life of a jit function: long traces, fallbacks, rehearsals, its programs, threads and pickling."""
+
+import gc
+import pickle
+import sys
+import tracemalloc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import numfuse as nf
+from numfuse.dsl.tracing import Jit, engine, rehearse, tape
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Every distinct graph that is compiled."""
+    found, compiled = {}, engine.compiled
+    monkeypatch.setattr(engine, "compiled", lambda graph, options: compiled(found.setdefault(graph, graph), options))
+    return found
+
+
+def diffuse(u, steps, dt):
+    for step in range(steps):
+        u[1:-1] += dt * (u[2:] - 2 * u[1:-1] + u[:-2])
+        u[0] = np.sin(step * 0.01) + np.cos(step * dt)
+    return u
+
+
+def leapfrog(u, steps, dt):
+    before = u.copy()
+    for _ in range(steps):
+        for _ in range(7):
+            before = before * 0.99
+        u, before = before + dt * (np.roll(u, 1) - u), u
+    return u
+
+
+def solving(u, steps, dt):
+    for step in range(steps // 10):
+        u = np.sort(u * dt + u[::-1]) / (step + 1.5)
+    return u
+
+
+@pytest.mark.parametrize("function", [diffuse, leapfrog, solving])
+def test_a_long_loop_is_a_few_graphs_and_one_trace(function, graphs, traces):
+    compiled = nf.jit(function)
+    for dt in (0.1, 0.2):
+        got, want = compiled(np.arange(40.0), 1500, dt), function(np.arange(40.0), 1500, dt)
+        np.testing.assert_array_equal(got, want)
+    assert len(traces) == 1
+    assert len(graphs) <= (20 if function is solving else 6)
+
+
+def test_a_loop_whose_exponent_changes():
+    def program(x, p):
+        total = 0 * x
+        for _ in range(1500):
+            total = total + x * p + x**p
+            p = (p + 0.5) % 3.5
+        return total
+
+    x = np.arange(4.0) ** 2
+    np.testing.assert_array_equal(nf.jit(program)(x, 0.5), program(x, 0.5))
+
+
+def test_memory_does_not_grow_with_the_step_count():
+    def program(u, steps):
+        for _ in range(steps):
+            u = np.sort(u * 0.5)
+        return u
+
+    compiled, u = nf.jit(program), np.ones(20_000)
+    tracemalloc.start()
+    compiled(u, 150), compiled(u, 150)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * u.nbytes
+
+
+def by_elements(x):
+    total = 0.0
+    for k in range(len(x)):
+        x[k] = total = total * 0.5 + x[k]
+    return total
+
+
+def by_numbers(x, rate=0.5):
+    total = 0.0
+    for k in range(20_000):
+        total = total * rate + k
+    return total
+
+
+def until_small(x):
+    while x.max() > 1e-30:
+        x = x * 0.5
+    return x
+
+
+@pytest.mark.parametrize("function", [by_elements, by_numbers, until_small])
+def test_code_that_cannot_gain_is_left_to_numpy(function, graphs, traces):
+    compiled = nf.jit(function)
+    for _ in range(3):
+        np.testing.assert_array_equal(compiled(np.arange(1500.0)), function(np.arange(1500.0)))
+    assert (len(traces), graphs) == (1, {})
+
+
+def test_values_that_keep_failing_guards_end_the_tracing(traces):
+    row, x = nf.jit(lambda x, k: x[k] * 2), np.arange(200.0)
+    assert [row(x, k) for k in range(200)] == list(x * 2)
+    assert len(traces) < 40
+
+
+def test_large_work_around_a_force_is_still_fused(graphs, traces):
+    compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() > 0 else x), np.ones(500_000)
+    for _ in range(3):
+        assert (compiled(x) == 3).all()
+    assert (len(traces), len(graphs)) == (3, 2)
+
+
+def test_a_broadcast_is_not_stored_for_a_library_call(graphs):
+    def program(x):
+        distance = abs(x[:, None] - x)
+        return (distance * np.sort(-x)).sum(1)
+
+    x = np.arange(50.0)
+    np.testing.assert_array_equal(nf.jit(program)(x), program(x))
+    assert max(result.node.size for graph in graphs for result in graph.results) == 50
+
+
+def test_fallbacks_name_the_function_and_the_line(traces):
+    def library(x):
+        return np.sort(x * 2) + 1
+
+    def forcing(x):
+        y = np.fft.fft(x).real
+        return np.unique(y)
+
+    x, line = np.arange(4.0), library.__code__.co_firstlineno + 1
+    plans, (fallback,), reason = rehearse(nf.jit(library), (x,), {})
+    assert (len(plans), reason, str(fallback)) == (2, None, f"numpy.sort at {__file__}:{line}")
+    _, fallbacks, reason = rehearse(forcing, (), {"x": x})
+    assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.fft.fft", 3), ("numpy.unique", 4)]
+    assert reason == fallbacks[1]
+    compiled = nf.jit(library)
+    compiled(x)
+    with pytest.raises(nf.FallbackError, match=rf"numpy\.sort at .*:{line}"), nf.config(strict=True):
+        compiled(x)
+
+
+def test_a_rehearsal_changes_nothing(graphs):
+    captured, count = np.ones(6), 0
+
+    def program(x, state, log, rng):
+        nonlocal count
+        count += 1
+        x += 1
+        captured[:2] = x.sum()
+        x.sort()
+        state.u[0] = 9
+        state.t += 1
+        log.append(x)
+        rng.random(out=captured)
+        state.__dict__["u"][1] = 9
+        x *= 2
+
+    x, log, rng = -np.arange(8.0)[::2], [], np.random.default_rng(0)
+    state = SimpleNamespace(u=np.zeros(6)[::2], t=0)
+    assert rehearse(program, (x, state, log, rng), {}).plans
+    assert (x.tolist(), captured.sum(), count, log, graphs) == ([0, -2, -4, -6], 6, 0, [], {})
+    assert (state.u.sum(), state.t, rng.random()) == (0, 0, np.random.default_rng(0).random())
+
+
+class Holder:
+    def scaled(self, y):
+        return self.u * y
+
+
+@pytest.mark.parametrize("forces", [False, True])
+def test_no_argument_is_kept(forces):
+    def program(x, holder, table, function):
+        holder.v = function(x) + table["w"]
+        return holder.scaled(x) * (bool(x[0]) if forces else 1)
+
+    compiled = nf.jit(program)
+    gc.disable()
+    try:
+        for _ in range(2):
+            x, holder, w, captured = np.ones(3), Holder(), np.ones(3), np.ones(3)
+            holder.u = np.ones(3)
+            result = compiled(x, holder, {"w": w}, lambda y, captured=captured: y * captured)
+            watched = [weakref.ref(value) for value in (x, holder, holder.u, holder.v, w, captured, result)]
+            del x, holder, w, captured, result
+            assert [ref() for ref in watched] == [None] * len(watched)
+    finally:
+        gc.enable()
+
+
+def test_a_warm_call_leaks_no_reference():
+    compiled, x, k = nf.jit(lambda x, k: (x, x[1:] * k, k)), np.ones(3), 1.5
+    compiled(x, k=k)
+    before = sys.getrefcount(x), sys.getrefcount(k)
+    for _ in range(100):
+        compiled(x, k=k)
+    assert (sys.getrefcount(x), sys.getrefcount(k)) == before
+
+
+def test_the_portable_dispatcher_runs_the_same_programs():
+    class Portable(tape.Dispatcher):
+        def _miss(self, *args, **kwargs):
+            return "missed"
+
+    class Shared(Jit):
+        def _add(self, program, limit):
+            super()._add(program, limit)
+            portable._add(program, limit)
+
+    def program(a, b, k=2):
+        a += np.sort(b)[:k].sum()
+        return a * k
+
+    portable, native = Portable(), Shared(program)
+    native(np.ones(4), np.ones(4), k=2), native(np.ones(4), np.ones(4), 3)
+    assert portable(np.ones(4), np.arange(4.0), k=2).tolist() == [4] * 4
+    assert portable(np.ones(4), np.arange(4.0), 3).tolist() == [12] * 4
+    both, ones = np.ones(6), np.ones(4)
+    for args in (
+        (ones, ones.copy(), 2),
+        (ones, ones.copy(), 3.0),
+        (ones, np.ones(4, "f4"), 3),
+        (ones, np.ones(8)[::2], 3),
+        (ones, np.ma.ones(4), 3),
+        (both[:4], both[2:], 3),
+        (ones, ones.copy()),
+    ):
+        assert portable(*args) == "missed"
+        assert not native._applies(*args)
+    assert native._applies(ones, ones.copy(), 3)
+    assert portable._applies(ones, ones.copy(), 3)
+    assert ones.tolist() == [1] * 4
+
+
+def test_threads_share_one_function():
+    compiled = nf.jit(lambda x, k: np.sort(x * k) + np.zeros(len(x)))
+
+    def work(seed):
+        with nf.config(threads=1 + seed % 3):
+            return all((compiled(np.arange(n), seed) == np.arange(n) * seed).all() for n in [*range(1, 20)] * 3)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(16)))
+
+
+@nf.jit
+def doubled(x):
+    """Twice `x`."""
+    return x * 2
+
+
+def test_it_still_looks_like_the_function():
+    assert (doubled.__name__, doubled.__doc__, nf.jit(doubled)) == ("doubled", "Twice `x`.", doubled)
+    assert pickle.loads(pickle.dumps(doubled)) is doubled
+    assert pickle.loads(pickle.dumps(nf.jit(until_small)))(np.ones(1)) < 1e-30
+    with pytest.raises(TypeError, match=r"doubled\(\) missing 1 required"):
+        doubled()
+    with pytest.raises(TypeError, match="jit takes a function, not int"):
+        nf.jit(3)
+
+
+def test_cloudpickle_ships_a_function_of_main(run_python, tmp_path):
+    run_python("""
+        import cloudpickle
+        GAIN = 3
+
+        @nf.jit
+        def scaled(x):
+            return x * GAIN
+
+        open("function", "wb").write(cloudpickle.dumps(scaled))
+    """)
+    assert pickle.loads((tmp_path / "function").read_bytes())(np.ones(2)).tolist() == [3, 3]
+
+
+def test_the_numpy_backend_and_generators_are_not_traced(traces):
+    with nf.config(backend="numpy"):
+        assert nf.jit(lambda x: type(x + 1))(np.ones(2)) is np.ndarray
+    assert list(nf.jit(lambda x: (yield from x * 2))(np.ones(2))) == [2, 2]
+    assert traces == []
