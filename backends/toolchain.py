@@ -44,8 +44,7 @@ class Compiler(NamedTuple):
     def arguments(self, source: str, library: str, flags: Sequence[str] = ()) -> list[str]:
         target = (*self.machine.flags, f"-DNF_LIBMVEC={self.machine.libmvec}", "-I", CSRC)
         libraries = ("-lmvec", "-lm") if self.machine.libmvec else ("-lm",)
-        # The user's arguments come after ours, so that they win.
-        return [self.command[0], *FLAGS, *target, *flags, *self.command[1:], source, "-o", library, *libraries]
+        return [*self.command, *FLAGS, *target, *flags, source, "-o", library, *libraries]
 
 
 class Unit(NamedTuple):

@@ -43,7 +43,7 @@ def run_python(start_python):
     def run(script, **environment):
         process = start_python(script, **environment)
         output, errors = process.communicate(timeout=120)
-        assert process.returncode == 0, errors
+        assert process.returncode == 0, output + errors
         return output.strip()
 
     return run

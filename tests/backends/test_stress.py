@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -210,6 +211,28 @@ with warnings.catch_warnings(record=True) as caught:
         compiler = wrapped_compiler('case "$*" in *-fopenmp*) exit 1;; esac')
         script = WORK + "print(work(), nf.backends.native.is_loaded('libgomp.so.1'))"
         assert run_python(script, CC=compiler) == "(1, 0) False"
+
+    def test_a_wrapper_before_the_compiler(self, monkeypatch, cold):
+        monkeypatch.setenv("CC", "env cc -g")
+        check_a_kernel()
+
+    @on_x86_linux
+    @needs("gcc")
+    def test_random_programs_under_sanitizers(self, run_python):
+        script = f"""
+import os, pytest
+del os.environ["LD_PRELOAD"]
+os.chdir({str(Path(__file__).parents[2])!r})
+raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compiled"]))
+"""
+        output = run_python(
+            script,
+            CC="gcc -fsanitize=address,undefined -fno-sanitize-recover=all",
+            LD_PRELOAD=subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip(),
+            ASAN_OPTIONS="detect_leaks=0",
+            NUMFUSE_TEST_SCALE=0.2,
+        )
+        assert " passed" in output
 
     @needs("clang")
     def test_clang(self, run_python):
