@@ -12,6 +12,7 @@ from math import prod
 from typing import TypeAlias
 
 from .graph import (
+    INDEX,
     Axes,
     Call,
     Constant,
@@ -34,7 +35,7 @@ from .graph import (
 )
 from .group import Group, Root, Use
 from .indexing import Index, along, broadcast_from, covers, loops_of, through
-from .nest import Loops
+from .nest import Loops, is_arg
 from .regions import are_disjoint, order_of, strides_through
 from .traits import Traits, find_traits
 
@@ -44,6 +45,7 @@ MOST_TERMS = 400  # a larger kernel costs more to compile than it saves
 MOST_ROOTS = 64
 MOST_LOOPS = 12
 LARGE = 1 << 15  # elements; a smaller temporary stays in cache
+LONG_FOLD = 128
 FEW_ROWS = 48
 LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
 
@@ -113,6 +115,8 @@ class _Fusion:
             return self.compute_at_each(node, uses)
         if not self.enabled:
             return "fusion is switched off"
+        if isinstance(node, Reduce) and is_arg(node.op) and node.dtype != INDEX and traits.folded >= LONG_FOLD:
+            return "the 64-bit positions that follow would halve its lanes"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
             return "a larger kernel would be slow to compile"
         if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):

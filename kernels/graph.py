@@ -164,16 +164,16 @@ class Update(Node):
 class Reduce(Node):
     """Folds sorted, non-empty `axes` away with a row that has an identity, in the operand's dtype.
 
-    `op` may also be "argmax" or "argmin": the int64 position, counted in C order over `axes`.
+    `op` may also be "argmax" or "argmin": the position, of type `index`, counted in C order over `axes`.
     """
 
     __slots__ = ("op", "axes")  # noqa: RUF023
     op: str
     axes: Axes
 
-    def __new__(cls, op: str, operand: Node, axes: Axes) -> Self:
+    def __new__(cls, op: str, operand: Node, axes: Axes, index: DType = INDEX) -> Self:
         shape = tuple(length for axis, length in enumerate(operand.shape) if axis not in axes)
-        return cls._make(INDEX if op in ("argmax", "argmin") else operand.dtype, shape, (operand,), op, axes)
+        return cls._make(index if op in ("argmax", "argmin") else operand.dtype, shape, (operand,), op, axes)
 
 
 class Scan(Node):

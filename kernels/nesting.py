@@ -117,11 +117,8 @@ class _Builder:
             return self.add(Term(Kind.FOLD, node.dtype, (value,), node.op, loops))
         (operand,) = node.operands
         lengths = tuple(operand.shape[axis] for axis in node.axes)
-        narrow = operand.dtype.itemsize <= 4 and self.group.size(loops) < 2**31  # keeps twice the lanes
-        dtype = np.dtype(np.int32) if narrow else INDEX
-        position = self.position(dtype, dense_strides(lengths, range(len(lengths))), folded)
-        best = self.add(Term(Kind.FOLD, dtype, (value, position), node.op, loops))
-        return self.add(Term(Kind.APPLY, INDEX, (best,), "cast")) if narrow else best
+        position = self.position(node.dtype, dense_strides(lengths, range(len(lengths))), folded)
+        return self.add(Term(Kind.FOLD, node.dtype, (value, position), node.op, loops))
 
     def gather(self, node: Gather, indices: Sequence[tuple[Node, Index]]) -> int:
         """Axes that are only sliced stay strides, so that picking rows of a table loads whole vectors."""

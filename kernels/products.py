@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from .graph import Constant, Graph, Input, Map, Matmul, Node, Panels, Reduce, Region, View, cast, rewrite, walk
-from .regions import arrangement, box, broadcast, strides_through, view
+from .regions import arrangement, box, broadcast, dense_strides, strides_through, view, whole
+from .reshapes import reshape
 from .target import Target
 
 THIN = 4  # an axis this short would leave most of a register tile idle
@@ -32,15 +33,21 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return broadcast(Constant(0, dtype), plain.shape)
     if dtype == np.float16:
         return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
+    if batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN:  # a stack of short matrices is one tall matrix
+        tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
+        row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
+        return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
     row_stride = _row_stride(right)
-    if dtype.kind not in "fc" or min(depth, columns) <= THIN or rows <= (1 if row_stride else THIN):
+    is_thin = depth <= THIN or rows <= (1 if row_stride else THIN) or columns <= (1 if depth > 4 * THIN else THIN)
+    if dtype.kind not in "fc" or is_thin:
         return _as_reduction(left, right)
     if dtype.kind == "c":
         return _in_real_parts(left, right, target)
-    if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 128 * 128:
+    if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 256 * 256:
         return _shared_by_depth(left, right, target)
-    rows_for_each = prod(plain.shape[:-1]) // prod(right.shape[:-2])
-    if row_stride and (rows_for_each < PACKED_ROWS or row_stride * dtype.itemsize <= DENSE_ROW_BYTES):
+    # Packing pays where many rows meet each panel, unless the panel is compact as it stands.
+    few_rows = prod(plain.shape[:-1]) // prod(right.shape[:-2]) < PACKED_ROWS * (4 if depth <= 128 else 1)
+    if row_stride and (few_rows or row_stride * dtype.itemsize <= DENSE_ROW_BYTES):
         return plain
     return Matmul(left, Panels(right, target.panel_width(dtype)))
 

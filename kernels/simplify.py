@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from math import prod
 
-from .graph import Constant, Empty, Graph, Input, Map, Node, Reduce, Reshape, Scan, Update, View, Write, rewrite, walk
+import numpy as np
+
+from .graph import Constant, Empty, Graph, Input, Map, Node, Reduce, Reshape, Scan, Update, View, Write, cast, rewrite, walk
 from .nest import is_arg
 from .ops import identity
 from .powers import reduce_power
@@ -50,6 +52,8 @@ def _simplified_fold(node: Reduce) -> Node:
         axes = [kept.index(axis) if axis in kept else None for axis in range(len(operand.shape))]
         start = Constant(0 if node.op == "add" else identity(node.op, node.dtype), node.dtype)
         return Map(node.op, node.dtype, start, view(operand, arrangement(node.shape, axes)))
+    if is_arg(node.op) and operand.dtype.itemsize <= 4 and prod(lengths) < 2**31:  # a narrow position doubles the lanes
+        return cast(Reduce(node.op, operand, node.axes, np.dtype(np.int32)), node.dtype)
     in_order = node.dtype.kind in "fc" and (node.op == "multiply" or (node.op == "add" and prod(lengths) < 8))
     if in_order and len(lengths) > 1:  # a fold of folds would regroup the terms
         axes_in_memory = order_of(operand.strides) if isinstance(operand, Input) else range(len(operand.shape))

@@ -35,7 +35,9 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
             tiles = replaced(tiles, rows, chunk_length(nest, rows))
             continue
         others = nest.size(shared - {rows}) // nest.size(loop for loop in shared if tiles[loop])
-        most = min(PRODUCT_TILE_BYTES // row_bytes, max(nest.extents[rows] * others // 8, 24), 96)
+        # A shallow product has little to gain from a large tile, and its tile is then best kept in the first cache.
+        depth = max(nest.extents[term.loops[-1]] for term in across)
+        most = min(min(depth << 10, PRODUCT_TILE_BYTES) // row_bytes, max(nest.extents[rows] * others // 8, 24), 96)
         tiles = replaced(tiles, rows, _even_share(nest.extents[rows], max(most, 2 * PRODUCT_ROWS), PRODUCT_ROWS))
     return nest._replace(tiles=tiles)
 
