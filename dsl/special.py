@@ -35,11 +35,17 @@ def _apply(function: Callable[[Any], Any], x: Any) -> Any:
         return record(function, x)
     if isinstance(x, Symbol):
         return routing.route(function, (x,), {})
+    twin = _in_scipy(function.__name__)
+    return twin(x) if twin else _without_scipy(function.__name__, x)
+
+
+def _in_scipy(name: str) -> np.ufunc | None:
     try:
         from scipy import special
     except ImportError:
-        return _without_scipy(function.__name__, x)
-    return getattr(special, function.__name__)(x)
+        return None
+    twin: np.ufunc = getattr(special, name)
+    return twin
 
 
 def _without_scipy(name: str, x: Any) -> Any:
@@ -48,23 +54,25 @@ def _without_scipy(name: str, x: Any) -> Any:
     values = np.asarray(x)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"nf.{name} takes real numbers, not {values.dtype}, unless SciPy is installed")
-    answers = np.asarray(OTHER_OPS[name](values.astype(_loop_dtype(values.dtype))))
+    answers = np.asarray(OTHER_OPS[name](values.astype(_loop_dtype(name, values.dtype))))
     if not values.ndim:
         return answers[()]
     ones = np.power(x, 0, dtype=answers.dtype)  # a ufunc of `x` keeps its labels or its mask
     return ones * answers
 
 
-def _loop_dtype(dtype: DType) -> DType:
-    """As in SciPy: float32 stays, and the other real types become float64."""
-    return np.dtype(np.float32 if dtype.char == "f" else np.float64)
+def _loop_dtype(name: str, dtype: DType) -> DType:
+    """The narrowest of float32 and float64 that holds `dtype`. Older SciPy gives float64, and is then followed."""
+    if dtype.char not in "fd" and (twin := _in_scipy(name)):
+        return twin.resolve_dtypes((dtype, None))[0]
+    return np.result_type(dtype, np.float32)
 
 
 def _traced(name: str, x: Any) -> Traced:
     x = primitives.as_traced(x)
     if x.dtype.kind == "c":
         raise NotCompiled
-    dtype = _loop_dtype(x.dtype)
+    dtype = _loop_dtype(name, x.dtype)
     return primitives.wrap(Map(name, dtype, cast(primitives.node_of(x), dtype)), like=[x], scalar=True)
 
 
