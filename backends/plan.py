@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..kernels.graph import DType, Graph, Shape
+from ..kernels.graph import DType, Graph, Node, Shape
 
 
 class Code(NamedTuple):
@@ -29,6 +29,7 @@ class Kernel(NamedTuple):
     scratch_bytes: int  # private to a running task
     schedule: str  # the loop tree, with each loop's role
     reason: str  # why the kernel ends where it does
+    nodes: frozenset[Node] = frozenset()  # those of the plan's `fused` graph that it computes
 
     @property
     def source(self) -> str:
@@ -51,6 +52,7 @@ class Plan(NamedTuple):
     workspace_bytes: int
     flops: int
     notes: tuple[str, ...] = ()  # what the passes changed or removed, for people
+    fused: Graph = Graph(0, ())  # `optimised` as fusion saw it, with products lowered and seams cut
 
     @property
     def is_checked(self) -> bool:

@@ -15,7 +15,7 @@ from ..kernels.nest import Nest, flops
 from ..kernels.options import Options
 from ..kernels.outline import outline_of
 from ..kernels.pipeline import nests_of, optimise
-from ..kernels.placement import share_workspace
+from ..kernels.placement import Step, share_workspace
 from ..kernels.regions import dense_strides
 from ..kernels.statements import Function, Word
 from ..kernels.target import Target
@@ -35,35 +35,39 @@ class Homes(NamedTuple):
 
 
 def make_plan(graph: Graph, options: Options, target: Target | None = None) -> Plan:
-    target = target or Target(host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64"))
+    target = target or Target(
+        host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64")
+    )
     optimised, notes = optimise(graph, options, target)
-    steps, results, buffers = nests_of(optimised, options, target)
+    fused, steps, results, buffers = nests_of(optimised, options, target)
     temporaries = {k: size for k, size in enumerate(buffers.sizes, buffers.first) if k not in results}
     offsets, workspace_bytes = share_workspace([step.nest for step in steps], temporaries)
     numbers = dict.fromkeys(temporaries, graph.slots + len(results))
     homes = Homes(numbers | {buffer: number for number, buffer in enumerate(results, graph.slots)}, offsets)
-    kernels = tuple(make_kernel(nest, reason, homes, target) for nest, reason in steps)
+    kernels = tuple(make_kernel(step, homes, target) for step in steps)
     allocations = tuple(
         Allocation(node.dtype, node.shape, tuple(s * node.dtype.itemsize for s in dense_strides(node.shape, order)))
         for node, order in optimised.results
     )
     work = sum(flops(step.nest) for step in steps)
-    return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes))
+    return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
 
 
-def make_kernel(nest: Nest, reason: str, homes: Homes, target: Target) -> Kernel:
-    nest, scratch_bytes = with_scratch(nest)
+def make_kernel(step: Step, homes: Homes, target: Target) -> Kernel:
+    nest, scratch_bytes = with_scratch(step.nest)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)
     function, code, drawing = _generate(outline, target, _may_bake(outline, choice.shape.short))
     tiles = task_tiles(nest, choice.schedule.roles, function.steps, choice.work, function.transposed)
     kept = {}
-    for term, loop, step, size in function.kept:
-        kept[term], scratch_bytes = scratch_bytes, scratch_bytes + -(-size * (tiles[loop] // step + 1) // 64) * 64
+    for term, loop, positions, size in function.kept:
+        kept[term], scratch_bytes = scratch_bytes, scratch_bytes + -(-size * (tiles[loop] // positions + 1) // 64) * 64
     parameters = tuple(_value(word, nest, tiles, homes, kept) for word in function.words)
     tasks = task_count(nest, tiles)
     threaded = tasks > 1 and choice.work > 2 * WAKE_CYCLES
-    return Kernel(code, parameters, tasks, threaded, scratch_bytes, drawing.format(*nest.extents), reason)
+    return Kernel(
+        code, parameters, tasks, threaded, scratch_bytes, drawing.format(*nest.extents), step.reason, step.nodes
+    )
 
 
 @lru_cache(maxsize=4096)

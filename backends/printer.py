@@ -84,5 +84,7 @@ class _Printer:
         self.uses |= {("fma", (dtype,) * 3, dtype, lanes), ("load", (), dtype, lanes)}
         vectors = self.target.panel_width(dtype) // lanes
         defines = {"TYPE": element_name(dtype), "W": lanes, "ROWS": PRODUCT_ROWS, "VECTORS": vectors}
-        self.products.add("".join(f"#define {name} {value}\n" for name, value in defines.items()) + '#include "cpu/product.h"')
+        self.products.add(
+            "".join(f"#define {name} {value}\n" for name, value in defines.items()) + '#include "cpu/product.h"'
+        )
         return f"product_{type_name(dtype, lanes)}"

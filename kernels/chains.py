@@ -83,7 +83,9 @@ def _chain_at(top: Matmul, users: Mapping[Node, int]) -> Chain:
 def _as_scaling(node: Map) -> tuple[Node, ...] | None:
     """The matrix and then the scalar, if the node only scales a matrix."""
     operands = node.operands[::-1] if node.op == "multiply" and not node.operands[0].shape else node.operands
-    return operands if node.op in ("multiply", "divide", "negative") and not any(x.shape for x in operands[1:]) else None
+    return (
+        operands if node.op in ("multiply", "divide", "negative") and not any(x.shape for x in operands[1:]) else None
+    )
 
 
 def _swapped(matrix: Node) -> Node:

@@ -40,7 +40,10 @@ class Costs:
         blocks = [loop for loop, role in enumerate(roles) if self.may_be_block(loop, role)]
         tasks = prod(self.most_tasks(loop, loop in lanes) for loop in blocks)
         # Unused freedom costs a trifle, so that small arrays get the code that large ones need anyway.
-        unused = sum(role is not None and (Role.BLOCK in role) != self.suits_blocks(loop, role) for loop, role in enumerate(roles))
+        unused = sum(
+            role is not None and (Role.BLOCK in role) != self.suits_blocks(loop, role)
+            for loop, role in enumerate(roles)
+        )
         return LAUNCH_CYCLES + min(work, work / min(tasks, CORES) + WAKE_CYCLES) + unused / 64
 
     def work(self, roles: Sequence[Role | None]) -> float:
@@ -68,7 +71,9 @@ class Costs:
         for k in (*terms_of(each.body), *each.feeds):
             term = nest.terms[k]
             copies = nest.size(nest.unrolled & self.space.free[k].union(term.loops))
-            if term.kind in (Kind.LOAD, Kind.STORE, Kind.GATHER) or (term.kind is Kind.STAGE and each.loop in term.loops):
+            if term.kind in (Kind.LOAD, Kind.STORE, Kind.GATHER) or (
+                term.kind is Kind.STAGE and each.loop in term.loops
+            ):
                 step += copies * self.access_cycles(term, lane, inner) * self.cache_penalty(term, path)
             elif term.op and (term.kind is Kind.APPLY or term.loops[0] in (each.loop, *nest.unrolled)):
                 one = copies * op_cost(term.op, term.dtype) * CYCLES_PER_INSTRUCTION
@@ -96,7 +101,9 @@ class Costs:
         """Walking far down the columns of a large array brings in cache lines that are gone before they are used up."""
         place, loop = term.accesses[0], path[-1]
         rows = self.nest.tiles[loop] or self.nest.extents[loop]
-        downwards = abs(place.strides[loop]) > max(SHUFFLED_STRIDES) and any(place.strides[other] == 1 for other in path)
+        downwards = abs(place.strides[loop]) > max(SHUFFLED_STRIDES) and any(
+            place.strides[other] == 1 for other in path
+        )
         size = self.nest.size(other for other in path if place.strides[other] and other != loop) * rows
         is_far = rows > PREFETCHED_STREAMS and size * term.dtype.itemsize > CACHE_BYTES
         return 8 if downwards and is_far and loop not in self.space.may_block else 1

@@ -69,7 +69,9 @@ class Folder:
         result = self.combine(carry, values)
         frame.define(self.position, at, result[0])
         # Adding the last lane again keeps the shuffle out of the chain from one trip to the next.
-        self.assign(carry, self.combine(carry, (frame.primitive("last_lane", dtype, values[0]),)) if in_lanes else result)
+        self.assign(
+            carry, self.combine(carry, (frame.primitive("last_lane", dtype, values[0]),)) if in_lanes else result
+        )
 
     def end_segment(self) -> None:
         """Kahan's summation over the segments' sums, so that the error does not grow with the length."""
@@ -92,7 +94,9 @@ class Folder:
             state = self.combine(state, (part,))
         for distance in self.distances() if in_lanes else ():
             pairs = zip(state, self.dtypes, strict=True)
-            state = self.combine(state, tuple(self.frame.primitive("swap_lanes", d, v, str(distance)) for v, d in pairs))
+            state = self.combine(
+                state, tuple(self.frame.primitive("swap_lanes", d, v, str(distance)) for v, d in pairs)
+            )
         self.frame.define(self.position, self.at, state[-1])
 
     def first_state(self) -> State:

@@ -148,7 +148,9 @@ class Frame:
                 if stride:
                     offset += f" + {loop_name(loop)}_tile * {self.word(Word('tile stride', term, access, loop))}"
             is_index = place.buffer == NOWHERE
-            self.head.append(Integer(name, offset) if is_index else Pointer(name, owner.dtype, base or "scratch", offset, is_written))
+            self.head.append(
+                Integer(name, offset) if is_index else Pointer(name, owner.dtype, base or "scratch", offset, is_written)
+            )
         return self._declared[term, access]
 
     def stride(self, term: int, loop: int, access: int = 0) -> str:

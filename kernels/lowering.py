@@ -88,7 +88,9 @@ class _Lowering:
         frame, loop = self.frame, each.loop
         in_lanes = Role.LANE in self.shape.roles[loop]
         copies = max(self.shape.copies[loop], 1)
-        scans = [k for k in terms_of(each.body) if self.nest.terms[k].kind is Kind.SCAN and loop in self.nest.terms[k].loops]
+        scans = [
+            k for k in terms_of(each.body) if self.nest.terms[k].kind is Kind.SCAN and loop in self.nest.terms[k].loops
+        ]
         folders = [folder for position in (*scans, *each.feeds) for folder in self.folders(position)]
         trips = (self.nest.tiles[loop] or self.nest.extents[loop]) // (copies * frame.lanes if in_lanes else 1)
         for folder in folders:
@@ -140,7 +142,9 @@ class _Lowering:
             for folder in folders:
                 folder.end_segment()
 
-    def trips(self, each: Pass, folders: Sequence[Folder], tiles: Sequence[Tile], start: str, stop: str, step: int) -> None:
+    def trips(
+        self, each: Pass, folders: Sequence[Folder], tiles: Sequence[Tile], start: str, stop: str, step: int
+    ) -> None:
         frame = self.frame
         with frame.loop(loop_name(each.loop), start, stop, step):
             for term in each.recalls:

@@ -147,8 +147,14 @@ class _Builder:
         if self.terms[left].kind is not Kind.LOAD:
             left = self.load_scratch(self.stage(left, (rows, depth)))
         source = self.terms[left]
-        accesses = (*source.accesses, self.access(whole_place(right, self.places), right_index), self.scratch((rows, columns)))
-        return self.load_scratch(self.add(Term(Kind.PRODUCT, node.dtype, source.args, "", (rows, columns, depth), accesses)))
+        accesses = (
+            *source.accesses,
+            self.access(whole_place(right, self.places), right_index),
+            self.scratch((rows, columns)),
+        )
+        return self.load_scratch(
+            self.add(Term(Kind.PRODUCT, node.dtype, source.args, "", (rows, columns, depth), accesses))
+        )
 
     def scratch(self, loops: tuple[int, ...]) -> Access:
         """A dense array in scratch. Its size and address are settled once tiles are."""

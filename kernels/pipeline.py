@@ -37,17 +37,17 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 
 
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
-    graph = settle_writes(lower_products(cut_along_seams(optimised) if options.fuse else optimised, target))
+    graph = cut_along_seams(optimised) if options.fuse else optimised
+    graph = settle_writes(lower_products(graph, target))
     groups, layouts = fuse(graph, options.fuse)
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))
-    staged = [
-        Step(nest, reason if k == len(nests) - 1 else "it makes partial results, so that a long loop can be shared out")
-        for whole, reason in steps
-        for nests in [in_stages(whole, target, buffers.new)]
-        for k, nest in enumerate(nests)
-    ]
-    return Placed(staged, results, buffers)
+    staged: list[Step] = []
+    for step in steps:
+        *early, last = in_stages(step.nest, target, buffers.new)
+        reason = "it makes partial results, so that tasks can share a long loop"
+        staged += [*(Step(nest, reason, step.nodes) for nest in early), step._replace(nest=last)]
+    return Placed(graph, staged, results, buffers)
 
 
 @lru_cache(maxsize=64)

@@ -19,6 +19,7 @@ from .traits import memory_of
 class Step(NamedTuple):
     nest: Nest
     reason: str
+    nodes: frozenset[Node] = frozenset()  # of the graph, that it computes
 
 
 class Buffers:
@@ -37,13 +38,18 @@ class Buffers:
 
 
 class Placed(NamedTuple):
+    graph: Graph
     steps: list[Step]
     results: list[int]  # the temporary that is to be each result
     buffers: Buffers
 
 
 def place_groups(
-    graph: Graph, groups: Sequence[Group], layouts: Mapping[Node, Axes], buffers: Buffers, plan: Callable[[Graph], Placed]
+    graph: Graph,
+    groups: Sequence[Group],
+    layouts: Mapping[Node, Axes],
+    buffers: Buffers,
+    plan: Callable[[Graph], Placed],
 ) -> tuple[list[Step], list[int]]:
     """The nests in launch order, and the buffer that is to be each result. `plan` does the same for a call's body."""
     placer = _Placer(graph, groups, layouts, buffers)
@@ -96,7 +102,8 @@ class _Placer:
                         targets[update] = self.buffers.dense(update.dtype, group.shape, group.order)
                         afterwards.append((update, targets[update]))
                 self.occupant[place.buffer] = run[-1]
-        self.steps.append(Step(nest_of_group(group, self.places, targets), group.reason))
+        nodes = frozenset(node for node, _ in group.computed)
+        self.steps.append(Step(nest_of_group(group, self.places, targets), group.reason, nodes))
         for update, source in afterwards:
             reason = "the new values overlap the old ones that they are made from"
             self.copy(update.dtype, update.region.shape, source, self.places[update].part(update.region), reason)
@@ -110,12 +117,15 @@ class _Placer:
 
         def moved(term: Term) -> Term:
             accesses = tuple(
-                a._replace(buffer=homes[a.buffer].buffer, offset=homes[a.buffer].offset + a.offset) if a.buffer >= 0 else a
+                a._replace(buffer=homes[a.buffer].buffer, offset=homes[a.buffer].offset + a.offset)
+                if a.buffer >= 0
+                else a
                 for a in term.accesses
             )
             return term._replace(accesses=accesses)
 
-        self.steps += [Step(nest._replace(terms=tuple(map(moved, nest.terms))), reason) for nest, reason in body.steps]
+        for nest, reason, _ in body.steps:
+            self.steps.append(Step(nest._replace(terms=tuple(map(moved, nest.terms))), reason, frozenset([call])))
         for number, ((node, order), buffer) in enumerate(zip(call.body.results, body.results, strict=True)):
             self.places[Pick(call, number)] = homes[buffer]._replace(strides=dense_strides(node.shape, order))
 
@@ -159,7 +169,12 @@ class _Placer:
         for node, order in self.graph.results:
             place = self.places.get(node)
             strides = dense_strides(node.shape, order)
-            if place is None or place.buffer < self.buffers.first or place.buffer in results or place.strides != strides:
+            if (
+                place is None
+                or place.buffer < self.buffers.first
+                or place.buffer in results
+                or place.strides != strides
+            ):
                 source, place = place, self.buffers.dense(node.dtype, node.shape, order)
                 if source is not None:
                     self.copy(node.dtype, node.shape, source, place, "each result has memory of its own")

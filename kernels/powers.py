@@ -41,7 +41,9 @@ def reduce_power(base: Node, exponent: Constant, has_fma: bool) -> Node | None:
     # The positive power would leave the range of normal numbers before its reciprocal does, so scale it towards 1.
     shift = 2 * ceil(3.5 * dtype.itemsize / -power)
     is_large = Map("greater", BOOL, base if has_half else _apply("absolute", base), Constant(1, dtype))
-    scale, numerator = (_where(is_large, Constant(2.0**-n, dtype), Constant(2.0**n, dtype)) for n in (shift, -shift * power))
+    scale, numerator = (
+        _where(is_large, Constant(2.0**-n, dtype), Constant(2.0**n, dtype)) for n in (shift, -shift * power)
+    )
     return _apply("divide", numerator, _positive_power(_multiply(base, scale), whole, has_half, compensated))
 
 
@@ -50,7 +52,9 @@ def _positive_power(base: Node, whole: int, has_half: bool, compensated: bool) -
         start: tuple[Node, Node | None] = (base, None)
         high, low = _by_squaring(start, whole, _multiply_pairs)
         assert low is not None
-        is_sound = Map("less", BOOL, _apply("absolute", low), _apply("absolute", high))  # not after an overflow, or at 0
+        is_sound = Map(
+            "less", BOOL, _apply("absolute", low), _apply("absolute", high)
+        )  # not after an overflow, or at 0
         result = _where(is_sound, _apply("add", high, low), high)
     else:
         result = _by_squaring(base, whole, _multiply)

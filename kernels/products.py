@@ -33,7 +33,9 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return broadcast(Constant(0, dtype), plain.shape)
     if dtype == np.float16:
         return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
-    if batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN:  # a stack of short matrices is one tall matrix
+    if (
+        batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN
+    ):  # a stack of short matrices is one tall matrix
         tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
         return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))

@@ -6,11 +6,27 @@ from math import prod
 
 import numpy as np
 
-from .graph import Constant, Empty, Graph, Input, Map, Node, Reduce, Reshape, Scan, Update, View, Write, cast, rewrite, walk
+from .graph import (
+    Constant,
+    Empty,
+    Graph,
+    Input,
+    Map,
+    Node,
+    Reduce,
+    Reshape,
+    Scan,
+    Update,
+    View,
+    Write,
+    cast,
+    rewrite,
+    walk,
+)
 from .nest import is_arg
 from .ops import identity
 from .powers import reduce_power
-from .regions import arrangement, around, broadcast, order_of, transpose, view, whole
+from .regions import around, arrangement, broadcast, order_of, transpose, view, whole
 from .reshapes import reshape
 from .target import Target
 

@@ -67,7 +67,13 @@ def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]
     inside = [loop in free[k] or loop in term.loops for k, term in enumerate(terms)]
     first = {k for k, term in enumerate(terms) if runs_through(term, loop) and rounds[k] == 1}
     # What the first folds lead to is stored where it comes back into the loop, so that it is made only once.
-    totals = {arg for k, term in enumerate(terms) if inside[k] for arg in term.args if rounds[arg] == 1 and loop not in free[arg]}
+    totals = {
+        arg
+        for k, term in enumerate(terms)
+        if inside[k]
+        for arg in term.args
+        if rounds[arg] == 1 and loop not in free[arg]
+    }
     totals = {k for k in totals if terms[k].kind not in (Kind.STAGE, Kind.PRODUCT)}
     has_scan = any(terms[k].kind is Kind.SCAN for k in first)
     outer_stores = [k for k in wide.stores if not inside[k]]

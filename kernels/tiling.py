@@ -72,7 +72,9 @@ def _scratch_tile(nest: Nest, term: Term, offset: int) -> tuple[Access, int]:
     return Access(SCRATCH, offset, tuple(strides), rewind), size
 
 
-def task_tiles(nest: Nest, roles: Sequence[Role], steps: Sequence[int], cycles: float, square: Sequence[int]) -> list[int]:
+def task_tiles(
+    nest: Nest, roles: Sequence[Role], steps: Sequence[int], cycles: float, square: Sequence[int]
+) -> list[int]:
     """Cuts the block loops, outermost first, into tasks. A tile is a multiple of its loop's step.
 
     `square` has the loops that some operand is transposed over: both are kept short, for the cache.

@@ -37,7 +37,10 @@ def tile_loop(frame: Frame, term: int, innermost: int | None) -> int | None:
 
 def open_tiles(frame: Frame, term: int, across: int, first: str, columns: str) -> list[Tile]:
     dtype = frame.nest.terms[term].dtype
-    tiles = [Tile(term, at, across, frame.fresh("square"), first, columns) for at in frame.instances(frame.free[term] - {across})]
+    tiles = [
+        Tile(term, at, across, frame.fresh("square"), first, columns)
+        for at in frame.instances(frame.free[term] - {across})
+    ]
     for tile in tiles:
         frame.block.append(Vectors(tile.name, dtype))
         if frame.nest.terms[term].kind is Kind.LOAD:

@@ -82,7 +82,9 @@ class _Arranger:
         items += [sink for sink in sinks if sink not in deeper and self.terms[sink].kind is not Kind.FOLD]
         return tuple(items)
 
-    def one_pass(self, loop: int, bound: Loops, sinks: list[int], known: frozenset[int], before: list[int | Pass]) -> Pass:
+    def one_pass(
+        self, loop: int, bound: Loops, sinks: list[int], known: frozenset[int], before: list[int | Pass]
+    ) -> Pass:
         makers = {
             term: place
             for place, item in enumerate(before)

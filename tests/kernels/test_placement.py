@@ -1,0 +1,81 @@
+"""Writes happen in place where they safely can, and temporaries share memory."""
+
+import numpy as np
+import pytest
+from plans import agrees, normal, plan, virtual
+
+
+def one_row(a):
+    a[3] = a[3] * 2 + a[4]
+
+
+def even_from_odd(a):
+    a[::2] = a[1::2] + 1
+
+
+def normalise(a):
+    a -= a.mean(1, keepdims=True)
+
+
+def old_row_used_later(a):
+    old = a[0] * 2
+    a[0] = 1
+    a[1:] += old
+
+
+def shift_one_row(a):
+    a[0, 1:] = a[0, :-1]
+
+
+def swap_rows(a):
+    a[0], a[1] = a[1].copy(), a[0].copy()
+
+
+@pytest.mark.parametrize("function", [one_row, even_from_odd, normalise, swap_rows])
+def test_no_temporary(function):
+    assert plan(function, virtual(400, 64)).temporary_bytes == 0
+    agrees(function, normal(400, 64))
+
+
+@pytest.mark.parametrize("function", [old_row_used_later, shift_one_row])
+def test_a_temporary_no_larger_than_what_is_at_risk(function):
+    assert 0 < plan(function, virtual(400, 64)).temporary_bytes <= 2 * 64 * 8
+    agrees(function, normal(400, 64), rtol=0)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 9])
+def test_a_time_loop_flips_between_two_buffers(steps):
+    def relax(u):
+        for _ in range(steps):
+            u[1:-1] = 0.5 * (u[2:] + u[:-2])
+
+    explained = plan(relax, virtual(4000))
+    assert explained.temporary_bytes == 4000 * 8
+    assert len({kernel.source for kernel in explained.kernels}) <= 3
+    agrees(relax, normal(4000), rtol=0)
+
+
+def test_two_arguments_swap():
+    def swap(a, b):
+        a[...], b[...] = b.copy(), a[::-1].copy()
+
+    agrees(swap, normal(300), normal(300) + 1, rtol=0)
+
+
+def test_two_arrays_that_start_alike_stay_two():
+    def diverge(x):
+        a, b = np.zeros(99), np.zeros(99)
+        a[:9] = b[:9] = x
+        a[9], b[10] = 1, 2
+        return a, b
+
+    agrees(diverge, normal(9), rtol=0)
+
+
+def test_temporaries_do_not_add_up():
+    def smooth(u):
+        for _ in range(30):
+            u = np.tanh(u[2:] + u[:-2])
+        return u
+
+    assert plan(smooth, virtual(8000)).temporary_bytes <= 3 * 8000 * 8
