@@ -225,8 +225,8 @@ static inline bool run_step(const Program *program, const Step *step, PyObject *
     return value != NULL;
 }
 
-// Runs the reads and then, if `with_effects`, the rest. NULL with no error set means that the program does not apply.
-static PyObject *replay(const Program *program, PyObject *const *arguments, Py_ssize_t count, bool with_effects)
+// NULL with no error set means that the program does not apply.
+static PyObject *replay(const Program *program, PyObject *const *arguments, Py_ssize_t count)
 {
     PyObject *few[ON_STACK], *result = NULL;
     PyObject **registers = program->registers <= ON_STACK ? few : PyMem_New(PyObject *, program->registers);
@@ -235,7 +235,7 @@ static PyObject *replay(const Program *program, PyObject *const *arguments, Py_s
     for (Py_ssize_t k = 0; k < count; k++)
         registers[k] = arguments[k];  // borrowed
 
-    Py_ssize_t filled = count, done = 0, end = with_effects ? program->count : program->reads;
+    Py_ssize_t filled = count, done = 0, end = program->count;
     while (done < end && run_step(program, &program->steps[done], registers, &filled)) {
         if (++done % 64 == 0 && done > program->reads && PyErr_CheckSignals() < 0)
             break;
@@ -245,7 +245,7 @@ static PyObject *replay(const Program *program, PyObject *const *arguments, Py_s
             PyErr_Clear();
     } else if (!PyErr_Occurred()) {
         if (done == end)
-            result = Py_NewRef(with_effects ? fetch(program, registers, program->result) : Py_True);
+            result = Py_NewRef(fetch(program, registers, program->result));
         else
             PyErr_SetString(PyExc_RuntimeError,
                             "a library call changed the type or the layout of its result between two calls");
@@ -282,44 +282,29 @@ static void move_to_front(PyObject *list, Py_ssize_t rank, PyObject *item)
     }
 }
 
-static PyObject *search(Dispatcher *self, PyObject *const *arguments, Py_ssize_t positional, PyObject *keywords,
-                        bool with_effects)
+static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, size_t flags, PyObject *keywords)
 {
-    Py_ssize_t count = positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    PyObject *programs = ((Dispatcher *)self)->programs, *result;
+    Py_ssize_t positional = PyVectorcall_NARGS(flags), count = positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
     // Other threads may change the list during any step. At worst a program is skipped, and traced again.
-    for (Py_ssize_t rank = 0; self->programs && rank < PyList_GET_SIZE(self->programs); rank++) {
-        PyObject *program = PyList_GET_ITEM(self->programs, rank);
+    for (Py_ssize_t rank = 0; rank < PyList_GET_SIZE(programs); rank++) {
+        PyObject *program = PyList_GET_ITEM(programs, rank);
         if (!takes((Program *)program, positional, keywords))
             continue;
         Py_INCREF(program);
-        PyObject *result = replay((Program *)program, arguments, count, with_effects);
+        result = replay((Program *)program, arguments, count);
         if (result)
-            move_to_front(self->programs, rank, program);
+            move_to_front(programs, rank, program);
         Py_DECREF(program);
         if (result || PyErr_Occurred())
             return result;
     }
-    return NULL;
-}
-
-static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, size_t flags, PyObject *keywords)
-{
-    PyObject *result = search((Dispatcher *)self, arguments, PyVectorcall_NARGS(flags), keywords, true);
-    if (result || PyErr_Occurred())
-        return result;
     PyObject *miss = PyObject_GetAttr(self, miss_name);
     if (!miss)
         return NULL;
     result = PyObject_Vectorcall(miss, arguments, flags, keywords);
     Py_DECREF(miss);
     return result;
-}
-
-static PyObject *dispatcher_applies(Dispatcher *self, PyObject *const *arguments, Py_ssize_t positional,
-                                    PyObject *keywords)
-{
-    PyObject *found = search(self, arguments, positional, keywords, false);
-    return found || PyErr_Occurred() ? found : Py_NewRef(Py_False);
 }
 
 static PyObject *keep_first(Dispatcher *self, Py_ssize_t limit)
@@ -374,7 +359,6 @@ static void dispatcher_dealloc(Dispatcher *self)
 static PyMethodDef dispatcher_methods[] = {
     {"_add", (PyCFunction)dispatcher_add, METH_VARARGS, NULL},
     {"_clear", (PyCFunction)dispatcher_forget, METH_NOARGS, NULL},
-    {"_applies", (PyCFunction)(void (*)(void))dispatcher_applies, METH_FASTCALL | METH_KEYWORDS, NULL},
     {NULL},
 };
 

@@ -1,11 +1,32 @@
-"""Traced arrays, and `nf.jit` on top of them."""
+"""Traced arrays, and `nf.jit` on top of them.
 
-from . import operands  # noqa: F401 (first: it starts the cycle of modules that call each other)
+A call:      jit -> calls -> trace, which flushes graphs to the engine and writes the tape
+Arrays:      operands, arrays, scalars, masks, on windows and storage
+Operations:  routing -> elementwise, indexing, views, or a composite written on the primitives
+The rest:    clone, proxies, mirrors, containers and callees follow the user's Python
+The border:  lifting (in), lowering (out), fallbacks (calls that are not compiled)
+"""
+
+from . import (
+    operands,  # noqa: F401 (first: it starts the cycle of modules that call each other)
+    views,  # noqa: F401 (it registers its functions)
+)
 from .arrays import Traced
 from .jit import Jit, forget_tapes, jit
 from .places import Fallback
 from .rehearsal import Rehearsal, rehearse
 from .routing import implements
-from .trace import NotCompiled
+from .trace import NotCompiled, Symbol
 
-__all__ = ["Fallback", "Jit", "NotCompiled", "Rehearsal", "Traced", "forget_tapes", "implements", "jit", "rehearse"]
+__all__ = [
+    "Fallback",
+    "Jit",
+    "NotCompiled",
+    "Rehearsal",
+    "Symbol",
+    "Traced",
+    "forget_tapes",
+    "implements",
+    "jit",
+    "rehearse",
+]

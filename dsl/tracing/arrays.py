@@ -27,7 +27,7 @@ class Traced(ArrayFace):
         self._storage, self._window, self._scalar = storage, window, scalar
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return self.dtype.type if self._scalar else np.ndarray
 
     @property
@@ -128,15 +128,15 @@ class Traced(ArrayFace):
             self._trace.objects[id(ref.value)] = self  # foreign code may hand it back
         return self._trace.tape.do(_only_element, ref) if self._scalar else ref
 
-    def _known(self) -> Any:
+    def _known(self, guarded: bool = False) -> Any:
         """The value, if it depends on no input."""
-        if self._storage.ref is not None or self._trace.eager:
+        if (self._storage.ref is not None and not guarded) or self._trace.eager or active.get() is not self._trace:
             return None
-        value = self._trace.evaluate(self._storage.read(self._window))
+        value = self._trace.evaluate(self._storage.read(self._window), guarded)
         return value[()] if self._scalar and value is not None else value
 
     def _value(self, need: str) -> Any:
-        known = self._known()
+        known = self._known(guarded=self.dtype.kind in "iu")
         if known is not None:
             return known
         if active.get() is self._trace or self._storage.node is not None:

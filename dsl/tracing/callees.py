@@ -8,10 +8,10 @@ import functools
 import math
 import sys
 import typing
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, GenericAlias, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ _PACKAGE = __name__.rsplit(".", 3)[0]
 
 # These touch their arguments only through Python's protocols, and keep no state, so they run on symbols as they are.
 _TRANSPARENT_BUILTINS = (
-    "__build_class__ abs all any ascii bin bool bytes callable chr classmethod delattr dict divmod enumerate eval exec "
+    "__build_class__ abs all any ascii bin bool callable chr classmethod delattr dict divmod enumerate "
     "filter format frozenset getattr hash hex iter len list locals map max min next oct ord pow property range "
     "repr reversed round set setattr slice sorted staticmethod str sum tuple zip"
 )
 _TRANSPARENT = {id(getattr(builtins, name)) for name in _TRANSPARENT_BUILTINS.split()}
-_TRANSPARENT |= {id(x) for x in (functools.reduce, partial, typing.cast, copy.copy, OrderedDict)}
+_TRANSPARENT |= {id(x) for x in (functools.reduce, partial, typing.cast, copy.copy, OrderedDict, deque, np.ndindex)}
 _WITH_STATE = ("cache_info", "clear_cache", "explain")
 
 
@@ -39,6 +39,10 @@ def jit_class() -> type:
 
 def is_transparent(value: Any) -> bool:
     if id(value) in _TRANSPARENT:
+        return True
+    if (
+        type(value) is GenericAlias or type(value).__module__ == "typing" and not issubclass(type(value), type)
+    ):  # for the annotations of inner functions
         return True
     if isinstance(value, type):
         return issubclass(value, BaseException) or value.__module__ in ("itertools", "operator")
@@ -58,10 +62,7 @@ def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
     if id(value) in _LIFTED:
         mirror.pin()
         return partial(_LIFTED[id(value)], trace)
-    if kind is np.ufunc or kind is routing.DISPATCHED or (_is_function(value) and value in routing.table()):
-        function = mirror.pin()
-        return lambda *args, **kwargs: routing.route(function, args, kwargs)
-    if kind is BuiltinFunctionType and isinstance(value.__self__, np.ufunc):
+    if routing.knows(value):
         function = mirror.pin()
         return lambda *args, **kwargs: routing.route(function, args, kwargs)
     if (
@@ -76,7 +77,7 @@ def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
         return partial(_replace, trace)
     if kind is FunctionType and value.__globals__.get("__name__", "").startswith(f"{_PACKAGE}.dsl."):
         return partial(_call_ours, mirror.pin())
-    if kind is FunctionType and not clone.is_library(trace, value):
+    if kind is FunctionType and not clone.is_library(trace, value) and not places.uses(value.__code__, "DELETE_GLOBAL"):
         return clone.clone_of(mirror)
     if isinstance(value, type) and _is_plain_class(trace, value):
         return partial(_construct, trace, value)
@@ -90,10 +91,6 @@ def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
     ):
         return mirror.bound(owner, method, "__call__")  # type: ignore[no-any-return]
     return lambda *args, **kwargs: fallbacks.call_foreign(mirror.proxy, args, kwargs)
-
-
-def _is_function(value: Any) -> bool:
-    return isinstance(value, type | FunctionType | BuiltinFunctionType)
 
 
 def _call_ours(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -117,7 +114,9 @@ def _on_numbers(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
 
 
 def _is_plain_class(trace: Trace, kind: type) -> bool:
-    is_made_plainly = type(kind).__call__ is type.__call__ and kind.__new__ is object.__new__
+    is_made_plainly = (
+        type(kind).__call__ is type.__call__ and mirrors.class_member(kind.__mro__, "__new__")[0] is object
+    )
     return kind is SimpleNamespace or (
         is_made_plainly and not clone.is_library(trace, kind) and not hasattr(kind, "__del__")
     )
@@ -158,11 +157,9 @@ def index_trick(trace: Trace, trick: Any, key: Any) -> Any:
         return trick[lowering.real(key)]
     parts = [lowering.real(part) if type(part) is slice else part for part in (key if type(key) is tuple else (key,))]
     key = tuple(parts) if type(key) is tuple else parts[0]
-    return (
-        routing.route(trick.__getitem__, (key,), {})
-        if trick.__getitem__ in routing.table()
-        else (fallbacks.call_library(trace, trick.__getitem__, (key,), {}, writes=False))
-    )
+    if trick.__getitem__ in routing.TABLE:
+        return routing.route(trick.__getitem__, (key,), {})
+    return fallbacks.call_foreign(trick.__getitem__, (key,), {})
 
 
 # Builtins that must see through symbols
@@ -243,6 +240,14 @@ def _vars(trace: Trace, *args: Any) -> Any:
     return args[0].__dict__ if args or frame is None else frame.f_locals
 
 
+def _evaluate(function: Callable[..., Any], trace: Trace, source: Any, *scopes: Any) -> Any:
+    """`eval` and `exec` are traced like the code around them, unless they are given scopes of their own."""
+    frame = places.user_frame()
+    if scopes or frame is None:
+        return fallbacks.call_foreign(function, (source, *scopes), {})
+    return function(lowering.real(source), frame.f_globals, frame.f_locals)
+
+
 def _errstate(trace: Trace, **settings: Any) -> Any:
     """Kernels raise no floating-point errors, so NumPy takes over if the code asks for them."""
     if not all(action in ("ignore", "warn", None) for action in settings.values()):
@@ -263,6 +268,8 @@ _LIFTED: dict[int, Callable[..., Any]] = {
     id(type): _type,
     id(super): _super,
     id(globals): _globals,
+    id(eval): partial(_evaluate, eval),
+    id(exec): partial(_evaluate, exec),
     id(vars): _vars,
     id(np.errstate): _errstate,
     id(copy.deepcopy): _deepcopy,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import config
-from . import fallbacks, lifting, lowering, places, proxies, routing
+from . import fallbacks, lifting, lowering, places, proxies
 from .tape import Kind, Program, Ref, Step, Tape
 from .trace import Trace, active
 
@@ -39,7 +39,6 @@ def guard_context(tape: Tape) -> bool:
 
 def run(trace: Trace, function: Callable[..., Any], keywords: tuple[str, ...], clone: bool) -> Ref:
     """Calls `function` on the tape's arguments, lifted. Even if it raises, what it did before has landed."""
-    routing.table()
     tape = trace.tape
     trace.package = str(getattr(function, "__module__", "")).partition(".")[0]
     token = active.set(trace)
@@ -85,7 +84,7 @@ def _guard_distinct(trace: Trace) -> None:
     for kind, refs in by_type.items():
         if kind in watched and len(refs) > 1:
             trace.tape.check_identity(trace.tape.read(_are_distinct, *refs))
-    scopes = [scope.ref for scope in (*trace.namespaces.values(), *trace.cells.values())]
+    scopes = [namespace.ref for namespace in trace.namespaces.values()] + [cell.ref for cell in trace.cells.values()]
     if trace.assigns_names and len(scopes) > 1:
         trace.tape.check_identity(trace.tape.read(_are_distinct, *scopes))
 

@@ -134,7 +134,7 @@ def clone_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
         copy.__defaults__ = mirror.lifted(getattr, "__defaults__")
     if function.__kwdefaults__:
         copy.__kwdefaults__ = dict(mirror.lifted(getattr, "__kwdefaults__"))
-    if not (places.compares_identity(code) or places.matches_classes(code)):
+    if not (places.compares_identity(code) or places.uses(code, "MATCH_CLASS")):
         return copy
     copy.__defaults__ = tuple(as_seen_by(code, value) for value in copy.__defaults__ or ())
     copy.__kwdefaults__ = {name: as_seen_by(code, value) for name, value in (copy.__kwdefaults__ or {}).items()}
@@ -161,8 +161,8 @@ def as_seen_by(code: CodeType, value: Any) -> Any:
     if not proxies.is_proxy(value) or not isinstance(kind, type) or kind is super:
         return value
     if scalars.is_scalar_class(kind):
-        return kind if places.compares_identity(code) or places.matches_classes(code) else value
-    if places.matches_classes(code):
+        return kind if places.compares_identity(code) or places.uses(code, "MATCH_CLASS") else value
+    if places.uses(code, "MATCH_CLASS"):
         return proxies.mirror_of(value).escape("a match on a class")
     return value
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import lifting, lowering, mirrors, proxies, routing
+from . import lifting, lowering, mirrors, places, proxies, routing
 from .tape import Ref
 from .trace import Trace
 
@@ -116,7 +116,9 @@ class Container(mirrors.Mirror):
         if name in _READERS:
             return getattr(self._copy(), name)
         if name == "get":
-            return lambda key, default=None: self.proxy[key] if key in self.proxy else default
+            return lambda key, default=None: (
+                self.proxy[key] if self.special("__contains__", operator.contains, (key,)) else default
+            )
         if name == "append":
             return self._append
         if name == "update":
@@ -136,6 +138,8 @@ class Container(mirrors.Mirror):
         if name in ("__getitem__", "__setitem__") or (name == "__contains__" and self._is_dict):
             if not any(map(proxies.is_proxy, routing.leaves(args[:1]))):
                 return self._subscript(name, lowering.real(args[0]), *args[1:])
+        elif name == "__radd__" and type(args[0]) is list and places.is_in_place():
+            return NotImplemented  # so that the list is extended, and not replaced
         elif name in _READING_OPERATORS:
             others = [proxies.mirror_of(x) if proxies.is_proxy(x) else x for x in args]
             return function(

@@ -43,7 +43,7 @@ def call_library(
 ) -> Any:
     """A call that is a step of the tape: the layout of what it returns follows from that of what it is given."""
     args, kwargs = routing.plain(args), {name: routing.plain(value) for name, value in kwargs.items()}
-    if any(map(routing.is_opaque, routing.leaves((args, kwargs)))):
+    if any(routing.is_opaque(x) or (writes and type(x) is np.ndarray) for x in routing.leaves((args, kwargs))):
         return call_foreign(function, args, kwargs)
     trace.fall_back(name_of(function))
     return _call_on_tape(trace, function, args, kwargs, writes)
@@ -55,7 +55,9 @@ def call_on_scalars(function: Callable[..., Any], args: tuple[Any, ...], kwargs:
     if trace is None or trace.eager:
         return routing.plainly(function, args, kwargs)
     args = routing.plain(args)
-    known = [x._known() if type(x) is arrays.Traced else x for x in args]
+    known = [
+        x._known(guarded=function is int and x.dtype.kind in "iu") if type(x) is arrays.Traced else x for x in args
+    ]
     if any(value is None and x is not None for x, value in zip(args, known, strict=True)):
         return _call_on_tape(trace, function, args, kwargs, writes=False)
     return scalars.calculate(function, *known, **kwargs)
@@ -66,7 +68,8 @@ def _call_on_tape(
 ) -> Any:
     trace.may_fail()
     storages = _storages_in((args, kwargs))
-    trace.flush(None if writes else storages)
+    if storages:
+        trace.flush(None if writes else storages)
     for storage in storages:
         storage.version += writes
     call, operands = lowering.lower_call(trace, function, args, kwargs)

@@ -111,6 +111,10 @@ def _fitted(value: arrays.Traced, shape: Shape) -> arrays.Traced:
     return primitives.wrap(regions.view(primitives.node_of(value), kept))
 
 
+def is_basic(key: Any) -> bool:
+    return _basic(key) is not None
+
+
 def _basic(key: Any) -> BasicKey | None:
     """The key in a hashable form, or None if it holds more than integers, slices, None and Ellipsis."""
     parts: list[Any] = []

@@ -86,7 +86,8 @@ class Jit(Dispatcher):
 
     def __reduce__(self) -> Any:
         """By name if it has one, as a function is; otherwise as the function that it wraps."""
-        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        name = getattr(self, "__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
         # cloudpickle ships the functions of `__main__` by value, because other processes may not have them.
@@ -111,3 +112,4 @@ def forget_tapes() -> None:
     """Makes every function trace again, and lets go of its plans."""
     for function in list(_all.values()):
         function._clear()
+        function._variants.clear()

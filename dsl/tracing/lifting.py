@@ -50,12 +50,14 @@ def lift(trace: Trace, ref: Ref) -> Any:
         return trace.expose(ref).value if trace.eager else _lift_array(trace, ref)
     if ref.register < 0 and issubclass(kind, CONSTANT) and not callable(value):
         return value
+    if kind is bool and ref.late and tape.recording and trace.compares_identity:
+        trace.fall_back("a truth value that `is` may test", forces=True)
     if _is_quantity(value) or (kind in (bool, np.bool_) and ref.late and tape.recording):
         if trace.eager or not (tape.recording or isinstance(value, float | complex | np.inexact)):
             return value
         tape.check_type(ref)
         return scalars.Number(trace, ref)
-    if issubclass(kind, _BY_IDENTITY):
+    if issubclass(kind, _BY_IDENTITY) and not (issubclass(kind, Enum) and _has_own_code(kind)):
         tape.check_identity(ref)
         return value
     if kind in _BY_VALUE or issubclass(kind, np.dtype) or kind in (np.finfo, np.iinfo):
@@ -79,18 +81,15 @@ def _is_quantity(value: Any) -> bool:
 
 def is_plain_tuple(kind: type) -> bool:
     """A tuple, or a named tuple with no code of its own."""
-    if kind is tuple or not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-        return kind is tuple
-    members = [member for base in kind.__mro__ for member in vars(base).values()]
-    members = [getattr(member, "__func__", member) for member in members]
-    return not any(
-        isinstance(member, property) or (type(member) is FunctionType and not _is_generated(member))
-        for member in members
-    )
+    return kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields") and not _has_own_code(kind))
 
 
-def _is_generated(method: FunctionType) -> bool:
-    return method.__globals__.get("__name__", "").startswith(("collections", "namedtuple_", "typing"))
+def _has_own_code(kind: type) -> bool:
+    """Such code would run unseen if the trace were given the real object."""
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    functions = (getattr(member, "__func__", getattr(member, "fget", member)) for member in members)
+    modules = (str(function.__globals__.get("__name__")) for function in functions if type(function) is FunctionType)
+    return not all(module.startswith(("collections", "namedtuple_", "typing", "enum")) for module in modules)
 
 
 def _rebuilt(kind: Any, items: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType
@@ -62,7 +63,7 @@ class Lowering:
         if issubclass(kind, Symbol):
             if proxies.trace_of(value) is not self.trace:
                 return tape.constant(real(value))
-            return proxies.mirror_of(value).lower(self) if issubclass(kind, proxies.Proxy) else value._lower()  # type: ignore[no-any-return]
+            return proxies.mirror_of(value).lower(self) if issubclass(kind, proxies.Proxy) else value._lower()
         if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
             items = [self(item) for item in value]
             if all(item.register < 0 and item.value is old for item, old in zip(items, value, strict=True)):
@@ -130,6 +131,8 @@ def replace_contents(container: Any, function: Callable[[Any], Any]) -> bool:
         members = [real(member) for member in container]
         container.clear()
         container.update(members)
+    elif isinstance(container, deque):
+        container.extend([function(container.popleft()) for _ in range(len(container))])
     elif isinstance(container, CellType):
         if container != CellType():
             container.cell_contents = function(container.cell_contents)

@@ -51,15 +51,16 @@ class Mask:
 class Selection(ArrayFace):
     """`whole[mask]`. Once something needs its length it is computed, and stands for that array from then on."""
 
-    __slots__ = ("_array", "_mask", "_place", "_trace", "_whole")
+    __slots__ = ("_array", "_mask", "_parent", "_place", "_trace", "_whole")
 
-    def __init__(self, whole: Traced, mask: Mask) -> None:
+    def __init__(self, whole: Traced, mask: Mask, parent: tuple[Selection, Callable[[Any], Any]] | None = None) -> None:
         self._trace, self._whole, self._mask = whole._trace, whole, mask
+        self._parent = parent  # the selection that this is a view of, and the function that makes the view
         self._array: Any = None
         self._place = places.user_place()
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return np.ndarray
 
     @property
@@ -78,7 +79,12 @@ class Selection(ArrayFace):
     def size(self) -> int:
         return self._resolve().size  # type: ignore[no-any-return]
 
+    def _is_resolved(self) -> bool:
+        return self._array is not None or (self._parent is not None and self._parent[0]._is_resolved())
+
     def _resolve(self) -> Any:
+        if self._array is None and self._parent is not None:
+            self._array = self._parent[1](self._parent[0]._resolve())
         if self._array is None:
             # An argument is selected from where it lies, and not copied first.
             if active.get() is self._trace and not self._trace.eager:
@@ -91,8 +97,8 @@ class Selection(ArrayFace):
 
     def _lower(self) -> Ref:
         trace = self._trace
-        if self._array is not None:
-            return lowering.Lowering(trace)(self._array)
+        if self._array is not None or self._parent is not None:
+            return lowering.Lowering(trace)(self._resolve())
         trace.fall_back(_SELECTING, place=self._place)
         # A result may have any length, since nothing on the tape looks at it.
         ref = trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
@@ -107,10 +113,15 @@ class Selection(ArrayFace):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._resolve())
+        yield from self._resolve()
 
     def __getitem__(self, key: Any) -> Any:
-        return self._resolve()[key]
+        key = routing.plain(key)
+        if not is_lazy(self) or type(key) is not tuple or not indexing.is_basic(key) or key[:1] != (slice(None),):
+            return self._resolve()[key]
+        return Selection(
+            self._whole[key[:1] * self._mask.array.ndim + key[1:]], self._mask, (self, operator.itemgetter(key))
+        )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._resolve()[key] = value
@@ -125,7 +136,12 @@ def select(x: Traced, mask: Traced) -> Selection:
 
 
 def is_lazy(value: Any) -> bool:
-    return type(value) is Selection and value._array is None and value._trace is active.get()
+    return (
+        type(value) is Selection
+        and not value._is_resolved()
+        and value._trace is active.get()
+        and not value._trace.eager
+    )
 
 
 def _whole_of(value: Any, mask: Mask, ndim: int) -> Any:
@@ -151,10 +167,20 @@ def assign(trace: Trace, x: Traced, mask: Traced, value: Any) -> None:
 def call(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`function` on arguments of which some are selections. Raises `NotCompiled` if it needs their length."""
     first: Selection = next(leaf for leaf in routing.leaves((args, kwargs)) if is_lazy(leaf))
-    if function in _FOLDS or function in (np.mean, np.var, np.std, np.count_nonzero):
-        if args[0] is not first or len(args) > 2 or set(kwargs) - {"axis"}:
+    if (
+        function in _FOLDS
+        or function in (np.mean, np.var, np.std, np.count_nonzero)
+        or (function is np.linalg.norm and len(args) == 1)
+    ):
+        if not args or args[0] is not first or len(args) > 2 or set(kwargs) - {"axis", "keepdims"}:
             raise NotCompiled
-        return _reduce(function, first, primitives.concrete(args[1] if len(args) > 1 else kwargs.get("axis")))
+        axis = primitives.concrete(args[1] if len(args) > 1 else kwargs.get("axis"))
+        if type(axis) is int and 0 < abs(axis) < first.ndim:  # within each selected row
+            within = function(first._whole, **kwargs | {"axis": axis % first.ndim - first.ndim})
+            return Selection(within, first._mask)
+        if function is np.linalg.norm or "keepdims" in kwargs:
+            raise NotCompiled
+        return _reduce(function, first, axis)
     if not _is_elementwise(function, args, kwargs, first):
         raise NotCompiled
     wholes = tuple(x if _is_setting(x) else _whole_of(x, first._mask, first.ndim) for x in args)
@@ -162,7 +188,12 @@ def call(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwar
         (out,) = kwargs["out"]
         routing.dispatch(trace, function, wholes, {"out": (_whole_of(out, first._mask, first.ndim),)})
         return out
-    return Selection(routing.dispatch(trace, function, wholes, {}), first._mask)
+    whole = routing.dispatch(trace, function, wholes, {})
+    if whole is first._whole:
+        return first
+    if type(whole) is not type(first._whole):
+        raise NotCompiled
+    return Selection(whole, first._mask, (first, function) if function in (np.real, np.imag) else None)
 
 
 def _is_setting(value: Any) -> bool:
@@ -172,9 +203,17 @@ def _is_setting(value: Any) -> bool:
 def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Selection) -> bool:
     if not isinstance(function, np.ufunc):
         is_choice = function is np.where and len(args) == 3
-        others = (np.clip, np.round, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy, np.ndarray.conj)
-        is_reading = function in (np.real, np.imag) and first.dtype.kind == "c"
-        return not kwargs and (is_choice or is_reading or function in others)
+        others = (
+            np.real,
+            np.imag,
+            np.clip,
+            np.round,
+            np.ndarray.astype,
+            np.ndarray.clip,
+            np.ndarray.copy,
+            np.ndarray.conj,
+        )
+        return not kwargs and (is_choice or function in others)
     out = kwargs.get("out", (first,))
     if set(kwargs) - {"out"} or type(out) is not tuple or not is_lazy(out[0]) or len(args) != function.nin:
         return False

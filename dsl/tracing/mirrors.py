@@ -22,7 +22,7 @@ import numpy as np
 from . import arrays, callees, clone, fallbacks, lifting, lowering, proxies, routing, scalars
 from .operands import OPERATORS
 from .tape import Ref
-from .trace import Trace, active
+from .trace import Symbol, Trace, active
 
 MISSING: Any = object()
 _FIELDS = (MemberDescriptorType, type(namedtuple("Pair", "first").first))  # type: ignore[attr-defined]
@@ -279,6 +279,8 @@ class Mirror:
             return NotImplemented
         if member is MISSING and name[2:-2] in OPERATORS and args and proxies.is_proxy(args[0]):
             return NotImplemented
+        if kind in (set, frozenset) and name == "__contains__" and isinstance(args[0], str | int):
+            return self.lifted(contains, lowering.real(args[0]))
         if is_record(self.value) and name in ("__getitem__", "__iter__", "__len__"):
             return function(tuple(self.lifted(getitem, k) for k in range(self.length())), *args)
         return self.foreign(function, *args)
@@ -339,7 +341,7 @@ class Fixed(Mirror):
             "__format__",
         )
         if is_about_types and all(
-            isinstance(x, type | np.dtype | str | None) or not isinstance(x, routing.Symbol) for x in args
+            isinstance(x, type | np.dtype | str | None) or not isinstance(x, Symbol) for x in args
         ):
             return function(self.value, *map(proxies.peek, args))
         return super().special(name, function, args)

@@ -90,25 +90,25 @@ class ArrayFace(Operand):
         __rsub__: Any
         __mul__: Any
         __rmul__: Any
-        __truediv__: Any  # noqa: E702
+        __truediv__: Any
         __rtruediv__: Any
         __floordiv__: Any
         __mod__: Any
         __pow__: Any
         __rpow__: Any
-        __matmul__: Any  # noqa: E702
+        __matmul__: Any
         __and__: Any
         __or__: Any
         __xor__: Any
         __neg__: Any
         __abs__: Any
-        __invert__: Any  # noqa: E702
+        __invert__: Any
         __lt__: Any
         __le__: Any
         __gt__: Any
         __ge__: Any
         __eq__: Any
-        __ne__: Any  # noqa: E702
+        __ne__: Any
 
     def __getattr__(self, name: str) -> Any:
         if name in _ATTRIBUTES:
@@ -130,7 +130,7 @@ class ArrayFace(Operand):
         return bool((self == item).any())
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self._value("round")) if digits is None else np.round(self, digits)  # type: ignore[call-overload]
+        return round(self._value("round")) if digits is None else np.round(self, digits)
 
     def __copy__(self) -> Any:
         return self.copy("K")
@@ -167,4 +167,4 @@ for _stem, _ufunc in OPERATORS.items():
     _add_operator(_stem, _ufunc)
 
 # Last, because these modules hold the subclasses.
-from . import elementwise, fallbacks, routing  # noqa: E402
+from . import elementwise, fallbacks, routing

@@ -82,14 +82,23 @@ def _has_try(code: CodeType) -> bool:
 
 @lru_cache(maxsize=1024)
 def compares_identity(code: CodeType) -> bool:
-    """Whether the code uses `is` on anything but a literal."""
-    names = (instruction.opname for instruction in dis.get_instructions(code))
-    return any(second == "IS_OP" and first != "LOAD_CONST" for first, second in pairwise(names))
+    """Whether the code, or a function inside it, uses `is` on anything but None."""
+    pairs = pairwise(dis.get_instructions(code))
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    is_here = any(second.opname == "IS_OP" and first.argrepr != "None" for first, second in pairs)
+    return is_here or any(map(compares_identity, inner))
 
 
 @lru_cache(maxsize=1024)
-def matches_classes(code: CodeType) -> bool:
-    return any(instruction.opname == "MATCH_CLASS" for instruction in dis.get_instructions(code))
+def uses(code: CodeType, opname: str) -> bool:
+    return any(instruction.opname == opname for instruction in dis.get_instructions(code))
+
+
+def is_in_place() -> bool:
+    """Whether the user's code is doing `+=` or `*=`."""
+    frame = user_frame()
+    instructions = dis.get_instructions(frame.f_code) if frame else ()
+    return any(frame and found.offset == frame.f_lasti and found.argrepr in ("+=", "*=") for found in instructions)
 
 
 def end_at_users_line(error: BaseException) -> None:

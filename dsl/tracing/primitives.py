@@ -39,9 +39,11 @@ def as_traced(x: Any, dtype: Any = None) -> arrays.Traced:
             return wrap(cast(node_of(x), dtype), memory_order(x))
         return arrays.Traced(x._storage, x._window) if x._scalar else x
     if type(x) is scalars.Number:
-        return wrap(x._node(dtype or compiled_dtype(np.asarray(x._ref.value).dtype)))
+        if dtype is None and x.__class__ is int and np.asarray(x._ref.value).dtype != int:
+            return as_traced(x._pin())
+        return wrap(x._node(dtype or compiled_dtype(x.__class__)))
     if type(x) in (list, tuple) and any(isinstance(leaf, Symbol) for leaf in routing.leaves(x)):
-        stacked: arrays.Traced = routing.composite(np.asarray)(x, dtype)
+        stacked: arrays.Traced = routing.TABLE[np.asarray](x, dtype)
         return stacked
     if routing.is_opaque(x):
         raise NotCompiled
@@ -98,7 +100,7 @@ def concrete(x: Any) -> Any:
     return x._pin() if type(x) is scalars.Number else x
 
 
-def require(check: Callable[..., Any], *values: arrays.Traced) -> None:
+def require(check: Callable[..., Any], *values: Any) -> None:
     """`check(*real values)` runs once they are computed, before any later write lands, and may raise."""
     trace = current_trace()
     trace.require(check, tuple(snapshot(value, value._scalar) for value in values))

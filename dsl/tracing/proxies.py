@@ -86,7 +86,7 @@ def peek(value: Any) -> Any:
 
 
 def trace_of(symbol: Any) -> Trace:
-    return mirror_of(symbol).trace if is_proxy(symbol) else symbol._trace  # type: ignore[no-any-return]
+    return mirror_of(symbol).trace if is_proxy(symbol) else symbol._trace
 
 
 def _forward(name: str, function: Callable[..., Any], python_needs_it: bool = False) -> None:
@@ -118,6 +118,7 @@ def _method(name: str) -> Callable[..., Any]:
     return call
 
 
+_function: Any
 for _function in (len, bool, hash, repr, str, format, int, float, complex, bytes, dir):
     _forward(f"__{_function.__name__}__", _function, python_needs_it=True)
 for _function in (iter, next, reversed, round, delattr, copy.copy):

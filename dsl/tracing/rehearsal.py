@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -78,14 +79,14 @@ class _Rehearsed(Trace):
             return value
         try:
             return copy.deepcopy(value, self._copies)
-        except (TypeError, copy.Error):  # it holds a lock, a file or a module
+        except Exception:  # it holds a lock, a file or a module, or has odd ideas about attributes
             return _shallow(value)
 
 
 def _shallow(value: Any) -> Any:
     try:
         return copy.copy(value)
-    except (TypeError, copy.Error):
+    except Exception:
         return value
 
 
@@ -104,13 +105,11 @@ def rehearse(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
     from ...backends.planning import make_plan
 
     if isinstance(function, MethodType):
-        function, args = function.__func__, (function.__self__, *args)
+        return rehearse(function.__func__, (function.__self__, *args), kwargs)
     compiled, planner = jit(function), _Planner()
     trace = _Rehearsed(Tape((*args, *kwargs.values())), planner, chunked=compiled._clone)
-    try:
+    with suppress(_Finished):
         calls.run(trace, compiled._function, tuple(kwargs), compiled._clone)
-    except _Finished:
-        pass
     plans = {graph: make_plan(graph, planner.options) for graph in dict.fromkeys(planner.graphs)}
     reason = next((fallback for fallback in trace.fallbacks if fallback.forces), None)
     return Rehearsal(tuple(plans[graph] for graph in planner.graphs), tuple(trace.fallbacks), reason)

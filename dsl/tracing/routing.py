@@ -6,7 +6,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib import import_module
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +27,10 @@ _ON_NUMBERS = (
 )  # fmt: skip
 _WRITERS = (operator.setitem, np.ndarray.sort, np.ndarray.partition, np.ndarray.put, np.ndarray.fill)
 _OPERANDS_OF_METHOD = {"reduce": 1, "accumulate": 1, "reduceat": 2, "outer": 2}
+_TABLE_MAKERS = (
+    "triu_indices", "tril_indices", "diag_indices", "hanning", "hamming", "blackman", "bartlett", "kaiser", "fftfreq",
+    "rfftfreq", "leggauss", "hermgauss", "laggauss", "chebgauss",
+)  # fmt: skip
 _FILE_WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
 
@@ -40,20 +44,9 @@ def implements(*functions: Any) -> Callable[[Composite], Composite]:
     return register
 
 
-@cache
-def table() -> dict[Any, Callable[..., Any]]:
-    import_module(".views", __package__)
-    import_module("..functions", __package__)
-    return TABLE
-
-
-def composite(function: Any) -> Callable[..., Any]:
-    return table()[function]
-
-
 def leaves(value: Any) -> Iterator[Any]:
     """Everything in nested tuples, lists and dicts."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is dict or issubclass(kind, tuple | list):
         for item in value.values() if kind is dict else value:
             if type(item) in (tuple, list, dict) or issubclass(type(item), tuple):
@@ -96,7 +89,7 @@ def is_opaque(value: Any) -> bool:
     return not issubclass(kind, _SETTINGS)
 
 
-_SETTINGS = (int, float, complex, str, type(None), type(...), type, np.dtype, range, slice, np.ufunc, type(np._NoValue))  # type: ignore[attr-defined]
+_SETTINGS = (int, float, complex, str, type(None), type(...), type, np.dtype, range, slice, np.ufunc, type(np._NoValue))
 
 
 def plainly(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -156,14 +149,15 @@ def _hand_to_numpy(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: d
         kwargs |= {name: lowering.real(kwargs[name]) for name in ("axis", "axes", "keepdims") if name in kwargs}
         return fallbacks.call_library(trace, function, args, kwargs, writes)
     if _is_pure(function, list(leaves((args, kwargs)))):
-        return fallbacks.call_library(trace, function, args, kwargs, writes=False)
+        return fallbacks.call_library(trace, function, lowering.real(args), lowering.real(kwargs), writes=False)
     if getattr(function, "__objclass__", None) is np.ndarray and args:
         function = getattr(args[0].__class__, function.__name__)  # a scalar has methods of its own
     return fallbacks.call_foreign(function, args, kwargs)
 
 
 def _ufunc_method(function: Any) -> str | None:
-    return function.__name__ if isinstance(getattr(function, "__self__", None), np.ufunc) else None
+    is_method = type(function) is BuiltinFunctionType and isinstance(function.__self__, np.ufunc)
+    return function.__name__ if is_method else None
 
 
 def _gives_number(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -182,10 +176,25 @@ def _sample(value: Any) -> Any:
     return value._ref.value if type(value) is scalars.Number else value
 
 
+def knows(function: Any) -> bool:
+    """Whether a call of `function` is to be routed here."""
+    if type(function) in (np.ufunc, DISPATCHED) or _ufunc_method(function):
+        return True
+    return isinstance(function, type | FunctionType | BuiltinFunctionType) and (
+        function in TABLE or _makes_table(function)
+    )
+
+
+def _makes_table(function: Any) -> bool:
+    return function.__name__ in _TABLE_MAKERS and str(function.__module__).startswith("numpy")
+
+
 def _is_pure(function: Any, found: list[Any]) -> bool:
-    """Whether a call on constants alone gives the same every time."""
-    is_constant = not any(isinstance(leaf, Symbol | np.ndarray) for leaf in found)
-    return is_constant and (function in table() or (type(function) is DISPATCHED and function not in _FILE_WRITERS))
+    """Whether this is a call on numbers alone, which gives the same whenever they are the same."""
+    is_known = (
+        not isinstance(x, Symbol | np.ndarray) or (type(x) is scalars.Number and not x._ref.late) for x in found
+    )
+    return all(is_known) and knows(function) and function not in _FILE_WRITERS
 
 
 def _compile(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -193,7 +202,7 @@ def _compile(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
         return elementwise.call(trace, function, args, kwargs)
     if method := _ufunc_method(function):
         function, args = method, (function.__self__, *args)
-    implementation = table().get(function)
+    implementation = TABLE.get(function)
     if implementation is None:
         raise NotCompiled
     out = kwargs.get("out")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.graph import DType, Node, cast
-from . import lifting, lowering, routing
+from . import lifting, lowering, places, routing
 from .operands import COMPARISONS, OPERATORS, Operand, python_operator
 from .tape import Ref
 from .trace import Symbol, Trace, begin_operation
@@ -28,7 +28,7 @@ class Number(Operand):
         self._trace, self._ref = trace, ref
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self._ref.value)
 
     def _lower(self) -> Ref:
@@ -141,7 +141,7 @@ def _operate(ufunc: np.ufunc, function: Callable[..., Any], left: Any, right: An
     if is_number(left) and is_number(right):
         return calculate(function, left, right)
     other = right if type(left) is Number else left
-    if isinstance(other, Symbol):
+    if isinstance(other, Symbol) or (type(left) is list and places.is_in_place()):
         return NotImplemented
     if type(other) is np.ndarray:
         return routing.route(ufunc, (left, right), {})

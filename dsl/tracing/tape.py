@@ -236,9 +236,6 @@ class Dispatcher:
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
-    def _applies(self, /, *args: Any, **kwargs: Any) -> bool:
-        return any(_registers_if_it_applies(program, args, kwargs) is not None for program in self._programs)
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         programs = self._programs
         for rank, program in enumerate(programs):

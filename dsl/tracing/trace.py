@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SCALAR = dense(())
 LONGEST_TAPE = 400_000  # steps
+LARGEST_TABLE = 128  # elements
 LARGEST_MEMO = 20_000  # operations
 
 active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
@@ -98,7 +99,7 @@ class Trace:
 
     def literal(self, value: Any, dtype: DType) -> Node:
         """A plain number. In a loop, one that no earlier chunk used, such as `step * dt`, is passed in a slot."""
-        key = (value or repr(value), type(value), dtype)
+        key: Any = (value if value and dtype.kind != "c" else repr(value), type(value), dtype)
         node = self._literals.get(key)
         if node is None:
             with np.errstate(all="ignore"):
@@ -115,19 +116,33 @@ class Trace:
         is_written = any(storage.ref is ref and storage.node is not None for storage in self._alive())
         return ref if ref is not None and self.inputs.get(ref) is node and not is_written else None
 
-    def evaluate(self, node: Node) -> Any:
-        """The node's value if it is the same at every call, and otherwise None."""
+    def evaluate(self, node: Node, guarded: bool = False) -> Any:
+        """The node's value if it is the same at every call, and otherwise None.
+
+        With `guarded` it may also read small tables of integers, such as a lattice's shifts, and guards their contents.
+        """
         self.events += 1
-        constants = [ref.value if ref is not None and ref.register < 0 else None for ref in self._slots]
+        read: dict[int, Ref] = {}
         stack, seen = [node], {node}
         while stack:
             below = stack.pop()
-            if isinstance(below, Input) and constants[below.slot] is None:
-                return None
+            if isinstance(below, Input) and (ref := self._slots[below.slot]) is not None:
+                if ref.register >= 0 and not (guarded and self._is_table(ref)):
+                    return None
+                read[below.slot] = ref
             stack.extend(operand for operand in below.operands if operand not in seen)
             seen.update(below.operands)
-        result = Result(node, tuple(range(len(node.shape))))
-        return interpret(Graph(len(constants), (result,)), *constants)[0]
+        for ref in read.values():
+            if ref.register >= 0:
+                self.tape.check_value(self.tape.read(np.ndarray.tobytes, ref))
+        inputs = [read[slot].value if slot in read else None for slot in range(len(self._slots))]
+        return interpret(Graph(len(inputs), (Result(node, tuple(range(len(node.shape)))),)), *inputs)[0]
+
+    def _is_table(self, ref: Ref) -> bool:
+        """Guards run before any write, so no integers may have been written yet."""
+        value = ref.value
+        is_small = type(value) is np.ndarray and value.dtype.kind in "iu" and value.size <= LARGEST_TABLE
+        return is_small and not ref.late and not any(s.version and s.dtype.kind in "iu" for s in self.outside)
 
     # Writes and checks
 
@@ -280,7 +295,12 @@ class Trace:
         if results or writes:
             graph = Graph(len(self._slots), tuple(results), tuple(writes))
             inputs = [self.tape.constant(None) if ref is None else ref for ref in self._slots]
-            arrays = self.tape.do(self.engine.runner(graph, self.tape.recording, chunk, last), *inputs)
+            runner = self.engine.runner(graph, self.tape.recording, chunk, last)
+            try:
+                arrays = self.tape.do(runner, *inputs)
+            except KeyboardInterrupt:  # it is noticed once the kernels have run, and they must not run again
+                self.storages, self.assignments = [], {}
+                raise
             for number, storage in enumerate(fresh):
                 storage.ref = self.tape.do(itemgetter(number), arrays)
         for storage in pending:

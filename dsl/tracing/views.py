@@ -184,14 +184,9 @@ for _kind in {np.dtype(code).type for code in "?bhilqBHILQefdFD"}:
 def view(x: Traced, dtype: Any = None) -> Any:
     if dtype is None or dtype is np.ndarray or (not isinstance(dtype, type) and np.dtype(dtype) == x.dtype):
         return Traced(x._storage, x._window, x._scalar)
-    if isinstance(dtype, type) and issubclass(dtype, np.ndarray):
+    if x._scalar or (isinstance(dtype, type) and issubclass(dtype, np.ndarray)):
         raise NotCompiled
-    compiled_dtype(dtype)
-    return (
-        library_write(np.ndarray.view, x, dtype)
-        if not x._scalar
-        else fallbacks.call_foreign(x.__class__.view, (x, dtype), {})
-    )
+    return library_write(np.ndarray.view, x, compiled_dtype(dtype))
 
 
 def _part(part: str, val: Any) -> Any:

@@ -157,6 +157,14 @@ def mandelbrot(c):
     return steps
 
 
+def rescale_rows(x):
+    moving = x[:, 0] > 0
+    rows = x[moving]
+    first = rows[:, 0]
+    first += 1
+    x[moving] = rows * rows.sum(axis=1, keepdims=True) / np.linalg.norm(rows, axis=-1)[:, None]
+
+
 def bounce(x):
     low = x[:, 0] < 0
     x[low, 1] *= -2
@@ -167,6 +175,7 @@ def bounce(x):
 @table({
     "Mandelbrot": lambda x: mandelbrot(x + 1j * x[::-1]),
     "rows": bounce,
+    "within rows": rescale_rows,
     "reductions": lambda x: [f(x[x > 0]) for f in (np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all, np.std)],
     "by columns": lambda x: x[x[:, 0] > -2].mean(axis=0),
     "nothing selected": lambda x: x[x > 9].sum(),
@@ -182,6 +191,13 @@ def mask_changes(x):
     chosen = x[mask]
     mask[...] = mask[::-1]
     x[mask] = chosen
+
+
+def view_of_a_selection(x):
+    rows = x[x[:, 0] > 0]
+    first = rows[:, 0]
+    first += len(rows)
+    return rows, rows[:, 1:]
 
 
 def shuffled(x):
@@ -220,6 +236,7 @@ def strided(x):
 @table({
     "length": lambda x: x[x > 0] / len(x[x > 0]),
     "a returned selection": lambda x: x[x > 0] * 2,
+    "a view of a selection": view_of_a_selection,
     "a selection that is shuffled": shuffled,
     "methods of scalars": lambda x: (x.sum().tolist(), x.max().astype(str), x[0, 0].is_integer()),
     "different masks": lambda x: x[x > 1][:2] + x[x < 0][:2],

@@ -215,9 +215,14 @@ def test_the_portable_dispatcher_runs_the_same_programs():
             return "missed"
 
     class Shared(Jit):
+        is_frozen = False
+
         def _add(self, program, limit):
             super()._add(program, limit)
             portable._add(program, limit)
+
+        def _miss(self, *args, **kwargs):
+            return "missed" if self.is_frozen else super()._miss(*args, **kwargs)
 
     def program(a, b, k=2):
         a += np.sort(b)[:k].sum()
@@ -227,6 +232,7 @@ def test_the_portable_dispatcher_runs_the_same_programs():
     native(np.ones(4), np.ones(4), k=2), native(np.ones(4), np.ones(4), 3)
     assert portable(np.ones(4), np.arange(4.0), k=2).tolist() == [4] * 4
     assert portable(np.ones(4), np.arange(4.0), 3).tolist() == [12] * 4
+    native.is_frozen = True
     both, ones = np.ones(6), np.ones(4)
     for args in (
         (ones, ones.copy(), 2),
@@ -237,10 +243,8 @@ def test_the_portable_dispatcher_runs_the_same_programs():
         (both[:4], both[2:], 3),
         (ones, ones.copy()),
     ):
-        assert portable(*args) == "missed"
-        assert not native._applies(*args)
-    assert native._applies(ones, ones.copy(), 3)
-    assert portable._applies(ones, ones.copy(), 3)
+        assert portable(*args) == native(*args) == "missed"
+    assert native(np.ones(4), np.arange(4.0), 3).tolist() == [12] * 4
     assert ones.tolist() == [1] * 4
 
 

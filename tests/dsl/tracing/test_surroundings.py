@@ -10,7 +10,7 @@ import math
 import random
 import sys
 import types
-from collections import defaultdict, namedtuple
+from collections import defaultdict, deque, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from fractions import Fraction
@@ -19,12 +19,14 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from numpy import exp, float32, zeros
+from numpy.typing import NDArray
 
 import numfuse as nf
 
 GAIN = 2.0
 WEIGHTS = np.arange(4.0)
 SETTINGS = {"layers": [{"w": np.ones(4), "b": 1.0}], "name": "a"}
+NAMES = {"a", "b"}
 CALLS = 0
 X = np.arange(4.0)
 Pair = namedtuple("Pair", "low high")
@@ -101,6 +103,42 @@ def test_changed_code_and_structure_are_seen(monkeypatch):
     ):
         change()
         same(compiled(X), model(X))
+
+
+def test_a_table_of_shifts_is_guarded_by_its_contents(traces):
+    shifts = np.array([1, -1, 2])
+
+    def stream(x):
+        return sum(np.roll(x * k, shift)[: shifts[2] + 1] for k, shift in enumerate(shifts))
+
+    compiled = nf.jit(stream)
+    with nf.config(strict=True):
+        same([compiled(X), compiled(X)], [stream(X)] * 2)
+        shifts[1:] = 3
+        same(compiled(X), stream(X))
+    assert len(traces) == 2
+
+
+def counting_up(counter):
+    counter += 1
+    return np.sort(counter), X[: counter[0]]
+
+
+def test_a_table_that_was_written_is_not_guarded():
+    check(counting_up, np.zeros(2, int), strict=False)
+
+
+def test_the_methods_of_an_enum_are_not_stale(monkeypatch):
+    class Unit(enum.Enum):
+        METRE = 1.0
+
+        def convert(self, x):
+            return x * self.value * GAIN
+
+    compiled = nf.jit(lambda x, unit: unit.convert(x) if unit is Unit.METRE else x)
+    same(compiled(X, Unit.METRE), X * 2)
+    monkeypatch.setattr(this_module, "GAIN", 5.0)
+    same(compiled(X, Unit.METRE), X * 5)
 
 
 def test_functions_as_arguments_share_a_trace(traces):
@@ -234,8 +272,9 @@ def decorated(function):
 
 
 def imports_inside(x):
-    import numpy as onp
     from math import pi
+
+    import numpy as onp
 
     return onp.zeros(4) + x * pi
 
@@ -270,6 +309,20 @@ def missing_things(x):
     return x * scale * hasattr(x, "shape") * (not hasattr(x, "mask"))
 
 
+def annotated(x):
+    def inner(y: NDArray[np.float64], k: float | None = None) -> list[np.ndarray]:
+        return [y * 2]
+
+    return inner(x)
+
+
+def extending(x):
+    items = alias = [x]
+    items += SETTINGS["layers"]
+    items *= CALLS + 2
+    return len(alias)
+
+
 def matching(x):
     match SETTINGS:
         case {"layers": [{"b": float(b)}]}:
@@ -291,6 +344,10 @@ def matching(x):
     "errstate": quiet,
     "missing things": missing_things,
     "match": matching,
+    "lists extended in place": extending,
+    "eval": lambda x: eval("x * GAIN"),
+    "annotations": annotated,
+    "sets, queues and indices": lambda x: deque((x * i * ("a" in NAMES) for i, _ in np.ndindex(2, 2)), 2)[0],
     "is on types": lambda x: (x.dtype.type is np.float64, type(x) is np.ndarray, type(GAIN) is float),
     "equal types": lambda x: (x.dtype == np.float64, x.dtype == float, x.dtype in (np.float32, int), type(GAIN) == float),  # noqa: E721
     "isinstance": lambda x: (isinstance(x[0], float), isinstance(GAIN, int | float), isinstance(SETTINGS, dict)),
@@ -441,7 +498,9 @@ def with_sparse(x):
     "dates": lambda x: np.datetime64("2020-01-01") + x.astype("m8[D]"),
     "vectorize": lambda x: np.vectorize(lambda v: math.floor(v * GAIN))(x / 3),
     "apply_along_axis": lambda x: np.apply_along_axis(helper, 0, x + 1),
-    "eval and globals": lambda x: eval("x * GAIN") + globals()["WEIGHTS"],
+    "eval and globals": lambda x: eval("b * 2", SETTINGS["layers"][0].copy()) + globals()["WEIGHTS"] * x,
+    "bytes": lambda x: bytes(x + 1),
+    "is True": lambda x: np.array_equal(x, x) is True,
     "vars": lambda x: vars(Vector(x + 1))["x"] * 2,
     "grids": lambda x: np.r_[x, 1:3, GAIN][:, None] * np.mgrid[0:2, 0:3][1].sum(),
     "polynomials": lambda x: np.poly1d([1, 2])(x * 2) + np.polynomial.Polynomial([1, 2])(x),
