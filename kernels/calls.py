@@ -102,7 +102,7 @@ def _call_under(pick: Pick) -> Call:
 
 
 def inline(graph: Graph, keep_large: bool = True) -> Graph:
-    """Writes calls out so that they fuse with their callers. A large body with many calls stays, to be compiled once."""
+    """Writes calls out so that they fuse with their callers. A large body with many calls stays a call."""
     bodies = bodies_of(graph)
     calls = Counter(call.body for body in bodies for call in _calls(body.roots))
     flat: dict[Graph, Graph] = {}

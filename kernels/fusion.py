@@ -84,9 +84,7 @@ class _Fusion:
 
     def place(self, node: Node, position: int) -> None:
         uses = self.uses.pop(node, {})
-        if isinstance(node, Empty) and node not in self.readers:
-            self.compute_at_each(node, uses)
-        elif isinstance(node, (Input, Pick)):
+        if isinstance(node, (Input, Pick)):
             self.read_from_memory(node, uses)
         elif isinstance(node, Call):
             self.groups.append(group := Group((), (), position, "it calls a subgraph"))
@@ -95,10 +93,14 @@ class _Fusion:
                 self.read_whole(operand, group)
         elif reason := self.why_stored(node, uses):
             self.store(node, uses, position, reason)
+        else:
+            self.compute_at_each(node, uses)
 
     def why_stored(self, node: Node, uses: Uses) -> str | None:
-        """Computes the node at each of its uses, or else says why not."""
+        """None if the node can be computed at each of its uses; their groups have then made room for it."""
         traits = self.traits[node]
+        if isinstance(node, Empty) and node not in self.readers:
+            return None
         if isinstance(node, Update):
             return "it writes into an array"
         if node in self.results:
@@ -112,7 +114,7 @@ class _Fusion:
         if self.is_spoiled(node, uses) and (not isinstance(node, View) or 2 * node.size <= node.operands[0].size):
             return "its input is overwritten before its value is used"
         if isinstance(node, (View, Constant, Iota)) or not traits.cost:
-            return self.compute_at_each(node, uses)
+            return None
         if not self.enabled:
             return "fusion is switched off"
         if isinstance(node, Reduce) and is_arg(node.op) and node.dtype != INDEX and traits.folded >= LONG_FOLD:
@@ -122,13 +124,13 @@ class _Fusion:
         if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):
             return "its value is used in many places"
         if traits.cost <= CHEAP and not traits.folded:
-            return self.compute_at_each(node, uses)
+            return None
         if len(uses) > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
             return "its value is used in several places"
         for use, around in uses.items():
             if reason := self.why_not_at(node, use, around):
                 return reason
-        return self.compute_at_each(node, uses)
+        return None
 
     def is_spoiled(self, node: Node, uses: Uses) -> bool:
         writer = self.home.get(self.traits[node].spoiler)  # type: ignore[arg-type]
@@ -141,12 +143,12 @@ class _Fusion:
 
     def is_sliced_apart(self, node: Node, uses: Uses) -> bool:
         """Whether the uses together want no more elements than the node has, as `y[:, 0]` and `y[:, 1]` do."""
-        wanted = sum(use.group.size(loops_of(use.index)) for use in uses)
+        wanted = sum(use.group.size(loops_of(use.at)) for use in uses)
         return wanted <= node.size and not isinstance(node, (Scan, Matmul))
 
     def why_not_at(self, node: Node, use: Use, around: Loops) -> str | None:
         """Arranges the group's loops so that the node is computed once for each element, or else says why not."""
-        group, free = use.group, loops_of(use.index)
+        group, free = use.group, loops_of(use.at)
         if group.size(free) > 2 * node.size:
             return "its elements are read many times over"
         if isinstance(node, Matmul):
@@ -156,15 +158,15 @@ class _Fusion:
         if isinstance(node, Reduce) and len(group.extents) >= MOST_LOOPS:
             return "a kernel with more loops would be slow to schedule"
         if isinstance(node, Scan):
-            loop = use.index[node.axis].loop
-            others = loops_of(use.index[: node.axis] + use.index[node.axis + 1 :])
+            loop = use.at[node.axis].loop
+            others = loops_of(use.at[: node.axis] + use.at[node.axis + 1 :])
             if loop is None or loop in others or not group.try_order(others, frozenset([loop])):
                 return "the scan is not read in the order that it runs"
         return None
 
     def hoist(self, node: Node, use: Use, repeats: Loops) -> bool:
         """Moves the node out of the loops that would only repeat it, where that leaves a good loop order."""
-        group, free, folded = use.group, loops_of(use.index), self.traits[node].folded
+        group, free, folded = use.group, loops_of(use.at), self.traits[node].folded
         repeats -= group.unrolled
         if not repeats or group.try_unroll(repeats):
             return True
@@ -177,7 +179,7 @@ class _Fusion:
         if (revisits or leads) and group.try_order(free, repeats):
             return True
         if revisits and len(free) == 1 and node.size >= 256 and _can_cut_folds(group, free):
-            group.staged.add((node, use.index))  # as in `x.T @ f(x @ w)`: both products take one block of rows
+            group.staged.add((node, use.at))  # as in `x.T @ f(x @ w)`: both products take one block of rows
             return True
         return False
 
@@ -204,8 +206,8 @@ class _Fusion:
         if not _has_room(group) or any(rival.position <= group.position for rival in rivals):
             return None
         around = uses[use]
-        hoisted_alone = around - loops_of(use.index) - group.unrolled and not self.traits[node].folded
-        if hoisted_alone or not covers(use.index, node.shape, group.extents) or self.why_not_at(node, use, around):
+        hoisted_alone = around - loops_of(use.at) - group.unrolled and not self.traits[node].folded
+        if hoisted_alone or not covers(use.at, node.shape, group.extents) or self.why_not_at(node, use, around):
             return None
         return use
 
@@ -267,7 +269,7 @@ class _Fusion:
             self.layouts.setdefault(node.operands[0], self.layouts[node])
         if isinstance(node, (Update, Reshape)):
             value = node.operands[-1]
-            self.want(node, use, around, [(value, broadcast_from(value.shape, use.index))])
+            self.want(node, use, around, [(value, broadcast_from(value.shape, use.at))])
         else:
             self.compute(node, use, around)
 
@@ -300,13 +302,13 @@ class _Fusion:
         self.want(node, use, around, operands)
 
     def want(self, node: Node, use: Use, around: Loops, operands: list[tuple[Node, Index]]) -> None:
-        use.group.computed[node, use.index] = operands
+        use.group.computed[node, use.at] = operands
         for operand, index in operands:
             uses, key = self.uses[operand], Use(use.group, index)
             uses[key] = uses.get(key, around) | around
 
     def enter_fold(self, node: Reduce, use: Use, around: Loops) -> tuple[list[tuple[Node, Index]], Loops]:
-        group, (operand,), free = use.group, node.operands, loops_of(use.index)
+        group, (operand,), free = use.group, node.operands, loops_of(use.at)
         axes = [axis for axis in self.traits[operand].order if axis in node.axes]
         lengths = tuple(operand.shape[axis] for axis in axes)
         loops = group.fold_loops(free, lengths, around)
@@ -317,7 +319,7 @@ class _Fusion:
         group.folds.append((free, own))
         if node.op == "multiply":
             group.uncuttable |= own
-        kept, folded = iter(use.index), dict(zip(axes, loops, strict=True))
+        kept, folded = iter(use.at), dict(zip(axes, loops, strict=True))
         index = tuple(along(folded[axis]) if axis in folded else next(kept) for axis in range(len(operand.shape)))
         return [(operand, index)], free | own
 

@@ -251,7 +251,7 @@ class Graph(NamedTuple):
 
     @property
     def roots(self) -> list[Node]:
-        return [root.node for root in (*self.results, *self.writes)]
+        return [node for node, _ in (*self.results, *self.writes)]
 
     def with_roots(self, roots: list[Node]) -> Graph:
         nodes = iter(roots)

@@ -18,14 +18,14 @@ class Use(NamedTuple):
     """A node wanted at one position of one group."""
 
     group: Group
-    index: Index
+    at: Index
 
 
 class Root(NamedTuple):
-    """A node that the group stores. For an `Update`, `index` runs over its region."""
+    """A node that the group stores. For an `Update`, `at` runs over its region."""
 
     node: Node
-    index: Index
+    at: Index
 
 
 class Group:

@@ -127,7 +127,8 @@ class _Builder:
         offset: tuple[int, ...] = ()
         for axis, (operand, index) in enumerate(indices):
             if isinstance(operand, View) and isinstance(operand.operands[0], Iota):
-                operand, index = operand.operands[0], through(operand.region, index)
+                index = through(operand.region, index)
+                operand = operand.operands[0]
             if isinstance(operand, Iota):
                 (sliced[axis],) = index
                 continue

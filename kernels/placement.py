@@ -146,7 +146,7 @@ class _Placer:
     def place_of_updates(
         self, run: Sequence[Update], group: Group, roots: Mapping[Node, Index], now: int
     ) -> tuple[Place, bool]:
-        """The memory for updates that follow one another in a kernel, and whether their values must wait in a detour."""
+        """The memory for a run of updates in one kernel, and whether their values must wait in a detour."""
         first, base = run[0], run[0].operands[0]
         if isinstance(base, Empty):
             return self.allocate(first)[0], False

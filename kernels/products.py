@@ -1,4 +1,4 @@
-"""Chooses how each matrix product runs: as a reduction, or on register tiles with its right operand packed or in place."""
+"""Chooses how each matrix product runs: as a reduction, or on register tiles, packed or in place."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ def is_whole(region: Region, shape: Shape) -> bool:
 def view(base: Node, region: Region) -> Node:
     """`View`, in its one canonical form: views of views are composed, and a view of everything is the base."""
     if isinstance(base, View):
-        base, region = base.operands[0], compose(base.region, region)
+        return view(base.operands[0], compose(base.region, region))
     return base if is_whole(region, base.shape) else View(base, _without_idle_steps(region))
 
 

@@ -1,4 +1,4 @@
-"""Cuts a long fold or scan into chunks: one kernel makes a partial result for each chunk, and later ones combine them."""
+"""Cuts a long fold or scan into chunks: one kernel makes their partial results, and later ones combine them."""
 
 from __future__ import annotations
 
