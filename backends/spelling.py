@@ -52,7 +52,8 @@ _HEADERS = {
     "integer": _by_name(
         _REAL_PRIMITIVES
         | {
-            "ops/integer.h": "minimum maximum absolute sign reciprocal left_shift right_shift bitwise_count power order",
+            "ops/integer.h": "minimum maximum absolute sign reciprocal left_shift right_shift bitwise_count "
+            "power order",
             "cpu/division.h": "floor_divide",
             "ops/divisors.h": "remainder fmod gcd lcm",
         }
@@ -253,11 +254,10 @@ class _Speller(NamedTuple):
                 return self.constant(0, result)
             case "complex":
                 return self.call(op, result, result, *operands)
+            case "clip" if kind == "b":
+                return _compose("({0} | {1}) & {2}", BOOL, operands)
             case "clip" if kind != "c":
-                floored = self.apply("maximum", [operands[1], first], result)
-                return self.apply(
-                    "minimum", [last, floored._replace(text=f"({floored.text})") if kind == "b" else floored], result
-                )
+                return self.apply("minimum", [last, self.apply("maximum", [operands[1], first], result)], result)
             case "isnan" | "isinf" | "isfinite" if kind in "biu":
                 return self.constant(int(op == "isfinite"), BOOL)
             case "bitwise_count" | "frexp_exponent":

@@ -86,7 +86,9 @@ def pieces(function, offset, per_octave, degree, bits):
     columns = {}
     for number in numbers:
         low, high = (piece_start(k, per_octave) - offset for k in (number, number + 1))
-        centre = (low + high) / 2 if low else 0
+        near_middle = [low + (high - low) * k / 256 for k in range(112, 144)] if low else [0]
+        # The centre is a point where the function's value loses next to nothing in rounding.
+        centre = min(near_middle, key=lambda x: abs(rounded(function(x), bits) - function(x)))
         slopes = minimax(
             lambda t, centre=centre: (function(centre + t) - function(centre)) / t,
             lambda t, centre=centre: t / function(centre + t),
@@ -125,7 +127,11 @@ def tables(bits):
     yield "half_pi", "pi / 2 in three parts", split(PI / 2, bits, bits, bits)
     yield "sixteenths", "2^(k / 16)", [high for high, _ in powers]
     yield "sixteenths_error", "The relative error of those", [rounded(low / high, bits) for high, low in powers]
-    yield "twentieths", "Three rows, at index i % 16 for 15 <= i <= 30: 20 / i, and minus its log in two parts", twentieths(bits)
+    yield (
+        "twentieths",
+        "Three rows, at index i % 16 for 15 <= i <= 30: 20 / i, and minus its log in two parts",
+        twentieths(bits),
+    )
     yield "exp", "exp(r) = 1 + r + r^2 P(r) for |r| <= log(2) / 32", series(mp.expm1, step, size(2, 5), bits)
     yield "fine_exp", "The same, to more than working precision", series(mp.expm1, step, size(3, 6), bits)
     yield (

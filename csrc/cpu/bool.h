@@ -10,8 +10,11 @@ INLINE Mask FN(load_one)(const E *p) { return splat(*p); }
 INLINE E FN(first_lane)(Mask v) { return FN(to_bytes)(v)[0]; }
 INLINE void FN(store_one)(E *p, Mask v) { *p = FN(first_lane)(v); }
 
-INLINE Mask FN(swap_lanes)(Mask v, int distance) { return FN(from_bytes)(ON(u8, swap_lanes)(FN(to_bytes)(v), distance)); }
 INLINE Mask FN(last_lane)(Mask v) { return FN(from_bytes)(ON(u8, last_lane)(FN(to_bytes)(v))); }
+
+INLINE Mask FN(swap_lanes)(Mask v, int distance) {
+    return FN(from_bytes)(ON(u8, swap_lanes)(FN(to_bytes)(v), distance));
+}
 
 INLINE Mask FN(shift_lanes)(Mask v, Mask fill, int distance) {
     return FN(from_bytes)(ON(u8, shift_lanes)(FN(to_bytes)(v), FN(to_bytes)(fill), distance));

@@ -40,7 +40,7 @@
 #define FORM SCALAR
 #endif
 
-// Complex functions. A function of two operands runs in a wider type, because a power magnifies its own rounding.
+// Complex functions, at the operands' precision or a wider one.
 #define C_COMPLEX BY_WIDTH(float, double) _Complex
 #define WIDE_COMPLEX BY_WIDTH(double, long double) _Complex
 #define WIDE_LIBM(name) BY_WIDTH(__builtin_##name, __builtin_##name##l)
@@ -55,5 +55,6 @@
     }
 #define LANE_OF(z) __builtin_complex(z.re[lane], z.im[lane])
 #define COMPLEX_LIBRARY_1(name, c_name) EACH_COMPLEX_LANE(name, (T a), C_COMPLEX, LIBM(c_name)(LANE_OF(a)))
-#define COMPLEX_LIBRARY_2(name, c_name) \
-    EACH_COMPLEX_LANE(name, (T a, T b), WIDE_COMPLEX, WIDE_LIBM(c_name)(LANE_OF(a), LANE_OF(b)))
+#define WIDE_COMPLEX_LIBRARY_1(name, c_name) EACH_COMPLEX_LANE(name, (T a), WIDE_COMPLEX, WIDE_LIBM(c_name)(LANE_OF(a)))
+#define WIDE_COMPLEX_LIBRARY_2(name, function) \
+    EACH_COMPLEX_LANE(name, (T a, T b), WIDE_COMPLEX, function(LANE_OF(a), LANE_OF(b)))

@@ -27,7 +27,8 @@ INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 colum
             T memory = FN(load)(p + chunk * W, KNOWN(rows >= W) ? W : rows * stride - chunk * W);
             UNROLLED for (int column = 0; column < 4; column++) {
                 Unsigned position = LANE * INDEX(stride) + INDEX(column);
-                if (column < columns) tile[column] = FN(take_lanes)(chunk ? tile[column] : memory, memory, position, chunk * W);
+                if (column >= columns) continue;
+                tile[column] = FN(take_lanes)(chunk ? tile[column] : memory, memory, position, chunk * W);
             }
         }
         return;

@@ -61,9 +61,8 @@ typedef T FN(unaligned) __attribute__((aligned(1), may_alias));
 
 #if HAS_AVX512
 
-INLINE T FN(load)(const E *p, i64 count) {
-    if (KNOWN(count >= W)) return VECTOR_AT(p);
-    u64 active = ON(bool, first_lanes)(count);  // wide, since a register may have more lanes than the vector
+// `active` is wider than a mask, since a register may have more lanes than the vector.
+INLINE T FN(load_where)(const E *p, u64 active) {
     T ones = splat(1);
     return X86(T, "vmovdqu" QUOTE(BITS) " %1, %0%{%2%}", "m"(VECTOR_AT(p)), "Yk"(active),
                "0"(REINTERPRET(CARRIER(ones), ones)));
@@ -71,6 +70,11 @@ INLINE T FN(load)(const E *p, i64 count) {
 
 INLINE void FN(store_where)(E *p, T v, u64 active) {
     __asm__("vmovdqu" QUOTE(BITS) " %1, %0%{%2%}" : "+m"(VECTOR_AT(p)) : IN(v), "Yk"(active));
+}
+
+INLINE T FN(load)(const E *p, i64 count) {
+    if (KNOWN(count >= W)) return VECTOR_AT(p);
+    return FN(load_where)(p, ON(bool, first_lanes)(count));
 }
 
 INLINE void FN(store)(E *p, T v, i64 count) {

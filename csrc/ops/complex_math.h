@@ -1,21 +1,32 @@
 // Template over complex types: math functions. The C library takes the special values, and the rarer functions.
 
+INLINE WIDE_COMPLEX FN(wide_whole_power)(WIDE_COMPLEX base, WIDE_COMPLEX exponent) {
+    int n = __real__ exponent;
+    WIDE_COMPLEX product = 1;
+    for (int left = n < 0 ? -n : n; left; left >>= 1, base *= base)
+        if (left & 1) product *= base;
+    return n < 0 ? 1 / product : product;
+}
+
 COMPLEX_LIBRARY_1(exp_each, cexp)
 COMPLEX_LIBRARY_1(log, clog)
-COMPLEX_LIBRARY_1(sqrt, csqrt)
+COMPLEX_LIBRARY_1(sqrt_each, csqrt)
 COMPLEX_LIBRARY_1(sin, csin)
 COMPLEX_LIBRARY_1(cos, ccos)
-COMPLEX_LIBRARY_1(tan, ctan)
 COMPLEX_LIBRARY_1(sinh, csinh)
 COMPLEX_LIBRARY_1(cosh, ccosh)
-COMPLEX_LIBRARY_1(tanh, ctanh)
-COMPLEX_LIBRARY_1(arcsin, casin)
-COMPLEX_LIBRARY_1(arccos, cacos)
-COMPLEX_LIBRARY_1(arctan, catan)
-COMPLEX_LIBRARY_1(arcsinh, casinh)
-COMPLEX_LIBRARY_1(arccosh, cacosh)
-COMPLEX_LIBRARY_1(arctanh, catanh)
-COMPLEX_LIBRARY_2(power_each, cpow)
+
+// At their own precision, the C library's versions of these err by up to 5 ULP, and powers by far more.
+WIDE_COMPLEX_LIBRARY_1(tan, ctan)
+WIDE_COMPLEX_LIBRARY_1(tanh, ctanh)
+WIDE_COMPLEX_LIBRARY_1(arcsin, casin)
+WIDE_COMPLEX_LIBRARY_1(arccos, cacos)
+WIDE_COMPLEX_LIBRARY_1(arctan, catan)
+WIDE_COMPLEX_LIBRARY_1(arcsinh, casinh)
+WIDE_COMPLEX_LIBRARY_1(arccosh, cacosh)
+WIDE_COMPLEX_LIBRARY_1(arctanh, catanh)
+WIDE_COMPLEX_LIBRARY_2(power_each, WIDE_LIBM(cpow))
+WIDE_COMPLEX_LIBRARY_2(whole_power_each, FN(wide_whole_power))
 
 INLINE T FN(scaled)(T z, Real factor) { return (T){z.re * factor, z.im * factor}; }
 INLINE Real FN(absolute)(T z) { return REAL(hypot)(z.re, z.im); }
@@ -35,14 +46,35 @@ INLINE T FN(exp)(T z) {
     return UNLESS(rare, FN(exp_each)(z), usual);
 }
 
+OUT_OF_LINE T FN(exp2_each)(T z) {
+    T finite = FN(power_each)((T){splat(2), splat(0)}, z);
+    return FN(select)(FN(isfinite)(z), finite, FN(exp_each)(FN(scaled)(z, splat(LN_2))));
+}
+
+// What rounding takes from the angle comes back as a first-order term.
 INLINE T FN(exp2)(T z) {
-    T special = FN(scaled)(z, splat(LN_2));
-    return UNLESS(~FN(isfinite)(z), FN(exp_each)(special), FN(power_each)((T){splat(2), splat(0)}, z));
+    Real angle = z.im * splat(LN_2), cosine = REAL(cos)(angle), sine = REAL(sin)(angle);
+    Real lost = madd(z.im, splat(TABLE(fine_ln2)[1]), madd(z.im, splat(TABLE(fine_ln2)[0]), -angle));
+    T usual = FN(scaled)((T){madd(-lost, sine, cosine), madd(lost, cosine, sine)}, REAL(exp2)(z.re));
+    Mask rare = ~(less(z.re, splat(EXPONENT_BIAS)) & less(magnitude(z.im), splat(HAS_FMA ? 1000 : 0)));
+    return UNLESS(rare, FN(exp2_each)(z), usual);
+}
+
+// The larger part comes from a sum, and the smaller from it, so nothing cancels.
+INLINE T FN(sqrt)(T z) {
+    Real size = FN(absolute)(z);
+    Real large = REAL(sqrt)((size + magnitude(z.re)) / 2), small = magnitude(z.im) / (2 * large);
+    Mask left = less(z.re, splat(0));
+    T usual = {where(left, small, large), with_sign(where(left, large, small), z.im)};
+    Mask rare = ~(greater(size, splat(4 * SMALLEST_NORMAL)) & less(size, splat(1 / SMALLEST_NORMAL)));
+    return UNLESS(rare, FN(sqrt_each)(z), usual);
 }
 
 INLINE T FN(expm1)(T z) {
-    Real half_sine = REAL(sin)(z.im / 2);
-    return (T){REAL(expm1)(z.re) * REAL(cos)(z.im) - 2 * half_sine * half_sine, REAL(exp)(z.re) * REAL(sin)(z.im)};
+    Real size = REAL(exp)(z.re), cosine = REAL(cos)(z.im), half_sine = REAL(sin)(z.im / 2);
+    Real near_one = madd(REAL(expm1)(z.re), cosine, -2 * half_sine * half_sine);
+    Mask is_near = greater(size * cosine, splat(0.5));
+    return (T){where(is_near, near_one, madd(size, cosine, splat(-1))), size * REAL(sin)(z.im)};
 }
 
 INLINE T FN(log2)(T z) { return FN(scaled)(FN(log)(z), splat(LOG2_E)); }
@@ -75,6 +107,10 @@ OUT_OF_LINE T FN(power)(T base, T exponent) {
         left = half;
     }
     product = FN(select)(less(n, splat(0)), FN(divide)(one, product), product);
+
+    // Rounding errors add up along a longer chain, so that is done again in a wider type.
+    Mask lengthy = whole & (greater(n, splat(3)) | less(n, splat(-1))) & FN(isfinite)(product) & FN(isfinite)(base);
+    product = UNLESS(lengthy, FN(whole_power_each)(base, (T){where(lengthy, n, splat(0)), splat(0)}), product);
 
     T result = UNLESS(~whole, FN(power_each)(base, exponent), product);
     T of_zero = FN(select)(greater(n, splat(0)), zero, none);

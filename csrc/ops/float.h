@@ -6,7 +6,8 @@ INLINE T FN(fmax)(T a, T b) { return where(is_nan(b), a, greater_of(a, b)); }
 INLINE Mask FN(signbit)(T x) { return FN(has_bit)(x, BITS - 1); }
 
 INLINE T FN(heaviside)(T x, T at_zero) {
-    return where(less(x, splat(0)), splat(0), where(equal(x, splat(0)), at_zero, lesser_of(splat(1), x * (E)INFINITE)));
+    T step = where(less(x, splat(0)), splat(0), where(greater(x, splat(0)), splat(1), x));
+    return where(equal(x, splat(0)), at_zero, step);
 }
 
 INLINE T FN(sign)(T x) { return where(less(x, splat(0)), splat(-1), FN(heaviside)(x, splat(0))); }
@@ -26,7 +27,7 @@ INLINE T FN(nextafter)(T x, T target) {
 }
 
 INLINE T FN(spacing)(T x) {
-    T gap = from_bits(bits_of(x + 0) + 1) - x;
+    T gap = from_bits(bits_of(x + 0) + 1) - x;  // adding 0 turns -0.0 into 0.0
     return where(is_finite(x), gap, splat(NOT_A_NUMBER));
 }
 
@@ -43,7 +44,7 @@ INLINE T FN(frexp_mantissa)(T x) {
 // A whole number, still as a float.
 INLINE T FN(frexp_exponent)(T x) {
     T biased = from_bits((FN(normalised)(x) & EXPONENT_FIELD) >> MANTISSA_BITS | bits_of(splat(ROUNDER))) - ROUNDER;
-    T exponent = biased - where(FN(is_subnormal)(x), splat(EXPONENT_BIAS - 1 + MANTISSA_BITS), splat(EXPONENT_BIAS - 1));
+    T exponent = biased - (EXPONENT_BIAS - 1) - where(FN(is_subnormal)(x), splat(MANTISSA_BITS), splat(0));
     return where(FN(has_exponent)(x), exponent, splat(0));
 }
 

@@ -60,7 +60,8 @@ INLINE T FN(power)(T base, T exponent) {
 // -1, 0 or 1 as a is below, equal to or above b. No one type holds both.
 INLINE T FN(order)(T a, Unsigned b) {
     T same_bits = BITCAST(T, b);
-    return where(less(a | same_bits, splat(0)) | less(a, same_bits), splat(-1), where(equal(a, same_bits), splat(0), splat(1)));
+    Mask below = less(a | same_bits, splat(0)) | less(a, same_bits);
+    return where(below, splat(-1), where(equal(a, same_bits), splat(0), splat(1)));
 }
 #endif
 

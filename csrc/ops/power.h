@@ -38,7 +38,8 @@ INLINE Pair FN(fine_log)(T x) {
 // As FN(exp), but only the last addition rounds at working precision.
 INLINE T FN(fine_exp)(Pair x) {
     T shifted = madd(x.high, splat(LOG2_E), splat(SIXTEENTHS)), n = shifted - SIXTEENTHS;
-    T high = madd(n, splat(-TABLE(fine_ln2)[0]), x.high), low = madd(n, splat(-TABLE(fine_ln2)[1]), x.low), r = high + low;
+    T high = madd(n, splat(-TABLE(fine_ln2)[0]), x.high), low = madd(n, splat(-TABLE(fine_ln2)[1]), x.low);
+    T r = high + low;
     T power = FN(lookup)(TABLE(sixteenths), bits_of(shifted));
     T error = FN(lookup)(TABLE(sixteenths_error), bits_of(shifted));
 

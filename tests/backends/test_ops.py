@@ -1,0 +1,202 @@
+"""Every row of the op table, on every dtype, against NumPy on edge values."""
+
+import math
+import random
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+
+import numfuse as nf
+from numfuse.backends import machine
+from numfuse.backends.toolchain import Compiler
+from numfuse.kernels.ops import DTYPES, OPS
+
+from .vectors import COMPILERS, DEFAULT, FLOATS, I64, Loop, build, load, most_lanes, signatures, source_of, ulps
+
+REFERENCES = {
+    "copy": np.copy,
+    "where": np.where,
+    "real": np.real,
+    "imag": np.imag,
+    "complex": lambda re, im: np.stack([re, im], axis=-1).view(np.result_type(re, np.complex64))[:, 0],
+    "modf_fraction": lambda x: np.modf(x)[0],
+    "frexp_mantissa": lambda x: np.frexp(x)[0],
+    "frexp_exponent": lambda x: np.frexp(x)[1],
+    "erf": lambda x: np.vectorize(math.erf)(x.astype(float)).astype(x.dtype),
+    "erfc": lambda x: np.vectorize(math.erfc)(x.astype(float)).astype(x.dtype),
+    "expit": lambda x: (1 / (1 + np.exp(-x.astype(np.longdouble)))).astype(x.dtype),
+}
+ROUNDED = {
+    *("power", "float_power", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+    *("logaddexp", "logaddexp2", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
+    *("arcsinh", "arccosh", "arctanh", "erf", "erfc", "expit"),
+}
+ROUNDED_IF_COMPLEX = {"multiply", "square", "divide", "reciprocal", "absolute", "sign", "sqrt"}
+TIES_OF_ZEROS_ARE_OPEN = {"maximum", "minimum", "fmax", "fmin", "clip"}
+
+
+def edge_values(dtype, arity):
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        powers = [2**k + step for k in (3, 4, 5, 6, 7, 15, 24, 31, 47, 48, 53, 63) for step in (-1, 0, 1)]
+        sizes = [0, 1, 2, 3, 10, 100, 1000, 10**9, *(powers if arity < 3 else ())]
+        values = {limits.min, limits.min + 1, limits.max, *sizes, *(-size for size in sizes)}
+        return np.array(sorted(value for value in values if limits.min <= value <= limits.max), dtype)
+    if dtype.kind == "c":
+        parts = np.array([0.0, -0.0, 1, -2, np.inf, np.nan, 0.3, -np.inf, 3.5, -1, 1e-10, 40][: 15 - 3 * arity])
+        return REFERENCES["complex"](*map(np.ravel, np.meshgrid(parts, parts))).astype(dtype)[:: 1 + arity // 3 * 4]
+    limits = np.finfo(dtype)
+    sizes = [0, 1, 2.5, np.inf, np.nan, limits.max, limits.smallest_subnormal]
+    if arity < 3:
+        sizes += [0.1, 0.2, 0.5, 0.75, 1.5, 2, 3, 10, 27, 88.5, 100, 255.9, 709.5, 740, 65519.999, 1 + 2**-11 + 2**-40]
+        sizes += [1e-20, 1e-5, 1e6, 2**23 + 1, 2**31, 3e9, 2**52 + 1, 2**63, 1e19, 1e22, np.pi, np.pi / 2]
+        sizes += [limits.smallest_normal, limits.smallest_normal / 3, 1 - limits.epsneg, 1 + limits.eps]
+    with np.errstate(over="ignore"):
+        values = np.array(sizes, float).astype(dtype)
+    return np.concatenate([values, -values])
+
+
+def operands_for(loop):
+    grids = np.meshgrid(*(edge_values(dtype, len(loop.operands)) for dtype in loop.operands), indexing="ij")
+    arrays = [grid.ravel() for grid in grids]
+    keep = np.ones(len(arrays[0]), bool)  # without what NumPy refuses, or leaves to chance
+    if loop.op == "power" and loop.result.kind == "i":
+        keep = arrays[1] >= 0
+    if loop.op == "reciprocal" and loop.result.kind in "iu":
+        keep = arrays[0] != 0
+    if loop.op == "cast" and loop.operands[0].kind in "fc" and loop.result.kind in "iu":
+        limits, real = np.iinfo(loop.result), arrays[0].real.astype(np.longdouble)
+        keep = (np.trunc(real) >= limits.min) & (np.trunc(real) <= limits.max)
+    return [array[keep] for array in arrays]
+
+
+def parts(array):
+    return np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array[None]
+
+
+def agreement(loop, got, arrays):
+    if loop.op == "fma":
+        a, b, c = (array.astype(np.longdouble) for array in arrays)
+        either = [(a * b + c).astype(got.dtype), arrays[0] * arrays[1] + arrays[2]]
+        return (
+            (got == either[0]) | (got == either[1]) | (np.isnan(got) & np.isnan(either[1])) | (ulps(got, a * b + c) < 1)
+        )
+    function = OPS[loop.op].ufunc or REFERENCES.get(loop.op, lambda x: x.astype(loop.result))
+    want = function(*arrays)
+    assert want.dtype == got.dtype
+    if got.dtype.kind not in "fc":
+        return got == want
+    ours, theirs = parts(got), parts(want)
+    is_complex = loop.operands[0].kind == "c"
+    is_rounded = loop.op in ROUNDED or (is_complex and loop.op in ROUNDED_IF_COMPLEX)
+    signs_agree = (np.signbit(ours) == np.signbit(theirs)) | (loop.op in TIES_OF_ZEROS_ARE_OPEN)
+    same = (((ours == theirs) & signs_agree) | (np.isnan(ours) & np.isnan(theirs))).all(axis=0)
+    if not is_rounded:
+        return same
+    true = function(*(array.astype(np.result_type(array, np.longdouble)) for array in arrays))
+    if loop.op == "log1p" and is_complex:  # NumPy rounds 1 + z
+        z = arrays[0].astype(np.clongdouble)
+        true = np.where(np.abs(z) < 1e-9, z - z * z / 2, true)
+    close = (ulps(got, true) <= 4) & np.isfinite(got)
+    if loop.op.startswith("logaddexp"):  # the sum cancels, so the error is relative to its terms
+        return same | (np.abs(got - true) <= 4 * np.finfo(got.dtype).eps * (np.abs(np.maximum(*arrays)) + 1))
+    return same | (close & (signs_agree.all(axis=0) | is_complex))
+
+
+def check(compiler, loops):
+    library = load(compiler, source_of(loops))
+    faults = []
+    for loop in loops:
+        arrays = operands_for(loop)
+        got = loop.run(library, *arrays)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+            wrong = np.flatnonzero(~agreement(loop, got, arrays))
+        faults += [
+            f"{loop.name}{tuple(a[k].item() for a in arrays)} gave {got[k]} ({len(wrong)} wrong)" for k in wrong[:2]
+        ]
+    assert not faults, "\n".join(faults)
+
+
+def all_loops(compiler, beside=()):
+    """With `beside`, each has the lanes that it would have in a kernel that also holds those dtypes."""
+    return [
+        Loop(op, operands, result, most_lanes(compiler, *operands, result, *beside))
+        for op in OPS
+        for operands, result in signatures(op)
+    ]
+
+
+def narrow_loops(compiler):
+    widest = set(all_loops(compiler))
+    return [loop for loop in all_loops(compiler, [I64]) if loop not in widest]
+
+
+def sample(loops):
+    """A quarter of them, to keep the suite quick."""
+    return random.Random(0).sample(loops, len(loops) // 4)
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_every_row_on_every_dtype(name):
+    compiler = COMPILERS[name]
+    loops = all_loops(compiler)
+    check(compiler, loops if compiler.command == DEFAULT.command else sample(loops))
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_narrow_dtypes_beside_wide_ones(name):
+    compiler = COMPILERS[name]
+    loops = narrow_loops(compiler)
+    check(compiler, loops if compiler == DEFAULT else sample(loops))
+
+
+@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs a cross compiler")
+def test_rows_compile_for_aarch64(tmp_path):
+    compiler = Compiler(("aarch64-linux-gnu-gcc",), machine.AARCH64)
+    assert build(compiler, source_of(sample(all_loops(compiler) + narrow_loops(compiler))), tmp_path)
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_integer_division_at_the_edges_of_multiples(name):
+    dtypes = [dtype for dtype in DTYPES if dtype.kind in "iu"]
+    loops = [Loop("floor_divide", (dtype, dtype), dtype, most_lanes(COMPILERS[name], dtype)) for dtype in dtypes]
+    library = load(COMPILERS[name], source_of(loops))
+    generator = np.random.default_rng(0)
+    for loop in loops:
+        limits = np.iinfo(loop.result)
+        for shift in {0, max(limits.bits - 48, 0)}:  # large 64-bit values take another path
+            a, b = generator.integers(limits.min, limits.max, (2, 100_000), loop.result, endpoint=True) >> shift
+            b >>= generator.integers(0, limits.bits - shift, len(b), loop.result)
+            with np.errstate(all="ignore"):
+                a = a - a % b + generator.integers(-1, 2, len(a)).astype(loop.result)
+                assert np.array_equal(loop.run(library, a, b), a // b), loop
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_every_float16_converts_and_every_tie_rounds_once(name):
+    half, *wider = FLOATS
+    pairs = [(half, wider[0]), *((dtype, half) for dtype in wider)]
+    widen, *narrow = loops = [Loop("cast", (a,), b, most_lanes(COMPILERS[name], a, b)) for a, b in pairs]
+    library = load(COMPILERS[name], source_of(loops))
+    halves = np.arange(1 << 16, dtype=np.uint16).view(half)
+    np.testing.assert_array_equal(widen.run(library, halves), halves.astype(widen.result))
+    for loop in narrow:
+        exact = np.sort(halves[np.isfinite(halves)]).astype(*loop.operands)
+        ties = (exact[1:] + exact[:-1]) / 2
+        values = np.concatenate([exact, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
+        assert loop.run(library, values).tobytes() == values.astype(half).tobytes()
+
+
+def test_exact_binary_rows_through_jit():
+    for dtype in map(np.dtype, ("i2", "f4")):
+        ufuncs = [row.ufunc for row in OPS.values() if row.arity == 2 and row.ufunc and row.name not in ROUNDED]
+        ufuncs = [ufunc for ufunc in ufuncs if any(each == (dtype, dtype) for each, _ in signatures(ufunc.__name__))]
+        a, b = (grid.ravel() for grid in np.meshgrid(*[edge_values(dtype, 2)] * 2))
+        with np.errstate(all="ignore"), nf.config(strict=True):
+            results = nf.jit(lambda a, b, ufuncs=tuple(ufuncs): [ufunc(a, b) for ufunc in ufuncs])(a, b)
+            for ufunc, got in zip(ufuncs, results, strict=True):
+                np.testing.assert_array_equal(got, ufunc(a, b), err_msg=ufunc.__name__, strict=True)
