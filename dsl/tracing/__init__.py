@@ -7,10 +7,8 @@ The rest:    clone, proxies, mirrors, containers and callees follow the user's P
 The border:  lifting (in), lowering (out), fallbacks (calls that are not compiled)
 """
 
-from . import (
-    operands,  # noqa: F401 (first: it starts the cycle of modules that call each other)
-    views,  # noqa: F401 (it registers its functions)
-)
+# The modules call each other, and `operands` must be the first to load. `views` registers its functions.
+from . import operands, views  # noqa: F401
 from .arrays import Traced
 from .jit import Jit, forget_tapes, jit
 from .places import Fallback

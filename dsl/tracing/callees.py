@@ -40,10 +40,9 @@ def jit_class() -> type:
 def is_transparent(value: Any) -> bool:
     if id(value) in _TRANSPARENT:
         return True
-    if (
-        type(value) is GenericAlias or type(value).__module__ == "typing" and not issubclass(type(value), type)
-    ):  # for the annotations of inner functions
-        return True
+    kind = type(value)
+    if kind is GenericAlias or (kind.__module__ == "typing" and not issubclass(kind, type)):
+        return True  # for the annotations of inner functions
     if isinstance(value, type):
         return issubclass(value, BaseException) or value.__module__ in ("itertools", "operator")
     return type(value) is BuiltinFunctionType and value.__module__ == "_operator"

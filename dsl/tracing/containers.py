@@ -34,9 +34,14 @@ class Container(mirrors.Mirror):
 
     def _catch_up(self) -> dict[Any, Any]:
         """A list that grows has a new length at each call, so reading it again cannot be guarded."""
-        if self.known is not None and self._appended:
+        self.refresh()
+        if self._appended:
             self.foreign(len, name="append, and then a read")
         return self.known
+
+    def length(self) -> int:
+        self._catch_up()
+        return super().length()
 
     def _keys(self) -> list[Any]:
         self._catch_up()
@@ -76,13 +81,14 @@ class Container(mirrors.Mirror):
             self.known[key], self._assigned[key] = value, None
 
     def _append(self, value: Any) -> None:
+        self.refresh()
         self.trace.assigns_items = True
         self.assign(object(), list.append, value)
-        self._appended = self.known is not None and not self.trace.eager
+        self._appended = not self.trace.eager
 
     def _iterate(self) -> Iterator[Any]:
         position = 0
-        while self._catch_up() is not None and position < self.length():
+        while position < self.length():
             yield self._item(position)
             position += 1
 

@@ -9,16 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import (
-    arrays,
-    clone,
-    lifting,
-    lowering,
-    places,
-    proxies,
-    routing,
-    scalars,
-)
+from . import arrays, clone, lifting, lowering, places, proxies, routing, scalars
 from .storage import Storage
 from .tape import Ref
 from .trace import Trace, active

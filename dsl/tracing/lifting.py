@@ -10,16 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import (
-    arrays,
-    callees,
-    clone,
-    containers,
-    lowering,
-    mirrors,
-    primitives,
-    scalars,
-)
+from . import arrays, callees, clone, containers, lowering, mirrors, primitives, scalars
 from .storage import Storage
 from .tape import Kind, Ref, layout
 from .trace import Symbol, Trace
@@ -110,9 +101,8 @@ def _lift_array(trace: Trace, ref: Ref) -> arrays.Traced:
         tape.check_type(ref)
         ref = tape.read(np.asarray, ref)
     tape.check(Kind.LAYOUT, layout(ref.value), ref)
-    storage = Storage(
-        trace, layout_of(ref.value), primitives.compiled_dtype(ref.value.dtype.newbyteorder("=")), None, ref
-    )
+    dtype = primitives.compiled_dtype(ref.value.dtype.newbyteorder("="))
+    storage = Storage(trace, layout_of(ref.value), dtype, None, ref)
     trace.adopt(storage)
     traced = arrays.Traced(storage, storage.layout)
     if not ref.late:
@@ -134,19 +124,20 @@ def _lift_object(trace: Trace, ref: Ref) -> Any:
     proxy = trace.objects.get(id(value))
     if proxy is not None and not tape.recording:
         return proxy
-    if isinstance(value, ModuleType | type | np.ufunc):
-        tape.check_identity(ref)
-        mirror: mirrors.Mirror = (mirrors.Module if isinstance(value, ModuleType) else mirrors.Fixed)(
-            trace, tape.constant(value)
-        )
-    else:
-        tape.check_type(ref)
-        mirror = (containers.Container if type(value) in (list, tuple, dict, OrderedDict) else mirrors.Mirror)(
-            trace, ref
-        )
-    proxy = mirror.new_proxy()
+    proxy = _mirror(trace, ref).new_proxy()
     if ref.late:
         trace.objects[id(value)] = proxy
     else:
         trace.lifted[id(value)] = proxy, ref
     return proxy
+
+
+def _mirror(trace: Trace, ref: Ref) -> mirrors.Mirror:
+    value, tape = ref.value, trace.tape
+    if isinstance(value, ModuleType | type | np.ufunc):
+        tape.check_identity(ref)
+        kind = mirrors.Module if isinstance(value, ModuleType) else mirrors.Fixed
+        return kind(trace, tape.constant(value))
+    tape.check_type(ref)
+    is_container = type(value) in (list, tuple, dict, OrderedDict)
+    return containers.Container(trace, ref) if is_container else mirrors.Mirror(trace, ref)

@@ -10,13 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import (
-    arrays,
-    clone,
-    lifting,
-    proxies,
-    scalars,
-)
+from . import arrays, clone, lifting, proxies, scalars
 from .tape import Ref
 from .trace import Symbol, Trace
 

@@ -86,9 +86,12 @@ class Mirror:
 
     @property
     def known(self) -> dict[Any, Any]:
+        self.refresh()
+        return self._known
+
+    def refresh(self) -> None:
         if self._generation != self.trace.generation and self.ref is not None:
             self.forget()
-        return self._known
 
     def forget(self) -> None:
         self._known, self._generation, self.callee = {}, self.trace.generation, None
@@ -251,8 +254,7 @@ class Mirror:
     # Calls and operators
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._generation != self.trace.generation and self.ref is not None:
-            self.forget()
+        self.refresh()
         callee = self.callee or callees.callee_of(self)
         if self.ref is not None:
             self.callee = callee

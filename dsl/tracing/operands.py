@@ -83,32 +83,10 @@ class ArrayFace(Operand):
     __slots__ = ()
 
     if TYPE_CHECKING:
-        # Set below, from the op table.
-        __add__: Any
-        __radd__: Any
-        __sub__: Any
-        __rsub__: Any
-        __mul__: Any
-        __rmul__: Any
-        __truediv__: Any
-        __rtruediv__: Any
-        __floordiv__: Any
-        __mod__: Any
-        __pow__: Any
-        __rpow__: Any
-        __matmul__: Any
-        __and__: Any
-        __or__: Any
-        __xor__: Any
-        __neg__: Any
-        __abs__: Any
-        __invert__: Any
-        __lt__: Any
-        __le__: Any
-        __gt__: Any
-        __ge__: Any
-        __eq__: Any
-        __ne__: Any
+        _operator: Any = None  # each is set below, from the op table
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _operator
+        __floordiv__ = __mod__ = __pow__ = __rpow__ = __matmul__ = __and__ = __or__ = __xor__ = _operator
+        __neg__ = __abs__ = __invert__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _operator
 
     def __getattr__(self, name: str) -> Any:
         if name in _ATTRIBUTES:
@@ -167,4 +145,4 @@ for _stem, _ufunc in OPERATORS.items():
     _add_operator(_stem, _ufunc)
 
 # Last, because these modules hold the subclasses.
-from . import elementwise, fallbacks, routing
+from . import elementwise, fallbacks, routing  # noqa: E402

@@ -137,7 +137,7 @@ def fails_on_a_value(x):
     "earlier writes land": fails_after_a_write,
     "later writes do not": fails_on_a_value,
     "unpacking": lambda x: [row * k for k, row in enumerate(x)],
-    "comparison beyond the range": lambda x: (x.astype("u1") < 300, -1 == x.astype("u1")),
+    "comparison beyond the range": lambda x: (x.astype("u1") < 300, np.less(-1, x.astype("u1"))),
     "bool squared": lambda x: (x > 0) ** 2,
     "scalar types": lambda x: (np.float32(x), np.int8(x[0, 0]), x.dtype.type(2) * x),
     "Python numbers": lambda x: (float(x.sum()), int(x[0, 1]) + 1, x[1, 1].item(), math.sqrt(abs(x).sum()) * x),

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import numfuse as nf
-from numfuse.dsl.tracing import Jit, engine, rehearse, tape
+from numfuse.dsl.tracing import Jit, chunks, engine, rehearse, tape, trace
 
 
 @pytest.fixture
@@ -53,6 +53,29 @@ def test_a_long_loop_is_a_few_graphs_and_one_trace(function, graphs, traces):
         np.testing.assert_array_equal(got, want)
     assert len(traces) == 1
     assert len(graphs) <= (20 if function is solving else 6)
+
+
+def stateful(x, state):
+    for step in range(40):
+        y = x * state.rate + np.roll(x, step % 3)[::-1]
+        y[y > 3] -= 4
+        x[1:] = np.clip(y[:-1] - x.max(), -5, 5)
+        state.table[step % 2] = x[np.argmin(y)] + step * 0.5
+        x, state.other = state.other, x
+        state.rate = -state.rate
+    return x, state.table
+
+
+@pytest.mark.parametrize("length", [1, 5, 12, 30])
+def test_a_chunk_may_end_anywhere(length, monkeypatch):
+    monkeypatch.setattr(trace, "CHUNK", length)
+    monkeypatch.setattr(chunks, "LONGEST", length)
+    compiled = nf.jit(stateful)
+    for rate in (1.0, 0.5):
+        ours, theirs = (SimpleNamespace(rate=rate, table=[0, 0], other=np.ones(7)) for _ in range(2))
+        with nf.config(strict=True):
+            got = compiled(np.arange(7.0), ours)
+        np.testing.assert_equal((got, vars(ours)), (stateful(np.arange(7.0), theirs), vars(theirs)))
 
 
 def test_a_loop_whose_exponent_changes():

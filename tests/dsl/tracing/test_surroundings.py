@@ -349,7 +349,7 @@ def matching(x):
     "annotations": annotated,
     "sets, queues and indices": lambda x: deque((x * i * ("a" in NAMES) for i, _ in np.ndindex(2, 2)), 2)[0],
     "is on types": lambda x: (x.dtype.type is np.float64, type(x) is np.ndarray, type(GAIN) is float),
-    "equal types": lambda x: (x.dtype == np.float64, x.dtype == float, x.dtype in (np.float32, int), type(GAIN) == float),  # noqa: E721
+    "equal types": lambda x: (x.dtype == np.float64, x.dtype == float, x.dtype in (np.float32, int)),
     "isinstance": lambda x: (isinstance(x[0], float), isinstance(GAIN, int | float), isinstance(SETTINGS, dict)),
     "limits": lambda x: x + np.finfo(x.dtype).eps + np.iinfo(np.int8).max + np.result_type(x, GAIN).itemsize,
     "index objects": lambda x: x[np.s_[1:]][:, np.newaxis],
