@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.spec import Argument, Pack, Program, Step, unpack
+from .algebra import to_sympy
 from .expr import Expr, record
 from .recording import program_of
 from .replay import USER_ERRORS, accept, bind, replay, shaped_like
@@ -63,6 +64,10 @@ class KernelSpec(Jit):
             raise type(error)(
                 f"cannot select {', '.join(repr(key) for key in keys)}: the outputs are {known}"
             ) from None
+
+    def to_sympy(self, evaluate: bool = True) -> Any:
+        """The outputs as SymPy expressions. With `evaluate=False`, SymPy does not even collect terms."""
+        return to_sympy(self.program, evaluate)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -101,6 +101,10 @@ class Writer:
     def array(self, ndim=1):
         return self.operand(lambda x: x.ndim >= ndim)
 
+    def variants(self):
+        for name, x in reversed(self.values.items()):
+            yield from [(name, x), (f"{name}.T", x.T), (f"{name}[..., None]", x[..., None])]
+
     def partner(self, shape, into=False):
         """An operand that broadcasts with `shape`, or `into` it."""
 
@@ -110,10 +114,7 @@ class Writer:
             joint = np.broadcast_shapes(x.shape, shape)
             return joint == shape if into else prod(joint) <= LARGEST
 
-        forms = [
-            (name + form, eval("x" + form)) for name, x in self.values.items() for form in ("", ".T", "[..., None]")
-        ]
-        forms = {text: x for text, x in reversed(forms) if suits(x)}
+        forms = {text: x for text, x in self.variants() if suits(x)}
         text = self.pick(*forms)
         return text, forms[text]
 
@@ -200,8 +201,7 @@ class Writer:
 
     def product(self):
         a, x = self.array()
-        forms = [(name + form, eval("y" + form)) for name, y in self.values.items() if y.ndim for form in ("", ".T")]
-        forms = {text: y for text, y in forms if y.shape[max(y.ndim - 2, 0)] == x.shape[-1]}
+        forms = {text: y for text, y in self.variants() if y.ndim and y.shape[max(y.ndim - 2, 0)] == x.shape[-1]}
         b = self.pick(*forms)
         y = forms[b]
         need(x.size * y.size <= LARGEST * x.shape[-1] ** 2 and x.size * y.size <= 50 * LARGEST * x.shape[-1])
@@ -213,8 +213,9 @@ class Writer:
         axis = self.axis(x) % x.ndim
         n = x.shape[axis]
         b, y = self.operand(lambda y: y.dtype.kind in "iu" and y.size * x.size <= LARGEST * n and y.ndim + x.ndim < 6)
+        need(y.ndim)  # an integer scalar picks a view, which forces
         index = self.pick(f"{b} % {n}", b, f"[0, -1, {n // 2}]", f"np.arange({n})[::-1]")
-        return f"{a}[{':, ' * axis}{index}{', ...' if index in (b, f'{b} % {n}') and y.ndim else ''}]" if y.ndim else a
+        return f"{a}[{':, ' * axis}{index}]"
 
     def assembly(self):
         a, x = self.array()
@@ -241,7 +242,7 @@ class Writer:
     def write(self):
         a, x = self.operand(lambda x: x.ndim and x.flags.writeable)
         key = self.pick("...", self.key(x), self.key(x))
-        target = eval(f"x[{key}]")
+        target = eval(f"x[{key}]", {"x": x})
         b, y = self.partner(target.shape, into=True)
         need(np.can_cast(y.dtype, x.dtype, "same_kind"))
         forms = [f"{a}[{key}] = {b}", f"{a}[{key}] += {b}", f"{a}[{key}] = 1", f"{a}[{a} == 1] = 2"]

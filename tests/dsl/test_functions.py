@@ -1,6 +1,8 @@
 """Every composite against NumPy, on arguments of many shapes, dtypes and layouts, valid or not."""
 
 import inspect
+import runpy
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -436,3 +438,8 @@ def test_a_trace_is_kept_across_a_library_call():
     plan = nf.explain(nf.jit(lambda x: np.sort(x * 2) + 1), np.ones(9))
     assert len(plan.fallbacks) == 1 and "sort" in str(plan.fallbacks[0])
     assert plan.retrace_reason is None
+
+
+def test_the_table_in_the_docs_is_current():
+    script = runpy.run_path(Path(__file__).parents[2] / "docs" / "function_table.py")
+    assert script["PAGE"].read_text() == script["page"](), "run python docs/function_table.py"

@@ -1,0 +1,171 @@
+"""`nf.lambdify`: a spec for the entries of an expression, between nested arguments and nested results."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from itertools import count
+from keyword import iskeyword
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+
+from ...kernels.spec import Program, Ref, leaves, needed_by, numbers_in
+from ..expr import arg, as_python_reads
+from ..recording import program_of
+from ..replay import replay
+from ..tracing import Jit, routing
+from .translate import Translator
+
+_ARRAYS = (sympy.MatrixBase, sympy.NDimArray, np.ndarray)
+
+
+class Layout(NamedTuple):
+    """A list or tuple of results, or an array of the given shape. An item is a `Layout`, or None for an entry."""
+
+    kind: Any
+    items: tuple[Layout | None, ...]
+    shape: tuple[int, ...] = ()
+
+
+class Formula(NamedTuple):
+    """What is traced. It holds nothing of SymPy's, so it pickles by structure."""
+
+    program: Program
+    signature: inspect.Signature
+    nesting: tuple[Any, ...]  # for each argument: None, or the same for the items that it unpacks to
+    layout: Layout | None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        values = list(_unpacked(self.signature.bind(*args, **kwargs).args, self.nesting))
+        needed = needed_by(self.program, numbers_in(self.program.outputs))
+        # An argument that nothing uses may be anything at all, None included.
+        used = [value if index in needed else 0 for index, value in enumerate(values)]
+        results = replay(self.program, used, None)
+        terms = list(leaves(self.program.outputs))
+        entries = [result if isinstance(term, Ref) else term.value for term, result in zip(terms, results, strict=True)]
+        has_constant = not all(isinstance(term, Ref) for term in terms)
+        numeric = [value for value in values if isinstance(value, np.ndarray | np.number | int | float | complex)]
+        shape = _joint_shape(entries + numeric * has_constant) or _joint_shape(entries) or ()
+        return _arranged(self.layout, iter(entries), shape, numeric)
+
+
+class Lambdified(Jit):
+    def __init__(self, formula: Formula) -> None:
+        super().__init__(formula, clone=False)
+        self.__signature__ = formula.signature
+        self.__name__ = "lambdified"
+
+    def __reduce__(self) -> Any:
+        return type(self), (self._function,)
+
+    def __repr__(self) -> str:
+        return f"<nf.lambdify function of {self.__signature__}>"
+
+
+class Nested(Lambdified):
+    """A spec takes a list for one array, so a list that is to be unpacked is handed over as a tuple."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        formula: Any = self._function
+        if kwargs or len(args) != len(formula.nesting):
+            args = formula.signature.bind(*args, **kwargs).args
+        return super().__call__(*map(_as_tuples, args, formula.nesting))
+
+
+def _as_tuples(value: Any, nesting: Any) -> Any:
+    is_unpacked = nesting is not None and isinstance(value, list | tuple) and len(value) == len(nesting)
+    return tuple(map(_as_tuples, value, nesting)) if is_unpacked else value
+
+
+def lambdified(args: Any, expr: Any) -> Lambdified:
+    if isinstance(args, set | frozenset):
+        raise TypeError("the args of nf.lambdify must be in order: pass a list, not a set")
+    args = sympy.symbols(args, seq=True) if isinstance(args, str) else list(args) if _is_nested(args) else [args]
+    symbols: list[Any] = []
+    nesting = tuple(_nesting(item, symbols) for item in args)
+    if len(set(symbols)) < len(symbols):
+        raise ValueError(f"duplicate arg name: {next(s for s in symbols if symbols.count(s) > 1)}")
+    arguments = [arg(name) for name in _names(symbols, reserved={"out"})]
+    entries: list[Any] = []
+    layout = _layout(expr, entries)
+    outputs = tuple(map(Translator(dict(zip(symbols, arguments, strict=True))), entries))
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in _names(args, set())]
+    kind = Nested if any(nesting) else Lambdified
+    return kind(Formula(program_of(outputs, arguments), inspect.Signature(parameters), nesting, layout))
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, (list, tuple, sympy.Tuple, *_ARRAYS)) or type(value).__name__ == "dict_keys"
+
+
+def _nesting(argument: Any, symbols: list[Any]) -> Any:
+    if _is_nested(argument):
+        return tuple(_nesting(item, symbols) for item in argument)
+    symbols.append(sympy.Symbol(argument) if isinstance(argument, str) else argument)
+    if not isinstance(symbols[-1], sympy.Basic) or symbols[-1].is_number:
+        raise TypeError(f"the args of nf.lambdify must be symbols, not {argument!r}")
+    return None
+
+
+def _names(args: Any, reserved: set[str]) -> list[str]:
+    """Each argument's own name if Python allows it, and else `_0`, `_1`, ..."""
+    own = [as_python_reads(item if isinstance(item, str) else str(getattr(item, "name", ""))) for item in args]
+    spare = (name for k in count() if (name := f"_{k}") not in own)
+    taken, names = set(reserved), []
+    for name in own:
+        names.append(name if name.isidentifier() and not iskeyword(name) and name not in taken else next(spare))
+        taken.add(name)
+    return names
+
+
+def _unpacked(values: Any, nesting: Any) -> Iterator[Any]:
+    if nesting is None:
+        yield values
+        return
+    if len(values) != len(nesting):
+        raise ValueError(f"a nested argument must have {len(nesting)} items, not {len(values)}")
+    for value, inner in zip(values, nesting, strict=True):
+        yield from _unpacked(value, inner)
+
+
+def _layout(expr: Any, entries: list[Any]) -> Layout | None:
+    if isinstance(expr, _ARRAYS):
+        items = sympy.flatten(expr.tolist()) if expr.shape else [expr[()]]
+        return Layout(np.ndarray, tuple(_layout(item, entries) for item in items), tuple(map(int, expr.shape)))
+    if isinstance(expr, sympy.MatrixExpr):
+        return _layout(expr.as_explicit(), entries)
+    if isinstance(expr, list | tuple | sympy.Tuple):
+        return Layout(list if isinstance(expr, list) else tuple, tuple(_layout(item, entries) for item in expr))
+    if not isinstance(expr, sympy.Basic | int | float | complex | np.number):  # SymPy would `eval` a string
+        raise TypeError(
+            f"nf.lambdify takes SymPy expressions, and lists and matrices of them, not {type(expr).__name__}"
+        )
+    entries.append(sympy.sympify(expr, strict=True))
+    return None
+
+
+def _joint_shape(values: list[Any]) -> tuple[int, ...] | None:
+    try:
+        return np.broadcast_shapes(*{np.shape(value) for value in values})
+    except ValueError:
+        return None
+
+
+def _arranged(layout: Layout | None, entries: Iterator[Any], shape: tuple[int, ...], inputs: list[Any]) -> Any:
+    if layout is None:
+        entry = next(entries)
+        if np.ndim(entry) or (not shape and isinstance(entry, np.generic)):
+            return entry
+        is_weak = type(entry) in (int, float, complex)
+        full = routing.route(np.full, (shape, entry, np.result_type(entry, *inputs * is_weak)), {})
+        return full if shape else full[()]
+    if layout.kind is not np.ndarray:
+        return layout.kind(_arranged(item, entries, shape, inputs) for item in layout.items)
+    items = [next(entries) for _ in layout.items]
+    shape = np.broadcast_shapes(shape, *{np.shape(item) for item in items})
+    array = routing.route(np.empty, (layout.shape + shape, np.result_type(*items or [float])), {})
+    for position, item in zip(np.ndindex(layout.shape), items, strict=True):
+        array[position] = item
+    return array
