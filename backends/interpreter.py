@@ -136,7 +136,8 @@ def _window(base: Array, dtype: DType, shape: Shape, strides: tuple[int, ...], o
     if (offset, shape, strides, dtype) == (0, base.shape, base.strides, base.dtype):
         return base
     pointer, read_only = base.__array_interface__["data"]
-    interface = dict(version=3, typestr=dtype.str, shape=shape, strides=strides, data=(pointer + offset, read_only))
+    data = pointer + offset, read_only
+    interface = {"version": 3, "typestr": dtype.str, "shape": shape, "strides": strides, "data": data}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=base))
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from numfuse.dsl.functions.library import LIBRARY
 from numfuse.dsl.functions.writes import SCATTERS
 from numfuse.dsl.tracing import routing
 from numfuse.kernels.ops import OPS, PAIRS
@@ -50,9 +49,9 @@ def name_of(key):
 def page():
     families = defaultdict(set)
     families["Ufuncs"] = {row.name for row in OPS.values() if row.ufunc} | {ufunc.__name__ for ufunc in PAIRS}
-    for key, composite in routing.table().items():
+    for key, composite in routing.TABLE.items():
         module = getattr(composite, "func", composite).__module__.rpartition(".")[2]
-        if key in LIBRARY or key in SCATTERS:
+        if module == "library" or key in SCATTERS:
             families[LEFT_TO_NUMPY].add(name_of(key))
         elif module != "special":
             families[FAMILIES.get(module, FAMILIES["views"])].add(name_of(key))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count
 from keyword import iskeyword
 from typing import Any, NamedTuple
@@ -29,7 +30,8 @@ class Layout(NamedTuple):
     shape: tuple[int, ...] = ()
 
 
-class Formula(NamedTuple):
+@dataclass(frozen=True)
+class Formula:
     """What is traced. It holds nothing of SymPy's, so it pickles by structure."""
 
     program: Program

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -23,13 +25,14 @@ _FLAT = """
     equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not shape dtype
 """.split()  # noqa: SIM905
 
+_LOG_2 = math.log(2)
+
 # SymPy's forms of these partial derivatives give NaN where the functions are smooth.
-_PARTIALS = {
+_PARTIALS: dict[str, Callable[..., list[Any]]] = {
     "expit": lambda x: [record(expit, x) * record(expit, -x)],
     "logaddexp": lambda a, b: [record(expit, a - b), record(expit, b - a)],
     "logaddexp2": lambda a, b: [record(expit, (a - b) * _LOG_2), record(expit, (b - a) * _LOG_2)],
 }
-_LOG_2 = float(np.log(2))
 
 
 def derivative(expr: Expr, arg: Expr) -> Expr:

@@ -139,6 +139,15 @@ _register_split(np.hsplit, 1)
 _register_split(np.dsplit, 2)
 
 
+def unstack(x: Any, /, *, axis: Any = 0) -> tuple[Any, ...]:
+    np.unstack(stand_in(x), axis=axis)
+    return tuple(np.moveaxis(x, axis, 0))
+
+
+if hasattr(np, "unstack"):  # from NumPy 2.1
+    implements(np.unstack)(unstack)
+
+
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_traced(a)
@@ -178,7 +187,8 @@ def _rolled_by_half(x: Traced, axes: Any, direction: int) -> Any:
 
 def _merged(spread: Any, lengths: list[int], shape: list[int]) -> Traced:
     """A new array of `shape`, from `spread` broadcast to `lengths`."""
-    return wrap(node_of(np.broadcast_to(spread, lengths).reshape(shape)))
+    merged: Any = np.broadcast_to(spread, lengths).reshape(shape)
+    return wrap(node_of(merged))
 
 
 @implements(np.tile)

@@ -20,7 +20,7 @@ from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from ..tracing.windows import is_contiguous
 
-UNSET: Any = np._NoValue  # type: ignore[attr-defined]
+UNSET: Any = np._NoValue
 
 
 def is_weak(value: Any) -> bool:
@@ -65,6 +65,10 @@ def modelled_on(model: Any, node: Node) -> Traced:
     return wrap(cast(node, compiled_dtype(model.dtype)), order, scalar=not isinstance(model, np.ndarray))
 
 
+def accumulator(dtype: DType) -> DType:
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
 def converted(value: Any, dtype: DType) -> Node:
     return node_of(as_traced(value, dtype))
 
@@ -78,7 +82,7 @@ def filled(value: Any, dtype: DType, shape: Shape) -> Node:
     return broadcast(Constant(value, dtype), shape)
 
 
-def positions(shape: Shape, axis: int) -> Traced:
+def positions(shape: Shape, axis: int) -> Any:
     """Each element's index along `axis`, with length 1 on the other axes."""
     return along(wrap(Iota(shape[axis])), axis, len(shape))
 
@@ -93,6 +97,11 @@ def with_unit_axes(node: Node, axes: Axes) -> Node:
     old = [axis for axis in range(len(node.shape) + len(axes)) if axis not in axes]
     lengths = dict(zip(old, node.shape, strict=True))
     return view(node, arrangement(tuple(lengths.get(axis, 1) for axis in range(len(old) + len(axes))), old))
+
+
+def moved_last(value: Any, axis: Any) -> Any:
+    array: Any = as_traced(value)
+    return np.moveaxis(array, axis, -1)
 
 
 def at(axis: int, index: Any) -> tuple[Any, ...]:

@@ -22,6 +22,7 @@ from .common import (
     positions,
     stand_in,
 )
+from .writes import copyto
 
 _LONGEST_AXIS = 2**62
 
@@ -63,7 +64,7 @@ def ndarray(shape: Any, dtype: Any = None, *, order: Any = "C") -> Traced:
 def _repeating(value: Any) -> Callable[[DType, Shape], Node]:
     def content(dtype: DType, shape: Shape) -> Node:
         target = wrap(Empty(dtype, shape))
-        np.copyto(target, value, casting="unsafe")
+        copyto(target, value, casting="unsafe")
         return node_of(target)
 
     return content
@@ -91,7 +92,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     dtype = compiled_dtype(np.result_type(np.intp, *map(np.asarray, (start, stop, step))) if dtype is None else dtype)
     steps = (stop - start) / step
     if dtype.kind not in "iuf" or not 2 < steps < _LONGEST_AXIS:
-        return as_traced(np.arange(start, stop, step, dtype))
+        return as_traced(np.arange(start, stop, step, dtype=dtype))
 
     # NumPy stores the first two elements, and goes on in steps of their difference.
     head = np.empty(2, dtype)
@@ -164,7 +165,7 @@ def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
 
 @implements(np.ogrid.__getitem__)
 def ogrid(key: Any) -> Any:
-    grids = np.ogrid[key]
+    grids: Any = np.ogrid[key]
     return as_traced(grids) if type(key) is slice else type(grids)(map(as_traced, grids))
 
 

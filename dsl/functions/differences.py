@@ -69,7 +69,7 @@ def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> A
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slope(f: Traced, axis: int, spacing: Any, edge_order: int) -> Any:
+def _slope(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     if f.shape[axis] < edge_order + 1:
         raise ValueError(
             "Shape of array too small to calculate a numerical gradient: edge_order + 1 elements are needed."

@@ -29,8 +29,10 @@ def where(condition: Any, x: Any, y: Any, /) -> Traced:
 
 
 @implements(np.clip)
-def clip(a: Any, a_min: Any = UNSET, a_max: Any = UNSET, *, min: Any = None, max: Any = None, **options: Any) -> Any:
-    a = as_traced(a)
+def clip(
+    a: Any, a_min: Any = UNSET, a_max: Any = UNSET, out: Any = None, *, min: Any = None, max: Any = None, **options: Any
+) -> Any:
+    a, options = as_traced(a), options | {"out": out}
     low, high = min if a_min is UNSET else a_min, max if a_max is UNSET else a_max
     if a.dtype.kind in "iu":
         limits = np.iinfo(a.dtype)

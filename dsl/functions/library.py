@@ -28,8 +28,6 @@ _NAMES = {
     6: "interp",
 }
 
-LIBRARY: dict[Any, int] = {attrgetter(name)(np): count for count, names in _NAMES.items() for name in names.split()}
-
 
 def _setting(value: Any) -> Any:
     if type(value) in (list, tuple):
@@ -48,5 +46,18 @@ def _register(function: Any, data_count: int) -> None:
         return library_call(function, *args[:data_count], *_setting(args[data_count:]), **settings)
 
 
-for _function, _data_count in LIBRARY.items():
-    _register(_function, _data_count)
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    if isinstance(bins, str):  # a rule that takes the count from the values
+        raise NotCompiled
+    return library_call(np.histogram, a, bins, range, _setting(density), weights)
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    return library_call(np.insert, arr, _setting(obj), values, _setting(axis))
+
+
+for _data_count, _names in _NAMES.items():
+    for _name in _names.split():
+        _register(attrgetter(_name)(np), _data_count)

@@ -11,13 +11,25 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, library_call, node_of
-from .common import modelled_on, squared_magnitude, stand_in
+from .common import modelled_on, moved_last, squared_magnitude, stand_in
 from .creation import eye
+from .products import outer
 
 
 @implements(np.trace)
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
     return np.sum(np.diagonal(as_traced(a), offset, axis1, axis2), -1, dtype)
+
+
+@implements(np.linalg.trace)
+def matrix_trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
+    return trace(x, offset, -2, -1, dtype)
+
+
+@implements(np.linalg.outer)
+def vector_outer(x1: Any, x2: Any, /) -> Any:
+    np.linalg.outer(stand_in(x1), stand_in(x2))
+    return outer(x1, x2)
 
 
 @implements(np.linalg.multi_dot)
@@ -49,11 +61,18 @@ def matrix_power(a: Any, n: Any) -> Any:
 def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
-    a, b = np.moveaxis(as_traced(a), axisa, -1), np.moveaxis(as_traced(b), axisb, -1)
+    a, b = moved_last(a, axisa), moved_last(b, axisb)
     if (a.shape[-1], b.shape[-1]) != (3, 3):
         raise NotCompiled
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return np.moveaxis(np.stack(parts, -1).copy(), -1, axisc)
+
+
+@implements(np.linalg.cross)
+def vector_cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    if (np.shape(x1)[axis], np.shape(x2)[axis]) != (3, 3):
+        raise NotCompiled
+    return cross(x1, x2, axis=axis)
 
 
 @implements(np.linalg.norm)
@@ -66,13 +85,17 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
         return library_call(np.linalg.norm, x, ord, axes, bool(keepdims))
     with np.errstate(all="ignore"):
         model = np.linalg.norm(stand_in(x), ord, axis, keepdims)
-    x = x if x.dtype.kind in "fc" else x.astype(np.float64)
+    x = _inexact(x)
     if len(axes) == 2 and ord in (1, -1, np.inf, -np.inf):
-        inner, outer = axes if abs(ord) == 1 else axes[::-1]
-        lengths = _vector_norm(_vector_norm(x, 1, inner), ord * np.inf, outer)
+        first, second = axes if abs(ord) == 1 else axes[::-1]
+        lengths = _vector_norm(_vector_norm(x, 1, first), ord * np.inf, second)
     else:
         lengths = _vector_norm(x, 2 if ord in (None, "fro", "f") else ord, axes)
     return modelled_on(model, node_of(lengths if keepdims else np.squeeze(lengths, axes)))
+
+
+def _inexact(x: Traced) -> Any:
+    return x if x.dtype.kind in "fc" else x.astype(np.float64)
 
 
 def _vector_norm(x: Any, ord: Any, axis: Any) -> Any:
@@ -94,11 +117,12 @@ def _vector_norm(x: Any, ord: Any, axis: Any) -> Any:
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
     x = as_traced(x)
-    if axis is None and not keepdims:
-        return norm(np.ravel(x), ord)
-    if axis is None or isinstance(axis, tuple):
-        raise NotCompiled
-    return norm(x, ord, axis, keepdims)
+    if axis is not None and not isinstance(axis, tuple):
+        return norm(x, ord, axis, keepdims)
+    with np.errstate(all="ignore"):
+        model = np.linalg.vector_norm(stand_in(x), axis=axis, keepdims=keepdims, ord=ord)
+    lengths = _vector_norm(_inexact(x), concrete(ord), axis)
+    return modelled_on(model, node_of(lengths if keepdims else np.squeeze(lengths, axis)))
 
 
 @implements(np.linalg.matrix_norm)

@@ -16,7 +16,7 @@ from ...kernels.graph import DType, Matmul, Node
 from ...kernels.regions import arrangement, view
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, node_of, restride, wrap
-from .common import converted, filled, modelled_on, stand_in
+from .common import accumulator, converted, filled, modelled_on, moved_last, stand_in
 
 
 def _matrix_product(left: Node, right: Node) -> Node:
@@ -52,10 +52,11 @@ def matmul(a: Any, b: Any, /, **options: Any) -> Traced:
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, *, axis: Any = -1) -> Traced:
-    a, b = np.moveaxis(as_traced(a), axis, -1), np.moveaxis(as_traced(b), axis, -1)
+    a, b = moved_last(a, axis), moved_last(b, axis)
     _check_inner("vecdot", a, b, -1, -1)
     model = np.vecdot(stand_in(a), stand_in(b))
-    return modelled_on(model, node_of(np.sum(_widened(_conjugate(a), model) * _widened(b, model), -1, _wide(model))))
+    products = _widened(_conjugate(a), model) * _widened(b, model)
+    return modelled_on(model, node_of(products.sum(-1, products.dtype)))
 
 
 def matvec(a: Any, b: Any, /) -> Traced:
@@ -81,13 +82,9 @@ def _conjugate(a: Any) -> Any:
     return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
-def _wide(model: Any) -> DType:
-    """The dtype in which NumPy multiplies and adds for a result like `model`."""
-    return compiled_dtype(np.float32 if model.dtype == np.float16 else model.dtype)
-
-
 def _widened(a: Any, model: Any) -> Any:
-    return as_traced(as_traced(a, model.dtype), _wide(model))
+    """`a` in the dtype in which NumPy multiplies and adds for a result like `model`."""
+    return as_traced(as_traced(a, model.dtype), accumulator(model.dtype))
 
 
 @implements(np.dot)
@@ -110,7 +107,7 @@ def _paired(function: Any, a: Traced, b: Traced, b_axis: int) -> Traced:
 
 
 @implements(np.vdot)
-def vdot(a: Any, b: Any, /) -> Traced:
+def vdot(a: Any, b: Any, /) -> Any:
     a, b = as_traced(a), as_traced(b)
     if a.shape != b.shape:
         a, b = np.ravel(a), np.ravel(b).reshape(a.size)

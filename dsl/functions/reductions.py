@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...kernels.graph import Axes, Constant, DType, Map, Node, Reduce, Scan, cast
+from ...kernels.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
 from ...kernels.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
-from .common import UNSET, converted, filled, modelled_on, resized, span, stand_in, with_unit_axes
+from .common import UNSET, accumulator, converted, filled, modelled_on, resized, span, stand_in, with_unit_axes
 
 
 def reduced_axes(a: Traced, axis: Any) -> Axes:
@@ -21,10 +21,6 @@ def reduced_axes(a: Traced, axis: Any) -> Axes:
     if axis is None or a.ndim == 0:
         return tuple(range(a.ndim))
     return tuple(sorted(normalize_axis_tuple(axis, a.ndim)))
-
-
-def _accumulator(dtype: DType) -> DType:
-    return np.dtype(np.float32) if dtype == np.float16 else compiled_dtype(dtype)
 
 
 def _folds(ufunc: np.ufunc, dtype: DType) -> bool:
@@ -49,10 +45,10 @@ def reduce(
     if initial is None or not _folds(ufunc, model.dtype):
         return library_call(ufunc.reduce, a, **options, initial=initial, where=where)
 
-    op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), _accumulator(model.dtype)
+    op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), accumulator(model.dtype)
     terms = cast(cast(node_of(a), model.dtype), working)
     if where is not True:
-        mask = node_of(np.broadcast_to(as_traced(where, bool), a.shape))
+        mask = converted(np.broadcast_to(as_traced(where), a.shape), BOOL)
         terms = Map("where", working, mask, terms, Constant(identity(op, working), working))
     start = None if initial is UNSET else cast(converted(initial, model.dtype), working)
     node = _fold(op, terms, axes, start)
@@ -82,7 +78,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) ->
     if not _folds(ufunc, model.dtype):
         return library_call(ufunc.accumulate, a, concrete(axis), dtype)
     op, (axis,) = BY_UFUNC[ufunc].name, reduced_axes(a, axis)
-    terms = cast(cast(node_of(a), model.dtype), _accumulator(model.dtype))
+    terms = cast(cast(node_of(a), model.dtype), accumulator(model.dtype))
     result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)
     if not has_exact_identity(op, model.dtype):
         span(result, axis, 0, 1)[...] = span(wrap(terms), axis, 0, 1)
@@ -97,7 +93,7 @@ def outer(ufunc: np.ufunc, left: Any, right: Any, /, **options: Any) -> Any:
     return ufunc(left[(..., *[None] * right.ndim)], right, **options)
 
 
-def _without_nan(a: Any, replacement: float | None) -> Traced:
+def _without_nan(a: Any, replacement: float | None) -> Any:
     """`a` with each NaN replaced, if there is a replacement."""
     array = as_traced(a)
     if replacement is None or array.dtype.kind not in "fc":

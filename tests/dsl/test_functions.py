@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from numpy import inf, nan
-from oracle import agree, interpreted, sample
+from oracle import agree, assert_alike, interpreted, sample
 
 import numfuse as nf
 from numfuse.dsl.tracing import engine
@@ -64,6 +64,7 @@ ELEMENTWISE = [
     lambda x, y: np.clip(x, None, y),
     lambda x, y: x.clip(min=1),
     lambda x, y: np.clip(x, max=1.5),
+    lambda x, y: written(np.array(y), lambda z: np.clip(x, 0, 1, z)),
     lambda x, y: np.round(x),
     lambda x, y: np.round(x, 1),
     lambda x, y: np.round(x / 7, 2),
@@ -140,6 +141,8 @@ PRODUCTS = [
     lambda x, y: np.inner(x, y),
     lambda x, y: (np.vdot(x, y), np.vdot(x, y.T)),
     lambda x, y: np.outer(x, y),
+    lambda x, y: np.linalg.outer(x, y),
+    lambda x, y: (np.linalg.trace(x, offset=1), np.linalg.cross(np.pad(x, 3)[..., 2:5], [1, 2, 3])),
     lambda x, y: (np.vecdot(x, y), np.vecdot(x, y, axis=0)),
     lambda x, y: (np.matvec(x, y[..., 0, :]), np.vecmat(y[..., 0], x)),
     lambda x, y: np.kron(x, y[..., None]),
@@ -201,6 +204,7 @@ ASSEMBLY = [
     lambda x, y: np.split(x, 3),
     lambda x, y: (np.array_split(x, 3, -1), np.split(x, [1, -1, 9])),
     lambda x, y: np.hsplit(x, [1]),
+    lambda x, y: np.unstack(x, axis=-1),
     lambda x, y: (np.vsplit(x, [2]), np.dsplit(x, 1)),
     lambda x, y: (np.roll(x, 2), np.roll(x, 0)),
     lambda x, y: (np.roll(x, -1, 0), np.roll(x, (1, 7), (0, -1)), np.fft.fftshift(x), np.fft.ifftshift(x, -1)),
@@ -268,6 +272,7 @@ ROUNDED = [
     lambda x, y: [np.linalg.norm(x, ord, -1) for ord in (None, 0, 1, 2, 3, -0.5, inf, -inf)],
     lambda x, y: [np.linalg.norm(x, ord, (-1, 0), True) for ord in ("fro", 1, -1, inf, -inf)],
     lambda x, y: np.linalg.matrix_norm(x),
+    lambda x, y: (np.linalg.vector_norm(x, axis=(0, -1), ord=1), np.linalg.vector_norm(x, keepdims=True, ord=inf)),
     lambda x, y: np.linalg.norm(x, "fro"),
     lambda x, y: np.logspace(0, abs(x).sum() / 99, 5),
 ]
@@ -305,6 +310,7 @@ LEFT_TO_NUMPY = [
     lambda x, y: x[..., np.ravel(y)[: x.shape[-1]] != 0],
     lambda x, y: np.pad(x, 1, "mean"),
     lambda x, y: np.where(x),
+    lambda x, y: (np.histogram(x, 3, weights=y), np.histogram(x, "sqrt"), np.insert(x, 0, y.sum())),
     lambda x, y: (np.resize(x, 5), np.delete(x, 0), np.diagflat(x)),
     lambda x, y: written(x + y, lambda z: np.put(z, [0], 1)),
     lambda x, y: written(x + y, lambda z: np.fill_diagonal(z, [1, 0])),
@@ -395,6 +401,18 @@ def test_numbers_stay_weak_and_variable():
         for h, k in [(0.5, 2), (1.5, 300)]:
             assert agree(function, lambda h=h, k=k: (sample((9,), "f4"), h, k))
             assert agree(function, lambda h=h, k=k: (sample((9,), "i1"), h, k))
+
+
+def test_axes_and_counts_may_be_arguments():
+    def function(x, k):
+        moved = np.roll(x, (k, k), (0, k)), np.pad(x, ((k, 0), (0, k))), np.repeat(x, k + 1, k), np.split(x, [k], k)
+        folded = x.sum(k), x.argmax(k), np.cumsum(x, k), np.diff(x, k, k), np.trace(x, k), np.tensordot(x, x, k)
+        return moved, folded, np.eye(k + 2, k=k), np.arange(k, 9), x[[k, 0]], np.take(x, k, k), np.array([k, 0.5])
+
+    compiled = nf.jit(function)
+    with interpreted(), nf.config(strict=True):
+        for k in (1, 0, 1):
+            assert_alike(compiled(sample((4, 4), "f8"), k), function(sample((4, 4), "f8"), k))
 
 
 def test_sums_of_negative_zeros_have_numpys_sign():
