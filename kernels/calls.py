@@ -111,8 +111,8 @@ def inline(graph: Graph, keep_large: bool = True) -> Graph:
         flat[body] = body.with_roots(_inlined(body, flat, kept)) if calls else body
         if keep_large and calls[body] >= MANY_CALLS:
             nodes = walk(flat[body].roots)
-            # A product may be a link in its caller's chain.
-            if len(nodes) >= LARGE_BODY and not any(isinstance(node, Matmul) for node in nodes):
+            # A product may be a link in its caller's chain, and an empty array has no memory to pass.
+            if len(nodes) >= LARGE_BODY and not any(isinstance(node, Matmul) or not node.size for node in nodes):
                 kept.add(body)
     return flat[graph]
 

@@ -18,7 +18,7 @@ CORES = 4  # not the real number: a schedule fixes the order of sums, and that m
 CYCLES_PER_INSTRUCTION = 0.4
 BYTES_PER_CYCLE = 32
 LAUNCH_CYCLES = 60
-WAKE_CYCLES = 5000
+WAKE_CYCLES = 10_000
 PREFETCHED_STREAMS = 64  # a walk down more rows than this finds none of them in cache when it comes back
 CACHE_BYTES = 1 << 19
 

@@ -16,6 +16,9 @@ from .regions import are_disjoint, around, as_box, dense_strides, whole
 from .traits import memory_of
 
 
+MOST_VERSIONS_BACK = 32
+
+
 class Step(NamedTuple):
     nest: Nest
     reason: str
@@ -68,7 +71,7 @@ class _Placer:
         self.places: dict[Node, Place] = {}
         self.last_use: dict[Node | int, int] = {}
         self.heirs: dict[Node | int, list[Update]] = {}  # the updates that start from it, in launch order
-        self.occupant: dict[int, Node | int] = {}  # what a written slot holds now
+        self.occupant: dict[int, Node | int] = {}  # what a buffer that has been updated holds now
         for now, group in enumerate(groups):
             updates = [root.node for root in group.roots if isinstance(root.node, Update)]
             for node in (*group.reads, *(update.operands[0] for update in updates)):
@@ -80,7 +83,6 @@ class _Placer:
         self.last_use.update(dict.fromkeys(graph.roots, len(groups)))
         self.destinations: dict[Node, Input] = {}  # the argument that each version of a written array belongs to
         for node, target in graph.writes:
-            self.occupant[target.slot] = target.slot
             while isinstance(node, Update):
                 self.destinations[node], node = target, node.operands[0]
 
@@ -151,18 +153,34 @@ class _Placer:
         if isinstance(base, Empty):
             return self.allocate(first)[0], False
         old, memory = self.places[base], memory_of(base)
-        destination = self.destinations.get(first)
-        is_ours = old.buffer >= self.buffers.first or (destination is not None and old == _place_of(destination))
-        if is_ours and self.last_use[memory] == now and self.heirs[memory][-1] is first:
+        if self.may_overwrite(base, first) and self.last_use[memory] == now and self.heirs[memory][-1] is first:
             clash = any(_clashes(group, base, update.region, roots[update]) for update in run)
             if not clash or 2 * prod(first.region.shape) <= base.size or as_box(first.region) is None:
                 return old, clash
         # Copying what is not written costs less than a detour, and a time loop then flips between two buffers.
-        is_vacant = destination is not None and self.last_use.get(self.occupant[destination.slot], -1) < now
-        new = _place_of(destination) if destination is not None and is_vacant else self.allocate(first)[0]
-        for rest in around(first.region, base.shape):
+        new, stale = self.vacated(first, now) or (self.allocate(first)[0], [whole(base.shape)])
+        for rest in min(around(first.region, base.shape), stale, key=lambda parts: sum(prod(p.shape) for p in parts)):
             self.copy(base.dtype, rest.shape, old.part(rest), new.part(rest), "the array's old values are still needed")
         return new, False
+
+    def may_overwrite(self, version: Node, update: Update) -> bool:
+        """Temporaries are ours to write, and so is the argument that the update is meant for."""
+        place, destination = self.places[version], self.destinations.get(update)
+        return place.buffer >= self.buffers.first or (destination is not None and place == _place_of(destination))
+
+    def vacated(self, update: Update, now: int) -> tuple[Place, list[Region]] | None:
+        """The memory of a recent version of the array that nothing needs any more, and what has changed since."""
+        changed: dict[Region, None] = {}
+        version = update.operands[0]
+        for _ in range(MOST_VERSIONS_BACK):
+            if not isinstance(version, Update) or isinstance(version.operands[0], Empty):
+                break
+            changed[version.region], version = None, version.operands[0]
+            place, memory = self.places[version], memory_of(version)
+            is_left = self.occupant.get(place.buffer, memory) == memory and self.last_use[memory] < now
+            if is_left and self.may_overwrite(version, update):
+                return place, [region for region in changed if region != update.region]
+        return None
 
     def finish(self) -> list[int]:
         results: list[int] = []

@@ -51,6 +51,7 @@ def test_a_time_loop_flips_between_two_buffers(steps):
 
     explained = plan(relax, virtual(4000))
     assert explained.temporary_bytes == 4000 * 8
+    assert len(explained.kernels) <= steps + 3  # the ends are copied once, and perhaps everything back
     assert len({kernel.source for kernel in explained.kernels}) <= 3
     agrees(relax, normal(4000), rtol=0)
 
