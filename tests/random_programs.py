@@ -66,6 +66,11 @@ def need(condition):
         raise Unfit
 
 
+def bulk(*shapes):
+    """The most elements that can come of these axes: folding an empty one away leaves the others."""
+    return prod(max(length, 1) for shape in shapes for length in shape)
+
+
 def magnitude(x):
     """An array's absolute values, or infinity where it holds anything but whole numbers."""
     x = np.asarray(x).astype("c16" if x.dtype.kind == "c" else "f8")
@@ -112,7 +117,7 @@ class Writer:
             if any(1 not in pair and pair[0] != pair[1] for pair in zip(x.shape[::-1], shape[::-1], strict=False)):
                 return False
             joint = np.broadcast_shapes(x.shape, shape)
-            return joint == shape if into else prod(joint) <= LARGEST
+            return joint == shape if into else bulk(joint) <= LARGEST
 
         forms = {text: x for text, x in self.variants() if suits(x)}
         text = self.pick(*forms)
@@ -204,7 +209,8 @@ class Writer:
         forms = {text: y for text, y in self.variants() if y.ndim and y.shape[max(y.ndim - 2, 0)] == x.shape[-1]}
         b = self.pick(*forms)
         y = forms[b]
-        need(x.size * y.size <= LARGEST * x.shape[-1] ** 2 and x.size * y.size <= 50 * LARGEST * x.shape[-1])
+        inner = bulk(x.shape[-1:])
+        need(bulk(x.shape, y.shape) <= LARGEST * inner * min(inner, 50))
         need(is_exact(lambda: magnitude(x) @ magnitude(y), x, y))
         return self.pick("{} @ {}", "{} @ {}", "np.dot({}, {})").format(a, b)
 
@@ -212,7 +218,9 @@ class Writer:
         a, x = self.array()
         axis = self.axis(x) % x.ndim
         n = x.shape[axis]
-        b, y = self.operand(lambda y: y.dtype.kind in "iu" and y.size * x.size <= LARGEST * n and y.ndim + x.ndim < 6)
+        b, y = self.operand(
+            lambda y: y.dtype.kind in "iu" and bulk(x.shape, y.shape) <= LARGEST * n and y.ndim + x.ndim < 6
+        )
         need(y.ndim)  # an integer scalar picks a view, which forces
         index = self.pick(f"{b} % {n}", b, f"[0, -1, {n // 2}]", f"np.arange({n})[::-1]")
         return f"{a}[{':, ' * axis}{index}]"
@@ -270,7 +278,7 @@ def _arguments(draw):
     arguments = []
     for seed in range(draw(st.integers(2, 4))):
         shape = draw(st.permutations(lengths))[: draw(st.sampled_from([2, 2, 1, 3, 2, 3, 1, 0]))]
-        while prod(shape) > LARGEST:
+        while bulk(shape) > LARGEST:
             shape.pop()
         dtype = draw(st.sampled_from([usual] * 2 * len(DTYPES) + DTYPES))
         arguments.append((tuple(shape), dtype, draw(st.sampled_from(["C"] * 4 + list(LAYOUTS))), seed))
@@ -291,7 +299,7 @@ def programs(draw, family="everything"):
                 if rule == "write":
                     exec(text, namespace | values)
                     lines.append(text)
-                elif (value := eval(text, namespace | values)).size <= LARGEST:
+                elif bulk((value := eval(text, namespace | values)).shape) <= LARGEST:
                     values[name] = value
                     lines.append(f"{name} = {text}")
         except (Unfit, *ERRORS):
