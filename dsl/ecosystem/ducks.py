@@ -1,0 +1,84 @@
+"""Traced values as duck arrays, which xarray computes on as it does on any other library's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..tracing import NotCompiled, Traced, routing
+from ..tracing.operands import COMPARISONS, OPERATORS, python_operator
+from ..tracing.scalars import PYTHON_NUMBERS
+from .wrappers import wrapper_of
+
+
+class Duck:
+    """A traced array says that it is an ndarray, which would make xarray convert it. This does not."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        raise NotCompiled
+
+    def __bool__(self) -> bool:
+        raise NotCompiled
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if any(map(_is_xarrays, inputs)):
+            return NotImplemented
+        return _through(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function is np.result_type:
+            return function(*(x.dtype if type(x) is Duck else x for x in args))
+        return _through(function, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        found = getattr(self.value, name)
+        is_method = callable(getattr(np.ndarray, name))
+        return (lambda *args, **kwargs: _through(found, *args, **kwargs)) if is_method else _wrapped(found)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _wrapped(self.value[_unwrapped(key)])
+
+
+def _is_xarrays(value: Any) -> bool:
+    return type(value).__module__.startswith("xarray")
+
+
+def _wrapped(value: Any) -> Any:
+    return Duck(value) if type(value) is Traced or wrapper_of(value) else value
+
+
+def _unwrapped(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(_unwrapped, value))
+    return value.value if type(value) is Duck else value
+
+
+def _through(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if any(map(_is_xarrays, routing.leaves((args, kwargs)))):
+        raise NotCompiled
+    return _wrapped(function(*_unwrapped(args), **{name: _unwrapped(value) for name, value in kwargs.items()}))
+
+
+def _add_operator(stem: str, ufunc: np.ufunc) -> None:
+    function = python_operator(stem)
+
+    def operate(self: Duck, *others: Any) -> Any:
+        if not any(map(_is_xarrays, others)):
+            return _through(function, self, *others)
+        # What the real value would do: a Python number declines, and an array calls the ufunc.
+        return NotImplemented if self.value.__class__ in PYTHON_NUMBERS else ufunc(self, *others)
+
+    setattr(Duck, f"__{stem}__", operate)
+    if ufunc.nin == 2 and stem not in COMPARISONS:
+        setattr(Duck, f"__r{stem}__", lambda self, other: _through(function, other, self))
+
+
+for _stem, _ufunc in OPERATORS.items():
+    _add_operator(_stem, _ufunc)

@@ -1,0 +1,266 @@
+"""Series and frames of one NumPy dtype, on matching labels.
+
+pandas does each operation on twins of one element, which gives the result's type, name, attributes and dtype. The
+numbers are NumPy's, so only what pandas computes as NumPy does is fused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.core.computation import expressions
+
+from ...kernels.graph import DType
+from ..tracing import NotCompiled, Traced, lowering, primitives, scalars
+from ..tracing.operands import COMPARISONS, OPERATORS, python_operator
+from ..tracing.tape import Ref
+from ..tracing.trace import Trace
+from .labelled import ON_VALUES, Labelled, on_values, parts_of
+from .wrappers import UFUNC_OF, Method, is_elementwise
+
+_IN_PLACE = {
+    python_operator(f"i{stem}"): python_operator(stem)
+    for stem, ufunc in OPERATORS.items()
+    if ufunc.nin == 2 and stem not in (*COMPARISONS, "divmod")
+}
+_DIVISIONS = (np.floor_divide, np.remainder)
+_BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+_BY_NUMEXPR = (np.add, np.subtract, np.multiply, np.divide, np.power, *(OPERATORS[stem] for stem in COMPARISONS))
+_NUMEXPR_TYPES = [np.dtype(code) for code in ("?", "i4", "i8", "f4", "f8")]  # each converts to those after it
+_NUMEXPR_SIZE = 1_000_000
+_WIDEST = {kind: np.dtype(code) for kind, code in zip("biufc", "?qqdD", strict=True)}
+
+
+def _clip(x: Any, lower: Any = -np.inf, upper: Any = np.inf) -> Any:
+    if not (scalars.is_number(lower) and scalars.is_number(upper) and lower <= upper):
+        raise NotCompiled
+    return np.where(x < lower, lower, np.where(x > upper, upper, x))
+
+
+# Methods of float64 data. On narrower data, the dtype that pandas gives depends on the values.
+_FLOAT_METHODS: dict[Any, Callable[..., Any]] = {
+    np.clip: _clip,
+    Method("clip"): _clip,
+    Method("abs"): np.abs,
+    Method("isna"): np.isnan,
+    Method("notna"): lambda x: ~np.isnan(x),
+    Method("fillna"): lambda x, value: np.where(np.isnan(x), value, x),
+    Method("where"): lambda x, cond, other=np.nan: np.where(cond, x, other),
+    Method("mask"): lambda x, cond, other=np.nan: np.where(cond, other, x),
+}
+_OPERAND_NAMES = {"lower", "upper", "value", "other"}
+_REDUCTIONS: dict[Any, Callable[..., Any]] = {
+    Method("sum"): np.nansum,
+    Method("prod"): np.nanprod,
+    Method("mean"): np.nanmean,
+    Method("min"): np.fmin.reduce,
+    Method("max"): np.fmax.reduce,
+    Method("var"): partial(np.nanvar, ddof=1),
+    Method("std"): partial(np.nanstd, ddof=1),
+}
+
+
+class Parts(NamedTuple):
+    data: Traced
+    axes: tuple[Ref, ...]  # an Index for each axis
+    name: Any
+    attrs: dict[Any, Any]
+
+
+class Pandas(Labelled):
+    def __init__(self, trace: Trace, ref: Ref | None, twin: Any = None, parts: Parts | None = None) -> None:
+        super().__init__(trace, ref, twin, parts)
+        self.has_columns = type(self.value) is pd.DataFrame
+        if ref is not None:  # if this call proves too small to trace, a larger one is still to be tried
+            trace.tape.check_value(self.read(len))
+
+    def take_apart(self) -> Parts:
+        self.guard_labels(_labels)
+        data = self.data(_values)
+        # A frame's values may be a copy, which a write to an array that shares its memory would not reach.
+        is_stale = self.has_columns and any(storage.version for storage in self.trace.outside)
+        name, attrs, allows_duplicates = _labels(self.value)
+        if type(data) is not Traced or not data.size or is_stale or not allows_duplicates:
+            raise NotCompiled
+        axes = tuple(self.read(getattr, axis) for axis in ("index", "columns")[: data.ndim])
+        return Parts(data, axes, name, deepcopy(attrs))
+
+    def build(self, parts: Parts, data: Ref) -> Ref:
+        return self.trace.tape.do(partial(_assembled, parts.name, parts.attrs), data, *parts.axes)
+
+    def attribute(self, name: str) -> Any:
+        if name == "values":
+            with suppress(NotCompiled):
+                return self._shared_values()
+        return super().attribute(name)
+
+    def _shared_values(self) -> Traced:
+        """Only a real Series is sure to give a view."""
+        if self.ref is None or self.has_columns or self.trace.eager:
+            raise NotCompiled
+        data: Traced = self.parts().data
+        return data[...]  # type: ignore[no-any-return]
+
+    def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function in (Method("to_numpy"), np.asarray) and len(args) == 1 and not kwargs:
+            return self._shared_values()
+        if function in ON_VALUES and function is not np.asarray:
+            return on_values(function, args, kwargs, Pandas)
+        if function in _REDUCTIONS and len(args) == 1 and kwargs.keys() <= {"axis"}:
+            return self._reduce(function, primitives.concrete(kwargs.get("axis", 0)))
+        if function in _IN_PLACE and self.ref is None and args[0] is self.proxy:
+            return self._update(_IN_PLACE[function], args[1])
+        is_method = function in _FLOAT_METHODS and len(args) <= 3 and kwargs.keys() <= _OPERAND_NAMES
+        if not is_method and (kwargs or not is_elementwise(function, len(args))):
+            raise NotCompiled
+        return Pandas(self.trace, None, *self._map(function, (*args, *kwargs.values()), tuple(kwargs))).new_proxy()
+
+    def _map(self, function: Any, operands: tuple[Any, ...], keywords: tuple[str, ...] = ()) -> tuple[Any, Parts]:
+        found = [parts_of(operand, Pandas) for operand in operands]
+        values = [parts.data if parts else _unlabelled(x) for x, parts in zip(operands, found, strict=True)]
+        twins = [_twin(parts or value) for parts, value in zip(found, values, strict=True)]
+        twin = _tried(partial(lowering.call_named, function, keywords), twins)
+        if type(twin) not in MIRRORS:
+            raise NotCompiled
+        axes = self._common_axes([parts for parts in found if parts], values, by_column=function in UFUNC_OF)
+        if function not in _FLOAT_METHODS:
+            return twin, _labelled_like(twin, self._operate(function, values, twin.to_numpy().dtype), axes)
+        if not found[0] or values[0].dtype != np.float64 or twin.to_numpy().dtype not in (np.float64, bool):
+            raise NotCompiled
+        numbers = values[2:] if function in (Method("where"), Method("mask")) else values
+        if any(np.asarray(_twin(value)).dtype.kind not in "iuf" for value in numbers):
+            raise NotCompiled
+        return twin, _labelled_like(twin, lowering.call_named(_FLOAT_METHODS[function], keywords, *values), axes)
+
+    def _common_axes(self, labelled: list[Parts], values: list[Any], by_column: bool) -> tuple[Ref, ...]:
+        """The result's axes, if nothing needs aligning. With `by_column`, a Series may meet a frame's columns."""
+        widest = max(labelled, key=lambda parts: len(parts.axes))
+        shape = widest.data.shape
+        if any(type(x) is Traced and x.shape not in ((), shape, shape[-1:] if by_column else ()) for x in values):
+            raise NotCompiled
+        for parts in labelled:
+            for ours, theirs in zip(parts.axes, widest.axes[-len(parts.axes) :], strict=True):
+                if ours is not theirs and not self.holds(_are_identical, ours, theirs):
+                    raise NotCompiled
+        return widest.axes
+
+    def _operate(self, function: Any, values: list[Any], dtype: DType) -> Any:
+        """An operator or a ufunc, whose result pandas has said to be of `dtype`."""
+        ufunc, kinds = UFUNC_OF.get(function, function), {_dtype(value).kind for value in values}
+        if ufunc in _BITWISE and kinds != {"b"} and not kinds <= set("iu"):
+            raise NotCompiled
+        # A zero divisor makes pandas give float64, so any other dtype depends on the divisor's values.
+        if ufunc in _DIVISIONS and dtype != np.float64 and (type(values[1]) is Traced or not values[1]):
+            raise NotCompiled
+        if ufunc in _DIVISIONS and _tried(function, map(_twin, values)).dtype != dtype:
+            raise NotCompiled
+        if ufunc in _BY_NUMEXPR and (common := self._numexpr_dtype(values)):
+            values = [value.astype(common) if _is_array(value) else value for value in values]
+            dtype = _tried(function, [np.ones(1, common)] * 2).dtype
+        if dtype.kind == "f" and _tried(function, map(_twin, values)).dtype != dtype:  # NumPy's scalars are weak too
+            values = [value if _is_array(value) else primitives.as_traced(value, dtype) for value in values]
+        if _tried(function, map(_twin, values)).dtype != dtype:
+            raise NotCompiled
+        return (pow if function is np.power else function)(*values)  # `**` has shortcuts, and pandas takes them
+
+    def _numexpr_dtype(self, values: list[Any]) -> DType | None:
+        """pandas hands large arrays to numexpr if that is installed, and numexpr promotes by a rule of its own."""
+        tape, arrays = self.trace.tape, [value for value in values if _is_array(value)]
+        dtypes = [value.dtype if _is_array(value) else _WIDEST[_dtype(value).kind] for value in values]
+        if max(array.size for array in arrays) <= _NUMEXPR_SIZE or not set(dtypes) <= set(_NUMEXPR_TYPES):
+            return None
+        common = max(dtypes, key=_NUMEXPR_TYPES.index)
+        if common == np.result_type(*map(_twin, values)):
+            return None
+        if not self.holds(getattr, tape.constant(expressions), tape.constant("USE_NUMEXPR")):
+            return None
+        if any(array.ndim > 1 for array in arrays):  # it goes by the size of each of the frame's blocks
+            raise NotCompiled
+        return common
+
+    def _update(self, function: Any, other: Any) -> Any:
+        """An augmented assignment to a result that nothing real refers to yet."""
+        before = self._parts
+        _, after = self._map(function, (self.proxy, other))
+        if after.data.shape != before.data.shape:
+            raise NotCompiled
+        self._parts = before._replace(data=after.data)
+        self._blank = _twin(self._parts)
+        return self.proxy
+
+    def _reduce(self, method: Method, axis: Any) -> Any:
+        parts = self.parts()
+        if parts.data.dtype != np.float64 or type(axis) is not int or axis not in range(parts.data.ndim):
+            raise NotCompiled
+        twin, result = _tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
+        if not result.ndim:
+            return result
+        return Pandas(self.trace, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],))).new_proxy()
+
+
+def _labels(value: Any) -> tuple[Any, dict[Any, Any], bool]:
+    return value.name if type(value) is pd.Series else None, value.attrs, value.flags.allows_duplicate_labels
+
+
+def _values(value: Any) -> Any:
+    """The values, if they are all of one of NumPy's own dtypes."""
+    dtypes = [value.dtype] if type(value) is pd.Series else value.dtypes.unique()
+    is_numeric = len(dtypes) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "biufc"
+    return value.to_numpy() if is_numeric else None
+
+
+def _are_identical(left: Any, right: Any) -> bool:
+    return left is right or bool(left.identical(right))
+
+
+def _assembled(name: Any, attrs: dict[Any, Any], data: Any, *axes: Any) -> Any:
+    result = pd.Series(data, *axes, name=name, copy=False) if data.ndim == 1 else pd.DataFrame(data, *axes, copy=False)
+    if attrs:
+        result.attrs = deepcopy(attrs)
+    return result
+
+
+def _labelled_like(twin: Any, data: Traced, axes: tuple[Ref, ...]) -> Parts:
+    return Parts(data, axes, *_labels(twin)[:2])
+
+
+def _unlabelled(operand: Any) -> Any:
+    if type(operand) is np.ndarray:
+        return primitives.as_traced(operand)
+    if type(operand) is not Traced and not scalars.is_number(operand):
+        raise NotCompiled
+    return operand
+
+
+def _is_array(value: Any) -> bool:
+    return type(value) is Traced and value.ndim > 0
+
+
+def _dtype(value: Any) -> DType:
+    return np.dtype(getattr(value, "dtype", value.__class__))
+
+
+def _twin(value: Any) -> Any:
+    if type(value) is Parts:
+        ones, axes = _twin(value.data), [pd.RangeIndex(1)] * value.data.ndim
+        return _assembled(value.name, value.attrs, ones, *axes)
+    if type(value) is Traced:
+        return np.ones((1,) * value.ndim, value.dtype)[()]
+    return value._ref.value if type(value) is scalars.Number else value
+
+
+def _tried(function: Callable[..., Any], twins: Iterable[Any]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return function(*twins)
+    except Exception as error:  # pandas will do the call, and speak of the real arguments if it fails
+        raise NotCompiled from error
+
+
+MIRRORS = {pd.Series: Pandas, pd.DataFrame: Pandas}

@@ -1,0 +1,138 @@
+"""Each function must give on Dask arrays what it gives without numfuse, and compute nothing itself."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from oracle import interpreted
+
+import numfuse as nf
+from numfuse.dsl.ecosystem import blocks, partials
+
+RNG = np.random.default_rng(0)
+X, Y, V = RNG.normal(size=(12, 8)), RNG.normal(size=(12, 8)).astype("f4"), RNG.integers(1, 9, 8)
+
+
+def arrays():
+    return da.from_array(X, (5, 8)), da.from_array(Y, (4, 3)), da.from_array(V, 8)
+
+
+def refuse(*args, **kwargs):
+    raise AssertionError("something was computed")
+
+
+def kernels_in(array):
+    return sum(name.startswith("numfuse") for name in array.dask.layers)
+
+
+def check(function, args=None):
+    with dask.config.set(scheduler=refuse):
+        ours, theirs = nf.jit(function)(*(args or arrays())), function(*(args or arrays()))
+    ours, theirs = (x if type(x) is tuple else (x,) for x in (ours, theirs))
+    with interpreted():
+        values = dask.compute(ours, theirs, scheduler="sync")
+    for got, want, value, expected in zip(ours, theirs, *values, strict=True):
+        assert (type(got), got.dtype, str(got.chunks)) == (da.Array, want.dtype, str(want.chunks))
+        assert type(value) is type(expected)
+        np.testing.assert_allclose(value, expected, rtol=1e-4 if want.dtype == "f4" else 1e-6, atol=1e-7, strict=True)
+    return ours
+
+
+def softmax(x):
+    e = np.exp(x - x.max(axis=-1, keepdims=True))
+    return e / np.sum(e, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "kernels"),
+    [
+        (lambda x, y, v: 2 * x + np.sin(y) * v - 1, 1),
+        (lambda x, y, v: da.where(y > 0, da.exp(y), np.clip(x, 0, 1)).astype("f4") * 0.5 + nf.erf(y), 1),
+        (lambda x, y, v: np.arange(8) * x + (V + 1) // v + np.float32(2) ** y, 1),
+        (lambda x, y, v: softmax(x), 1),
+        (lambda x, y, v: softmax(x) + y, 3),
+        (lambda x, y, v: softmax(y), 3),
+        (lambda x, y, v: (x * y).sum(), 1),
+        (lambda x, y, v: (x.T + y.transpose(1, 0))[:, None] * v[..., None, None], 1),
+        (lambda x, y, v: (x[1:] - x[:-1]) * y[1:], 1),
+        (lambda x, y, v: np.sum(np.sum((x[:, None] - x) ** 2, axis=-1)[:, :, None] * x, axis=1), 1),
+        (lambda x, y, v: np.argmin(abs(x - v), axis=1), 1),
+        (lambda x, y, v: (x - x.mean(0)) / x.std(0), 3),
+        (lambda x, y, v: (x * 2).T[1:] @ (y + 1), 2),
+        (lambda x, y, v: np.cumsum(x * y, axis=0) * 2 + 1, 2),
+    ],
+)
+def test_steps_are_fused(function, kernels):
+    assert kernels_in(check(function)[0]) == kernels
+
+
+@pytest.mark.parametrize("name", partials.REDUCTIONS)
+def test_reductions(name):
+    reduce = getattr(np, name)
+
+    def function(x, y, v):
+        whole = reduce(x + 1), reduce(v * 2), reduce(v.rechunk(3) % 3), reduce(x > 0, 0)
+        return *whole, reduce(y * 2, 0), reduce(-x, axis=-1), reduce(y * x, axis=1, keepdims=True)
+
+    check(function)
+
+
+def test_variances_are_stable_and_take_ddof():
+    check(lambda x, y, v: ((x + 1e8).var(axis=(0, 1), ddof=1), y.std(1, ddof=2)))
+    check(lambda x: np.std(x * 2), [da.from_array(RNG.normal(size=(9, 9)), 1)])
+
+
+def assign(x, y, v):
+    x = x.copy()
+    before, changed = x + 1, x * 2
+    x[0] = 0
+    changed[changed > 0] = 1
+    changed += 1
+    return before, x + 1, changed
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y, v: ((x * 2)[x > 0] + 1, x[:0] * 2, (x + 1).rechunk(2) * x.shape[0], np.sum(x, dtype="f4")),
+        lambda x, y, v: (x[:, None] * y[None], x.sum() + y, x[0, 0] * 2, np.nanmean(x * 2), x + [1] * 8, *divmod(v, 2)),
+        lambda x, y, v: (da.ma.masked_less(x, 0) * 2).sum(0),
+        assign,
+    ],
+)
+def test_the_rest_is_dasks_own(function):
+    check(function)
+
+
+def test_loops_do_not_repeat_their_steps():
+    def relax(x, y, v):
+        for _ in range(12):
+            x = x * 0.9 + 1
+            total = x.sum()
+        for _ in range(blocks.LONGEST_RUN):
+            v = v + 1
+        return total, v + 1
+
+    total, v = check(relax)
+    assert 1 < kernels_in(total) <= 12
+    assert kernels_in(v) == 2
+
+
+def test_a_later_call_sees_new_numbers_and_arrays():
+    x, y, a = nf.args("x", "y", "a")
+    spec, (p, q, _) = nf.elementwise(a * x + y), arrays()
+    for args, expected in [((p, q, 2.0), 2 * X + Y), ((p, q, 3.0), 3 * X + Y), ((p, Y + 1, 3.0), 3 * X + (Y + 1))]:
+        np.testing.assert_array_equal(spec(*args).compute(), expected)
+
+
+def test_kernels_leave_the_cores_to_dask(monkeypatch):
+    threads = []
+    monkeypatch.setattr(blocks, "_spec", lambda _: lambda block: threads.append(nf.config.threads) or block)
+    nf.jit(lambda x: x + 1)(arrays()[0]).compute()
+    assert threads == [1, 1, 1]
+
+
+def test_a_foreign_call_leaves_numpys_functions_as_they_are():
+    before = dict(vars(np.unique))
+    nf.jit(lambda x: np.unique(x) * 2)(arrays()[2])
+    assert all(value is before[name] for name, value in vars(np.unique).items())

@@ -1,0 +1,238 @@
+"""Each function must give on pandas objects what it gives without numfuse. Most graphs run on the interpreter."""
+
+import itertools
+import operator
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import interpreted
+
+import numfuse as nf
+
+
+def series(seed, dtype="f8", name="a", n=6):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(-3, 4, n).astype(dtype)
+    if values.dtype.kind == "f":
+        values = values * values.dtype.type(0.7)
+        values[rng.integers(n)] = np.nan
+    return pd.Series(values, pd.Index(np.arange(n) * 10 + seed // 10, name="id"), name=name)
+
+
+def frame(seed):
+    return pd.DataFrame({"a": series(seed), "b": series(seed + 1), "c": series(seed + 2)})
+
+
+def assert_same(got, want):
+    assert type(got) is type(want)
+    if isinstance(want, tuple):
+        for pair in zip(got, want, strict=True):
+            assert_same(*pair)
+    elif isinstance(want, pd.Series | pd.DataFrame):
+        compare = pd.testing.assert_series_equal if want.ndim == 1 else pd.testing.assert_frame_equal
+        compare(got, want, check_index_type=True, rtol=1e-5 if "float32" in str(want.dtypes) else 1e-12)
+        assert got.attrs == want.attrs
+    else:
+        np.testing.assert_allclose(got, want, rtol=1e-12, strict=True)
+
+
+def outcome(function, args):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function(*args)
+    except (TypeError, ValueError, OverflowError, NotImplementedError, KeyError, AttributeError) as error:
+        return type(error)
+
+
+def check(function, make, strict=False):
+    """The second call has other values and other labels, so it shows what a replay does."""
+    compiled = nf.jit(function)
+    for seed in (0, 13):
+        ours, theirs = make(seed), make(seed)
+        with interpreted(), nf.config(strict=strict):
+            got = outcome(compiled, ours)
+        want = outcome(function, theirs)
+        if isinstance(want, type):
+            assert got is want
+        else:
+            assert_same(got, want)
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair)
+
+
+def accumulate(s, t, df):
+    total = s * 2
+    alias = total
+    total += t
+    total *= df.c
+    return alias
+
+
+FUSED = [
+    lambda s, t, df: 2 * s + np.sin(t) * s - 1,
+    lambda s, t, df: (s * s, np.maximum(s, t), np.float32(2) * s, np.arange(6) - s, s.values + t, t.to_numpy() * 2),
+    lambda s, t, df: ((s > 0) & ~(t < 1), s // t, s % t, s**2, 2**s, abs(-s), nf.erf(s)),
+    lambda s, t, df: np.where(s > t, s, 0),
+    lambda s, t, df: (s.where(t > 0), s.mask(t > 0, t), s.fillna(0), s.fillna(t), s.isna(), t.notna(), s.abs()),
+    lambda s, t, df: (s.clip(-1, 1), s.clip(lower=0), s.clip(upper=0.5), np.clip(s, 0, 1), df.clip(0)),
+    lambda s, t, df: ((s - s.mean()) / s.std(), s.sum(), s.prod(), s.min(), s.max(), t.var(), len(s) * t / s.shape[0]),
+    lambda s, t, df: (
+        len(s * 2) * s,
+        (s + t).size * t,
+        (s * 2).name == s.name,
+        df.shape[1] * df,
+        (s > 0).dtype == bool,
+    ),
+    lambda s, t, df: (df.a * df["b"] + df.a, df.c - s, df["a"]),
+    lambda s, t, df: (np.exp(df) * df - 1, df > 0, df * np.arange(3), df.where(df > 0, 0)),
+    lambda s, t, df: ((df - df.mean()) / df.std(), df.sum(axis=1) + s, df.max(), df.min(axis=1)),
+    accumulate,
+]
+
+
+def three(seed):
+    s = series(seed)
+    s.attrs = {"unit": "m", "scale": [1, 2]}
+    return s, series(seed + 1, name="b"), frame(seed + 2)
+
+
+@pytest.mark.parametrize("function", FUSED)
+def test_matching_labels_are_fused_and_replayed(function, traces):
+    check(function, three, strict=True)
+    assert len(traces) == 1
+
+
+def change_in_place(s, t, df):
+    before, column, again = s + 1, df.a, df.a
+    s += t
+    column += 1
+    df["d"] = before * 2
+    df.loc[df.index[0], "b"] = 9.0
+    t.name = "renamed"
+    return before, s * t, t + 1, column, again, df.b + df.d
+
+
+def change_attrs(s, t, df):
+    attrs, first = s.attrs, s + 1
+    attrs["unit"] = "km"
+    second = s + 1
+    second.iloc[0] = 5
+    return first, second, second * 2
+
+
+LEFT_TO_PANDAS = [
+    lambda s, t, df: (s[1:] + t[:-1]) * 2 + s,
+    lambda s, t, df: (s + t[::-1], np.maximum(s, t[::-1]), s + t.rename_axis("other"), df + s, df - df[["c", "a"]]),
+    lambda s, t, df: s > t[::-1],
+    lambda s, t, df: (np.sum(s * t), (s * t).cumsum() + 1, (s - t).rolling(2).mean() * s, (s * t)[s > 0], s @ t),
+    lambda s, t, df: (s.astype("Float64") * t, s.astype("category").isna(), s.astype(object) + 1),
+    lambda s, t, df: (s.clip(1, -1), s.clip(np.nan, 0), s.clip(t), s.where(s > 0, "x"), s.where(s > 0, 1j)),
+    lambda s, t, df: (s[:0] * 2, s[:0].sum(), (s * np.nan).max(), s[:1].std(), s + [1, 2, 3, 4, 5, 6]),  # noqa: RUF005
+    lambda s, t, df: (
+        df.assign(k=1) * 2,
+        pd.DataFrame({"x": s * 2, "y": t}),
+        s.set_flags(allows_duplicate_labels=False) + 1,
+    ),
+    lambda s, t, df: (s.where(s > 0, True), s.fillna(False), s.mask(other=t > 0, cond=s > 0), s.fillna(2**70)),
+    lambda s, t, df: s + np.ones(5),
+    lambda s, t, df: df.missing,
+    lambda s, t, df: df["missing"],
+    lambda s, t, df: s if s > 0 else t,
+    change_in_place,
+    change_attrs,
+]
+
+
+@pytest.mark.parametrize("function", LEFT_TO_PANDAS)
+def test_the_rest_means_what_pandas_says(function):
+    check(function, three)
+
+
+OPERATORS = "add sub mul truediv floordiv mod pow and_ xor lt eq lshift"
+
+
+@pytest.mark.parametrize("name", OPERATORS.split())
+def test_operators_have_pandas_dtypes_and_errors(name):
+    apply = getattr(operator, name)
+    for left, right in itertools.product(["?", "u1", "i8", "f4"], ["?", "i8", "f8"]):
+        check(lambda s, t: apply(s, t), lambda seed, a=left, b=right: (series(seed, a), series(seed + 1, b)))
+    for dtype, scalar in itertools.product(["?", "i1", "f4"], [True, 0, 300, 0.7, np.float64(0.7), np.int64(2)]):
+        for function in (lambda s, k: apply(s, k), lambda s, k: apply(k, s)):
+            check(function, lambda seed, dtype=dtype, k=scalar: (series(seed, dtype), k))
+
+
+@pytest.mark.parametrize("function", [operator.neg, operator.pos, operator.invert, abs, np.negative, np.sqrt, np.sign])
+def test_unary_operators(function):
+    for dtype in ("?", "u1", "i8", "f2", "c16"):
+        check(lambda s: function(s), lambda seed, dtype=dtype: (series(seed, dtype),))
+
+
+def test_a_divisor_that_becomes_zero_gives_floats():
+    divide, s = nf.jit(lambda s, k: (s // k, s % k)), series(0, "i8")
+    for k in (2, 3, 0, 2):
+        assert_same(divide(s, k), (s // k, s % k))
+
+
+@pytest.mark.parametrize("use_numexpr", [True, False])
+def test_large_narrow_series_have_pandas_dtypes(use_numexpr):
+    def function(f, i):
+        return f * 0.1, f * 2, i * 2, i / 2, f + i, f > 0.7, i * i, f * np.float32(2)
+
+    with pd.option_context("compute.use_numexpr", use_numexpr):
+        f, i = series(0, "f4", n=1_000_001), series(1, "i4", n=1_000_001)
+        with interpreted(), nf.config(strict=True):
+            for got, want in zip(nf.jit(function)(f, i), function(f, i), strict=True):
+                assert got.equals(want)
+
+
+def test_a_replay_sees_every_change_of_labels():
+    def function(s, t):
+        return s * t + 1
+
+    compiled, s, t = nf.jit(function), series(0), series(1)
+    marked = s.copy()
+    marked.attrs = {"unit": 1}
+    others = [t, t[::-1], t.rename("b"), t.rename_axis("k"), t.astype("f4"), t.astype("Float64"), t.to_frame(), t]
+    for args in [*((s, other) for other in others), (marked, marked), (s.rename(1), t.rename(1))]:
+        assert_same(compiled(*args), function(*args))
+    first = compiled(marked, marked)
+    first.attrs["unit"] = 2
+    assert compiled(marked, marked).attrs == {"unit": 1}
+
+
+def test_a_write_to_shared_memory_is_seen():
+    def function(x, s, df):
+        before = s + 0, df + 0
+        x *= 2
+        return *before, s + 0, df + 0
+
+    def make(seed):
+        x = np.arange(4.0) + seed
+        return x, pd.Series(x, copy=False), pd.DataFrame({"a": x, "b": x + 1}, copy=False)
+
+    check(function, make)
+
+
+def test_the_function_runs_once_in_each_call():
+    calls = []
+
+    @nf.jit
+    def function(s, t):
+        calls.append(1)
+        return s * 2 + t
+
+    for t in (series(1), series(1)[::-1], series(1), series(1)[::-1]):
+        function(series(0), t)
+    assert len(calls) == 4
+
+
+def test_specs_and_strings_are_one_kernel():
+    x, y, a = nf.args("x", "y", "a")
+    spec, (s, t, _) = nf.elementwise(a * (x - y).clip(0) + np.sin(y)), three(0)
+    with nf.config(strict=True):
+        assert_same(spec(s, t, 2.0), 2.0 * (s - t).clip(0) + np.sin(t))
+        assert_same(nf.evaluate("2 * s + t"), 2 * s + t)
+    assert len(nf.explain(spec, s, t, 2.0).kernels) == 1
+    assert_same(spec(s, t[1:], 2.0), 2.0 * (s - t[1:]).clip(0) + np.sin(t[1:]))

@@ -1,0 +1,160 @@
+"""Each function must give on xarray objects what it gives without numfuse. Most graphs run on the interpreter."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from oracle import interpreted
+
+import numfuse as nf
+
+
+def dataset(seed):
+    rng = np.random.default_rng(seed)
+    heat = rng.normal(size=(4, 3, 5))
+    heat[0, 1], heat[2, :, 3] = np.nan, np.nan
+    coordinates = {
+        "time": pd.date_range("2020-01-01", periods=4) + pd.Timedelta(days=seed),
+        "lat": ("lat", np.arange(3.0) + seed, {"unit": "degree"}),
+        "height": seed + 2.0,
+        "label": ("lat", [f"{letter}{seed}" for letter in "abc"]),
+    }
+    variables = {
+        "heat": (("time", "lat", "lon"), heat, {"unit": "K", "range": np.array([0, 1])}),
+        "wind": (("lon", "time"), rng.normal(size=(5, 4)).astype("f4"), {"unit": "m/s"}),
+        "cells": ("lat", rng.integers(0, 3, 3)),
+    }
+    return xr.Dataset(variables, coordinates)
+
+
+def assert_same(got, want):
+    assert type(got) is type(want)
+    if isinstance(want, tuple):
+        for pair in zip(got, want, strict=True):
+            assert_same(*pair)
+    elif isinstance(want, xr.DataArray):
+        assert (got.dtype, type(got.data), got.encoding) == (want.dtype, type(want.data), want.encoding)
+        np.testing.assert_allclose(got.values, want.values, rtol=1e-5 if want.dtype == "f4" else 1e-7, atol=1e-12)
+        xr.testing.assert_identical(got.copy(data=want.data), want)
+        assert got.xindexes.keys() == want.xindexes.keys()
+    elif isinstance(want, xr.Dataset):
+        xr.testing.assert_identical(got, want)
+    else:
+        np.testing.assert_allclose(got, want, strict=True)
+
+
+def check(function, strict=False, make=dataset):
+    """The second call has other values and other coordinates, so it shows what a replay does."""
+    compiled = nf.jit(function)
+    for seed in (0, 1):
+        ours, theirs = make(seed), make(seed)
+        with warnings.catch_warnings(action="ignore"):
+            with interpreted(), nf.config(strict=strict):
+                got = compiled(ours.heat, ours.wind, ours, 0.5 + seed)
+            assert_same(got, function(theirs.heat, theirs.wind, theirs, 0.5 + seed))
+        assert_same(ours, theirs)
+
+
+FUSED = [
+    lambda a, b, ds, k: k * a + np.sin(b) * a - 1,
+    lambda a, b, ds, k: (b * k, k - b, b * a, np.float64(2) * b, k**b, -b, b > k, k < b, np.maximum(b, a), nf.erf(b)),
+    lambda a, b, ds, k: (np.arange(5) * a, a - np.arange(5), a.values + 1, np.where(b > 0, b, k), len(a) * b),
+    lambda a, b, ds, k: (ds.heat * np.cos(ds.lat) + ds["cells"] // 2, a * a["lat"], ds.cells // ds.cells, ds["wind"]),
+    lambda a, b, ds, k: (a.sum("time"), a.mean(["lat", "lon"]), a.max("lon"), a.min(dim="lat"), a.prod("lon")),
+    lambda a, b, ds, k: (a.std("time", ddof=1), b.var("lon"), a.mean(), a.count("lat"), (a > 0).any("time")),
+    lambda a, b, ds, k: (a.sum("lon", skipna=False), a.sum("lon", min_count=1), a.mean("lat", keep_attrs=False)),
+    lambda a, b, ds, k: ((a - a.mean("time")) / a.std("time"), ds.cells.mean(), b.sum("time", keepdims=True)),
+    lambda a, b, ds, k: (a.where(b > 0), b.where(b > 0, 0.5), a.fillna(b), a.clip(0, 1), xr.where(a > 0, a, b)),
+    lambda a, b, ds, k: (a.cumsum("time"), b.astype("f8"), a.isnull(), (a * 2).transpose("lon", ...), b.T + 1),
+    lambda a, b, ds, k: (np.mean(a, axis=0), np.sum(b), b.round(1), a.dot(b), a.mean(a.dims[0]) / a.shape[0]),
+]
+
+
+@pytest.mark.parametrize("function", FUSED)
+def test_matching_labels_are_fused_and_replayed(function, traces):
+    check(function, strict=True)
+    assert len(traces) == 1
+
+
+def change_in_place(a, b, ds, k):
+    before, view = a + 1, b.T
+    b *= 2
+    ds.heat.attrs["unit"] = "C"
+    ds["sum"] = ds.cells * 2
+    before[0] = 0
+    before.values[1] = 1
+    return before * 2, view + 0, ds.heat + 1, ds["sum"] + 1
+
+
+def write_values(a, b, ds, k):
+    result, total = b * 2, b.sum()
+    result.values[0] = 7
+    total.values[...] = 3
+    a.values[1] = 0
+    return result + 1, total, a * 2
+
+
+LEFT_TO_XARRAY = [
+    lambda a, b, ds, k: (a[1:] * b + a, a + b.isel(time=slice(None, None, -1)), a[0] - a[1], a[0] * a),
+    lambda a, b, ds, k: ((a * 2).sel(time=a.time[1]) + 1, (a * b).rolling(time=2).mean(), (ds * 2).heat, b.diff("lon")),
+    lambda a, b, ds, k: (a.where(b > 0, drop=True), a.where(lambda x: x > 0), b.argmax("lon"), a.median("time")),
+    lambda a, b, ds, k: (a.stack(z=["time", "lat"]) * 2, a.time.dt.day * a, a[:0].sum("time"), float(a.mean())),
+    lambda a, b, ds, k: (a.weighted(ds.cells + 1).mean("lat"), a.variable.sum().values * b, a.unit == "K"),
+    change_in_place,
+    write_values,
+]
+
+
+@pytest.mark.parametrize("function", LEFT_TO_XARRAY)
+def test_the_rest_means_what_xarray_says(function):
+    check(function)
+
+
+def test_data_in_dask_stays_lazy():
+    check(lambda a, b, ds, k: (k * a + abs(b), (a * b).sum("time"), a.std("lat")), make=lambda s: dataset(s).chunk(2))
+
+
+def test_a_replay_sees_every_change_of_labels():
+    def function(a, b):
+        return (a * b).sum("lon")
+
+    compiled, ds = nf.jit(function), dataset(0)
+    a, b = ds.heat, ds.wind
+    others = [
+        b,
+        b.assign_coords(time=b.time.values[::-1]),
+        b.assign_coords(height=7.0),
+        b.assign_attrs(unit="K"),
+        b.rename("heat"),
+        b.rename(time="step"),
+        b.drop_vars("time"),
+        b.drop_indexes("time"),
+        b,
+    ]
+    with interpreted():
+        for other in others:
+            assert_same(compiled(a, other), function(a, other))
+            assert_same(compiled(other, a), function(other, a))
+        with xr.set_options(keep_attrs=False):
+            assert_same(compiled(a, a), function(a, a))
+        assert_same(compiled(a, a), function(a, a))
+        compiled(a, a).lat.attrs["unit"] = "radian"
+        assert_same(ds, dataset(0))
+
+
+def test_errors_are_xarrays():
+    a = dataset(0).heat
+    with pytest.raises(ValueError, match="depth"):
+        nf.jit(lambda a: (a * 2).sum("depth"))(a)
+    with pytest.raises(ValueError, match="lon"):
+        nf.jit(lambda a, b: a + b)(a, a[..., 1:])
+
+
+def test_a_spec_is_one_kernel():
+    x, y = nf.args("x", "y")
+    spec, ds = nf.kernel((x * np.exp(y)).sum("time")), dataset(0)
+    with nf.config(strict=True):
+        assert_same(spec(ds.heat, ds.cells), (ds.heat * np.exp(ds.cells)).sum("time"))
+    assert len(nf.explain(spec, ds.heat, ds.heat).kernels) == 1
