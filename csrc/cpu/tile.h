@@ -16,23 +16,7 @@ INLINE void FN(exchange_blocks)(T tile[W], int size) {
     }
 }
 
-// A few columns with no gap between the rows fill just as many vectors of memory.
-#define IS_PACKED(stride, columns) (IS_SHORT(stride) && KNOWN((columns) == (stride) && (stride) <= W))
-
-INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
-    if (IS_PACKED(stride, columns)) {
-        UNROLLED for (int column = 0; column < W; column++) tile[column] = splat(1);
-        UNROLLED for (int chunk = 0; chunk < 4; chunk++) {
-            if (chunk >= columns) continue;
-            T memory = FN(load)(p + chunk * W, KNOWN(rows >= W) ? W : rows * stride - chunk * W);
-            UNROLLED for (int column = 0; column < 4; column++) {
-                Unsigned position = LANE * INDEX(stride) + INDEX(column);
-                if (column >= columns) continue;
-                tile[column] = FN(take_lanes)(chunk ? tile[column] : memory, memory, position, chunk * W);
-            }
-        }
-        return;
-    }
+INLINE void FN(load_rows)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
     if (rows <= 0) columns = 0;
     UNROLLED for (int row = 0; row < W; row++) {
         tile[row] = FN(load)(p, columns);
@@ -42,24 +26,62 @@ INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 colum
     UNROLLED for (int step = 1; step <= __builtin_ctz(W); step++) FN(exchange_blocks)(tile, W >> step);
 }
 
-INLINE void FN(store_tile)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
-    if (IS_PACKED(stride, columns)) {
-        UNROLLED for (int chunk = 0; chunk < 4; chunk++) {
-            if (chunk >= columns) continue;
-            Unsigned element = LANE + INDEX(chunk * W);
-            Unsigned position = element % INDEX(stride) * W + element / INDEX(stride);
-            T memory = tile[0];
-            UNROLLED for (int column = 0; column < 4; column++)
-                if (column < columns) memory = FN(take_lanes)(memory, tile[column], position, column * W);
-            FN(store)(p + chunk * W, memory, KNOWN(rows >= W) ? W : rows * stride - chunk * W);
-        }
-        return;
-    }
+INLINE void FN(store_rows)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
     T block[W];
-    UNROLLED for (int column = 0; column < W; column++) block[column] = tile[KNOWN(column >= columns) ? 0 : column];
+    i64 filled = __builtin_constant_p(columns) ? columns : W;
+    UNROLLED for (int column = 0; column < W; column++) block[column] = tile[column < filled ? column : 0];
     UNROLLED for (int step = 0; step < __builtin_ctz(W); step++) FN(exchange_blocks)(block, 1 << step);
     UNROLLED for (int row = 0; row < W; row++)
         if (row < rows) FN(store)(p + row * stride, block[row], columns);
+}
+
+// A few columns with no gap between the rows fill just as many vectors of memory.
+#define IS_PACKED(stride, columns) (IS_SHORT(stride) && KNOWN((columns) == (stride) && (stride) <= W))
+
+INLINE void FN(load_packed)(T tile[W], const E *p, i64 rows, int columns) {
+    UNROLLED for (int column = 0; column < W; column++) tile[column] = splat(1);
+    UNROLLED for (int chunk = 0; chunk < columns; chunk++) {
+        T memory = FN(load)(p + chunk * W, KNOWN(rows >= W) ? W : rows * columns - chunk * W);
+        UNROLLED for (int column = 0; column < columns; column++) {
+            Unsigned position = LANE * INDEX(columns) + INDEX(column);
+            tile[column] = FN(take_lanes)(chunk ? tile[column] : memory, memory, position, chunk * W);
+        }
+    }
+}
+
+INLINE void FN(store_packed)(E *p, const T tile[W], i64 rows, int columns) {
+    UNROLLED for (int chunk = 0; chunk < columns; chunk++) {
+        Unsigned element = LANE + INDEX(chunk * W);
+        Unsigned position = element % INDEX(columns) * W + element / INDEX(columns);
+        T memory = tile[0];
+        UNROLLED for (int column = 0; column < columns; column++)
+            memory = FN(take_lanes)(memory, tile[column], position, column * W);
+        FN(store)(p + chunk * W, memory, KNOWN(rows >= W) ? W : rows * columns - chunk * W);
+    }
+}
+
+// A transpose is slow to compile, so accesses share one copy. The exceptions are tiles that can stay in registers,
+// and small full ones, where the call would cost a tenth of the time.
+#define REPAYS_INLINING(rows, columns) (__builtin_constant_p(columns) || KNOWN(W <= 8 && (rows) >= W))
+
+OUT_OF_LINE void FN(load_any_rows)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
+    FN(load_rows)(tile, p, stride, rows, columns);
+}
+
+OUT_OF_LINE void FN(store_any_rows)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
+    FN(store_rows)(p, stride, tile, rows, columns);
+}
+
+INLINE void FN(load_tile)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
+    if (IS_PACKED(stride, columns)) FN(load_packed)(tile, p, rows, columns);
+    else if (REPAYS_INLINING(rows, columns)) FN(load_rows)(tile, p, stride, rows, columns);
+    else FN(load_any_rows)(tile, p, stride, rows, columns);
+}
+
+INLINE void FN(store_tile)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {
+    if (IS_PACKED(stride, columns)) FN(store_packed)(p, tile, rows, columns);
+    else if (REPAYS_INLINING(rows, columns)) FN(store_rows)(p, stride, tile, rows, columns);
+    else FN(store_any_rows)(p, stride, tile, rows, columns);
 }
 
 #else

@@ -14,7 +14,7 @@ from numfuse.backends.spelling import element_name, prelude, type_name
 from numfuse.backends.toolchain import Compiler
 from numfuse.kernels.ops import DTYPES
 
-from .vectors import COMPILERS, I64, build, call, load, most_lanes
+from .vectors import COMPILERS, DEFAULT, I64, build, call, load, most_lanes
 
 CONSTANT_STRIDES = {"back": -1, "2": 2, "3": 3, "4": 4}
 IDLE = np.iinfo(np.int64).min
@@ -39,6 +39,7 @@ BODIES = {
 # Constants take other paths, and so does a count that is known to be full.
 for access in ("load", "store"):
     BODIES[f"{access}_tile_3"] = re.sub(r"\b(stride|columns)\b", "3", BODIES[f"{access}_tile"])
+    BODIES[f"{access}_tile_2"] = re.sub(r"\bcolumns\b", "2", BODIES[f"{access}_tile"])
     for label, stride in CONSTANT_STRIDES.items():
         body = re.sub(r"\bstride\b", str(stride), BODIES[f"{access}_strided"])
         full = re.sub(r"\bn\b", "W", body)
@@ -63,9 +64,10 @@ def source_for(compiler, types):
 
 
 def types_for(compiler):
-    return list(
-        dict.fromkeys((dtype, most_lanes(compiler, dtype, *beside)) for dtype in DTYPES for beside in ((), (I64,)))
-    )
+    """Each dtype at full width and beside 64-bit lanes. Other compilers get one dtype of each size and kind of code."""
+    dtypes = DTYPES if compiler == DEFAULT else map(np.dtype, ("?", "i2", "f4", "i8", "c8"))
+    pairs = ((dtype, most_lanes(compiler, dtype, *beside)) for dtype in dtypes for beside in ((), (I64,)))
+    return list(dict.fromkeys(pairs))
 
 
 @cache
@@ -119,7 +121,8 @@ class Primitives:
 
     def check_memory(self):
         lanes, lane = self.lanes, np.arange(self.lanes)
-        tiles = [("_tile_3", 3, 3), *(("_tile", lanes + 1, columns) for columns in (0, 1, lanes - 1, 99))]
+        tiles = [("_tile", lanes + 1, columns) for columns in (0, 1, lanes - 1, 99)]
+        tiles += [("_tile_2", 5, 2), ("_tile_3", 3, 3)]
         for count in (-70, 0, 1, lanes // 2, lanes - 1, lanes, lanes + 1, 300):
             self.round_trip("", np.where(lane < count, lane, IDLE), count)
             for stride in (1, 7, -3):
