@@ -141,6 +141,11 @@ def _batches(codes: list[Code]) -> list[list[Code]]:
     return batches
 
 
+def count_compile() -> None:
+    """For a kernel that another library compiles."""
+    _counts["compiles"] += 1
+
+
 def cache_info(cache_dir: str | None) -> CacheInfo:
     folder = store.folder_for(cache_dir)
     return CacheInfo(_counts["compiles"], _counts["disk_hits"], store.size(folder) if folder else 0)

@@ -19,6 +19,35 @@ class Code(NamedTuple):
         return "\n".join([*self.prelude, "", self.function])
 
 
+class Grid(NamedTuple):
+    """How a GPU runs a kernel's tasks: each on a team of `lanes` threads, with `teams` of them in a block."""
+
+    blocks: int
+    teams: int
+    lanes: int
+    is_elementwise: bool  # then CuPy chooses the grid
+    addresses: tuple[tuple[int, int], ...]  # a parameter, and the buffer whose address it is to hold
+    scalars: tuple[tuple[int, int, int], ...]  # the same, and the parameter that takes a host's number instead
+
+
+class Matrices(NamedTuple):
+    """A stack of matrices in a buffer. Offset and strides are in bytes."""
+
+    buffer: int
+    offset: int
+    shape: Shape
+    strides: tuple[int, ...]
+
+
+class LibraryProduct(NamedTuple):
+    """A step that cuBLAS does."""
+
+    dtype: DType
+    left: Matrices
+    right: Matrices
+    out: Matrices
+
+
 class Kernel(NamedTuple):
     """One launch of `code`: `tasks` independent calls, in any order, on any threads."""
 
@@ -30,6 +59,7 @@ class Kernel(NamedTuple):
     schedule: str  # the loop tree, with each loop's role
     reason: str  # why the kernel ends where it does
     nodes: frozenset[Node] = frozenset()  # those of the plan's `fused` graph that it computes
+    launch: Grid | LibraryProduct | None = None  # on a GPU
 
     @property
     def source(self) -> str:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..kernels.choice import best_schedule
 from ..kernels.costs import WAKE_CYCLES
 from ..kernels.drawing import draw
+from ..kernels.gpu.eviction import is_for_library
 from ..kernels.graph import Graph
 from ..kernels.lowering import lower
 from ..kernels.nest import Nest, flops
@@ -17,12 +19,14 @@ from ..kernels.outline import outline_of
 from ..kernels.pipeline import nests_of, optimise
 from ..kernels.placement import Step, share_workspace
 from ..kernels.regions import dense_strides
-from ..kernels.statements import Function, Word
-from ..kernels.target import Target
+from ..kernels.statements import Function, Kept, Word
+from ..kernels.target import GPU, Target, scratch_room
 from ..kernels.tiling import task_count, task_tiles, with_scratch
+from .cuda.dialect import CudaPrinter
+from .cuda.grids import Licence, grid_of, is_elementwise, library_kernel, licence_of
 from .machine import host
 from .plan import Allocation, Code, Kernel, Plan
-from .printer import print_function
+from .printer import Printer
 
 MOST_BAKED_VARIANTS = 2
 
@@ -35,9 +39,7 @@ class Homes(NamedTuple):
 
 
 def make_plan(graph: Graph, options: Options, target: Target | None = None) -> Plan:
-    target = target or Target(
-        host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64")
-    )
+    target = target or (GPU if options.backend == "cuda" else _host_target())
     optimised, notes = optimise(graph, options, target)
     fused, steps, results, buffers = nests_of(optimised, options, target)
     temporaries = {k: size for k, size in enumerate(buffers.sizes, buffers.first) if k not in results}
@@ -53,29 +55,47 @@ def make_plan(graph: Graph, options: Options, target: Target | None = None) -> P
     return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
 
 
+def _host_target() -> Target:
+    return Target(host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64"))
+
+
 def make_kernel(step: Step, homes: Homes, target: Target) -> Kernel:
-    nest, scratch_bytes = with_scratch(step.nest)
+    if target.is_gpu and is_for_library(step.nest):
+        return library_kernel(step, homes.numbers, homes.offsets)
+    nest, tile_bytes = with_scratch(step.nest, target)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)
-    function, code, drawing = _generate(outline, target, _may_bake(outline, choice.shape.short))
-    tiles = task_tiles(nest, choice.schedule.roles, function.steps, choice.work, function.transposed)
-    kept = {}
-    for term, loop, positions, size in function.kept:
-        kept[term], scratch_bytes = scratch_bytes, scratch_bytes + -(-size * (tiles[loop] // positions + 1) // 64) * 64
+    bake, licence = _may_bake(outline, choice.shape.short), licence_of(nest) if target.is_gpu else None
+    for frugal in (False, True):
+        function, code, drawing = _generate(outline, target, bake, frugal, licence)
+        tiles = task_tiles(nest, choice.schedule.roles, function, choice.work, target)
+        *kept, scratch_bytes = accumulate((_kept_bytes(each, tiles) for each in function.kept), initial=tile_bytes)
+        if not target.is_gpu or scratch_bytes <= scratch_room(function.lanes):
+            break
     parameters = tuple(_value(word, nest, tiles, homes, kept) for word in function.words)
     tasks = task_count(nest, tiles)
     threaded = tasks > 1 and choice.work > 2 * WAKE_CYCLES
-    return Kernel(
-        code, parameters, tasks, threaded, scratch_bytes, drawing.format(*nest.extents), step.reason, step.nodes
-    )
+    grid = grid_of(outline, function, parameters, tasks, scratch_bytes) if target.is_gpu else None
+    schedule = drawing.format(*nest.extents)
+    return Kernel(code, parameters, tasks, threaded, scratch_bytes, schedule, step.reason, step.nodes, grid)
+
+
+def _kept_bytes(kept: Kept, tiles: Sequence[int]) -> int:
+    steps = 1 if kept.loop is None else tiles[kept.loop] // kept.step + 1
+    return -(-kept.bytes_per_step * steps // 64) * 64
 
 
 @lru_cache(maxsize=4096)
-def _generate(outline: Nest, target: Target, bake: bool) -> tuple[Function, Code, str]:
-    shape = best_schedule(outline, target).shape
+def _generate(
+    outline: Nest, target: Target, bake: bool, frugal: bool, licence: Licence | None
+) -> tuple[Function, Code, str]:
+    shape = best_schedule(outline, target).shape._replace(is_frugal=frugal)
     function = lower(outline, shape, bake)
     unrolled = outline.unrolled | shape.short if bake else outline.unrolled
-    return function._replace(body=()), print_function(function, target), draw(outline, shape.roles, unrolled)
+    printer = (
+        CudaPrinter(function, is_elementwise(outline, function), licence) if licence else Printer(function, target)
+    )
+    return function._replace(body=()), printer.code(), draw(outline, shape.roles, unrolled)
 
 
 def _may_bake(outline: Nest, short: frozenset[int]) -> bool:
@@ -94,9 +114,10 @@ def _baked_lengths(_terms: object) -> set[tuple[int, ...]]:
     return set()
 
 
-def _value(word: Word, nest: Nest, tiles: Sequence[int], homes: Homes, kept: Mapping[int, int]) -> int:
-    term = nest.terms[word.term]
+def _value(word: Word, nest: Nest, tiles: Sequence[int], homes: Homes, kept: Sequence[int]) -> int:
     match word.kind:
+        case "scalar":
+            return 0  # until a launch puts a number there
         case "extent":
             return nest.extents[word.loop]
         case "tile":
@@ -106,8 +127,9 @@ def _value(word: Word, nest: Nest, tiles: Sequence[int], homes: Homes, kept: Map
         case "kept":
             return kept[word.term]
         case "constant" | "bits":
-            bits = (word.bits or term.bits)[8 * word.access :][:8]
+            bits = (word.bits or nest.terms[word.term].bits)[8 * word.access :][:8]
             return int.from_bytes(bits.ljust(8, b"\0"), "little", signed=True)
+    term = nest.terms[word.term]
     place = term.accesses[word.access]
     match word.kind:
         case "buffer":

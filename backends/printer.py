@@ -15,6 +15,7 @@ from ..kernels.statements import (
     Multiply,
     Pointer,
     Primitive,
+    Stash,
     Statement,
     Value,
     Vectors,
@@ -27,19 +28,26 @@ from .store import digest
 SIGNATURE = "void {}(char *const *buffers, const i64 *parameters, i64 task, char *scratch)"
 
 
-def print_function(function: Function, target: Target) -> Code:
-    printer = _Printer(function.lanes, target)
-    body = "\n".join(printer.block(function.body))
-    name = f"kernel_{digest(body.encode())[:16]}"
-    blocks = (*prelude(printer.uses), *sorted(printer.products))
-    return Code(name, blocks, f"{SIGNATURE.format(name)}\n{{\n{body}\n}}\n")
+class Printer:
+    """For one function. Another dialect overrides what it spells differently."""
 
+    index = "i64"  # the type of positions and strides
 
-class _Printer:
-    def __init__(self, lanes: int, target: Target) -> None:
-        self.lanes, self.target = lanes, target
+    def __init__(self, function: Function, target: Target) -> None:
+        self.function, self.lanes, self.target = function, function.lanes, target
         self.uses: set[tuple[str, tuple[DType, ...], DType, int]] = set()
         self.products: set[str] = set()
+
+    def code(self) -> Code:
+        body = "\n".join(self.block(self.function.body))
+        name = "kernel_" + digest(self.opening("").encode(), body.encode())[:16]
+        return Code(name, (*self.headers(), *sorted(self.products)), f"{self.opening(name)}\n{body}\n}}\n")
+
+    def opening(self, name: str) -> str:
+        return f"{SIGNATURE.format(name)}\n{{"
+
+    def headers(self) -> tuple[str, ...]:
+        return prelude(self.uses)
 
     def block(self, statements: Iterable[Statement]) -> Iterator[str]:
         return (f"    {line}" for statement in statements for line in self.lines(statement))
@@ -51,16 +59,16 @@ class _Printer:
             case Assign(name, value):
                 yield f"{name} = {self.value(value)};"
             case Integer(name, value):
-                yield f"const i64 {name} = {self.value(value)};"
+                yield f"const {self.index if isinstance(value, str) else 'i64'} {name} = {self.value(value)};"
             case Pointer(name, dtype, base, offset, mutable):
                 pointer = f"{'' if mutable else 'const '}{element_name(dtype)} *"
                 yield f"{pointer}{name} = ({pointer}){base} + {offset};"
-            case Vectors(name, dtype, None):
-                yield f"{type_name(dtype, self.lanes)} {name}[{self.lanes}];"
-            case Vectors(name, dtype, address):
+            case Vectors(name, dtype, count):
+                yield f"{type_name(dtype, self.lanes)} {name}[{count}];"
+            case Stash(name, dtype, address):
                 yield f"{type_name(dtype, self.lanes)} *{name} = (void *)({address});"
             case For(name, start, stop, step, body):
-                yield f"for (i64 {name} = {start}; {name} < {stop}; {name} += {step}) {{"
+                yield f"for ({self.index} {name} = {start}; {name} < {stop}; {name} += {step}) {{"
                 yield from self.block(body)
                 yield "}"
             case Primitive():

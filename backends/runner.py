@@ -38,15 +38,19 @@ class Runner(Protocol):
     def __call__(self, *inputs: Any) -> tuple[np.ndarray[Any, Any], ...]: ...
 
 
-_runners: OrderedDict[tuple[Graph, Options], Runner] = OrderedDict()
+_runners: OrderedDict[tuple[Graph, Options, bool], Runner] = OrderedDict()
 
 
-def compiled(graph: Graph, options: Options) -> Runner:
+def compiled(graph: Graph, options: Options, on_device: bool = False) -> Runner:
+    """With `on_device`, inputs may be CuPy arrays too, and the results are."""
     # Other threads may evict at any moment; each single step on the dictionary is atomic.
-    key = (graph, options)
+    key = (graph, options, on_device)
     if (runner := _runners.get(key)) is None:
-        runner = runner_of(make_plan(graph, options._replace(backend="c")), options)
-        runner = _runners[key] = _checked(runner, options) if runner.plan.is_checked else runner
+        if on_device or options.backend == "cuda":
+            runner = _device_runner(graph, options, on_device)
+        else:
+            runner = runner_of(make_plan(graph, options._replace(backend="c")), options)
+        runner = _runners[key] = _checked(runner, options, on_device) if runner.plan.is_checked else runner
     with suppress(KeyError):
         _runners.move_to_end(key)
     if len(_runners) > MAX_PLANS:
@@ -54,21 +58,28 @@ def compiled(graph: Graph, options: Options) -> Runner:
     return runner
 
 
-def _checked(reordered: Runner, options: Options) -> Runner:
+def _device_runner(graph: Graph, options: Options, keeps_results: bool) -> Runner:
+    from .cuda import device, launcher
+
+    device.require()
+    return launcher.DeviceLauncher(make_plan(graph, options._replace(backend="cuda")), keeps_results)
+
+
+def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
     """Runs the written order instead, for values on which reordered products would overflow or underflow."""
 
     def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
         results = reordered(*inputs)
         if results[-1]:
             return results[:-1]
-        return compiled(reordered.plan.graph, options._replace(reorder_matmul=False))(*inputs)
+        return compiled(reordered.plan.graph, options._replace(reorder_matmul=False), on_device)(*inputs)
 
     run.plan = reordered.plan  # type: ignore[attr-defined]
     return run  # type: ignore[return-value]
 
 
 def is_cached(graph: Graph, options: Options) -> bool:
-    return (graph, options) in _runners
+    return (graph, options, False) in _runners
 
 
 def clear(cache_dir: str | None) -> None:

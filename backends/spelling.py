@@ -7,7 +7,7 @@ through float32, bools through bit operators, casts in steps.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -163,10 +163,14 @@ def spell(op: str, operand_dtypes: Sequence[DType], result_dtype: DType, lanes: 
     return _pattern(op, tuple(operand_dtypes), result_dtype, lanes).text.format(*operands)
 
 
-def prelude(uses: Iterable[Use]) -> tuple[str, ...]:
-    """The blocks of preprocessor lines that these ops and primitives need. Each follows those that it needs."""
+def prelude(uses: Iterable[Use], instead: Mapping[str, str] | None = None) -> tuple[str, ...]:
+    """The blocks of preprocessor lines that these ops and primitives need. Each follows those that it needs.
+
+    `instead` has the headers that another target puts in the place of the processor's.
+    """
     ordered = sorted(uses, key=lambda use: (use[0], [dtype.str for dtype in use[1]], use[2].str, use[3]))
-    return tuple(dict.fromkeys(block for use in ordered for block in _blocks(use)))
+    blocks = (_block(each, use[3], (instead or {}).get(each.header)) for use in ordered for each in _instances(use))
+    return tuple(dict.fromkeys(blocks))
 
 
 def _stem(dtype: DType) -> str:
@@ -183,15 +187,14 @@ def _part(dtype: DType) -> DType:
 
 
 @cache
-def _blocks(use: Use) -> tuple[str, ...]:
-    name, operand_dtypes, result_dtype, lanes = use
+def _instances(use: Use) -> tuple[Instance, ...]:
+    name, operand_dtypes, result_dtype, _ = use
     if name in OPS:
         wanted = _pattern(*use).instances
     else:
         dtypes = (*operand_dtypes, result_dtype)
         wanted = tuple(Instance(header, dtype) for dtype in dtypes if (header := _HEADERS[_family(dtype)].get(name)))
-    instances = [Instance("cpu/lanes.h", BOOL), *(needed for instance in wanted for needed in _closure(instance))]
-    return tuple(_block(instance, lanes) for instance in instances)
+    return Instance("cpu/lanes.h", BOOL), *(needed for instance in wanted for needed in _closure(instance))
 
 
 def _closure(instance: Instance) -> list[Instance]:
@@ -205,9 +208,10 @@ def _closure(instance: Instance) -> list[Instance]:
     return [*(indirect for needed in needs for indirect in _closure(needed)), instance]
 
 
-def _block(instance: Instance, lanes: int) -> str:
+@cache
+def _block(instance: Instance, lanes: int, header: str | None) -> str:
     source = "" if instance.source is None else f"#define SOURCE {_stem(instance.source)}\n"
-    return f'{source}#define TYPE {_stem(instance.dtype)}\n#define W {lanes}\n#include "{instance.header}"'
+    return f'{source}#define TYPE {_stem(instance.dtype)}\n#define W {lanes}\n#include "{header or instance.header}"'
 
 
 @cache

@@ -98,9 +98,13 @@ def identity(compiler: Compiler) -> bytes:
     """Everything but the source that decides a library's bytes, found without running the compiler."""
     programs = [os.stat(path) for path in map(shutil.which, compiler.command) if path]  # CC may be "ccache gcc"
     versions = [(program.st_size, program.st_mtime_ns) for program in programs]
+    return f"{(compiler, FLAGS, versions)!r}\0{headers()}".encode()
+
+
+def headers() -> str:
+    """The text of them all."""
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(CSRC) for name in names]
-    headers = [read_csrc(path) for path in sorted(paths) if path.endswith(".h")]
-    return "\0".join([repr((compiler, FLAGS, versions)), *headers]).encode()
+    return "\0".join(read_csrc(path) for path in sorted(paths) if path.endswith(".h"))
 
 
 def read_csrc(name: str) -> str:

@@ -32,7 +32,7 @@ class Costs:
             {lane: self.pass_cycles(path, each, lane) for lane in (None, *space.may_lane.intersection(path))}
             for path, each in passes(space.tree)
         ]
-        self.fixed = memory_cycles(self.nest) + product_cycles(space, target)
+        self.fixed = memory_bytes(self.nest) / BYTES_PER_CYCLE + product_cycles(space, target)
 
     def cycles(self, roles: Sequence[Role | None]) -> float:
         lanes = loops_with(Role.LANE, roles)
@@ -109,13 +109,13 @@ class Costs:
         return 8 if downwards and is_far and loop not in self.space.may_block else 1
 
 
-def memory_cycles(nest: Nest) -> float:
+def memory_bytes(nest: Nest) -> int:
     moved = 0
     for term in nest.terms:
         for place in term.accesses:
             if place.buffer not in (SCRATCH, NOWHERE):
                 moved += term.dtype.itemsize * nest.size(loop for loop, stride in enumerate(place.strides) if stride)
-    return moved / BYTES_PER_CYCLE
+    return moved
 
 
 def product_cycles(space: Space, target: Target) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import accumulate
 from typing import TypeAlias
 
 from .frame import At, Frame
@@ -48,6 +49,10 @@ class Folder:
 
     def step(self) -> None:
         frame = self.frame
+        if self.term.kind is Kind.SCAN and frame.lane == self.loop and frame.pack > 1:
+            for first in range(0, frame.copies[self.loop], frame.pack):
+                self.scan_pack([self.at | {self.loop: first + k} for k in range(frame.pack)])
+            return
         for copy in frame.instances([self.loop]):
             at = self.at | copy
             values = self.next_values(at)
@@ -63,15 +68,29 @@ class Folder:
     def scan_step(self, values: State, at: At) -> None:
         frame, (carry,), dtype = self.frame, self.accumulators, self.dtypes[0]
         in_lanes = frame.lane == self.loop
-        for distance in self.distances() if in_lanes else ():
-            earlier = frame.primitive("shift_lanes", dtype, values[0], self.start[0], str(distance))
-            values = self.combine((earlier,), values)
+        values = self.scan_lanes(values) if in_lanes else values
         result = self.combine(carry, values)
         frame.define(self.position, at, result[0])
         # Adding the last lane again keeps the shuffle out of the chain from one trip to the next.
         self.assign(
             carry, self.combine(carry, (frame.primitive("last_lane", dtype, values[0]),)) if in_lanes else result
         )
+
+    def scan_pack(self, members: list[At]) -> None:
+        """Each lane scans its own neighbouring values, so that only their totals cross the lanes."""
+        frame, (carry,), dtype = self.frame, self.accumulators, self.dtypes[0]
+        running = list(accumulate(map(self.next_values, members), self.combine))
+        (totals,) = self.scan_lanes(running[-1])
+        before = self.combine(carry, (frame.primitive("shift_lanes", dtype, totals, self.start[0], "1"),))
+        for at, values in zip(members, running, strict=True):
+            frame.define(self.position, at, self.combine(before, values)[0])
+        self.assign(carry, self.combine(carry, (frame.primitive("last_lane", dtype, totals),)))
+
+    def scan_lanes(self, values: State) -> State:
+        for distance in self.distances():
+            earlier = self.frame.primitive("shift_lanes", self.dtypes[0], values[0], self.start[0], str(distance))
+            values = self.combine((earlier,), values)
+        return values
 
     def end_segment(self) -> None:
         """Kahan's summation over the segments' sums, so that the error does not grow with the length."""

@@ -14,7 +14,7 @@ from .nest import NOWHERE, SCRATCH, Kind, Loops, Nest, free_loops
 from .outline import FAR
 from .schedule import Role
 from .shaping import Shape
-from .statements import Apply, For, Integer, Let, Pointer, Primitive, Statement, Value, Word
+from .statements import Apply, For, Integer, Kept, Let, Pointer, Primitive, Stash, Statement, Value, Word
 
 At: TypeAlias = dict[int, int]  # which copy, for each loop that is written out
 
@@ -28,11 +28,13 @@ class Frame:
         self.nest, self.shape, self.lanes, self.unrolled = nest, shape, shape.lanes, unrolled
         self.free = free_loops(nest.terms)
         self.words: list[Word] = []
+        self.kept: list[Kept] = []
         self.head: list[Statement] = []  # what is read from the parameters, once
         self.block: list[Statement] = []  # where statements go now
         self.copies: dict[int, int] = {loop: nest.extents[loop] for loop in unrolled}
         self.lane: int | None = None  # the open lane loop
         self.is_full = True  # whether all of its lanes are known to be in range
+        self.pack = 1  # how many neighbouring positions of that loop each lane takes at once
         self._values: dict[tuple[int, tuple[int, ...]], str] = {}
         self._declared: dict[object, str] = {}
         self._serial = 0
@@ -73,10 +75,10 @@ class Frame:
     # Loops
 
     @contextmanager
-    def loop(self, name: str, start: str, stop: str, step: int) -> Iterator[None]:
+    def loop(self, name: str, start: str, stop: str, step: int, unroll: int = 0) -> Iterator[None]:
         outer, self.block = self.block, []
         yield
-        outer.append(For(name, start, stop, step, tuple(self.block)))
+        outer.append(For(name, start, stop, step, tuple(self.block), unroll))
         self.block = outer
 
     def bounds(self, loop: int) -> tuple[str, str]:
@@ -94,8 +96,14 @@ class Frame:
     def position(self, loop: int, at: At) -> str:
         if loop in self.unrolled:
             return str(at[loop])
-        ahead = at.get(loop, 0) * self.lanes
+        group, within = divmod(at.get(loop, 0), self.pack)
+        ahead = group * self.pack * self.lanes + within
         return f"({loop_name(loop)} + {ahead})" if ahead else loop_name(loop)
+
+    def lane_stride(self, term: int) -> str:
+        """How far apart the elements of neighbouring lanes are."""
+        stride = "0" if self.lane is None else self.stride(term, self.lane)
+        return stride if self.pack == 1 or stride == "0" else f"{self.pack} * {stride}"
 
     def _cut_tasks(self) -> None:
         """The task's number says which tile of each block loop is its own, the innermost varying fastest."""
@@ -119,6 +127,10 @@ class Frame:
         self.words.append(word)
         return f"parameters[{len(self.words) - 1}]"
 
+    def buffer(self, word: Word) -> str:
+        number = self.word(word)
+        return f"parameters.addresses[{len(self.words) - 1}]" if self.shape.is_team else f"buffers[{number}]"
+
     def integer(self, name: str, word: Word) -> str:
         if word not in self._declared:
             self.head.append(Integer(name, self.word(word)))
@@ -134,6 +146,14 @@ class Frame:
     def literal(self, stem: str, value: object, dtype: DType) -> str:
         return self.parameter(self.fresh(stem), dtype, Word("bits", bits=np.array(value, dtype).tobytes()))
 
+    def stash(self, key: object, stem: str, dtype: DType, kept: Kept, pitch: int) -> str:
+        """The array of vectors in scratch that `key` stands for."""
+        if (stem, key) not in self._declared:
+            name = self._declared[stem, key] = self.fresh(stem)
+            self.head.append(Stash(name, dtype, f"scratch + {self.word(Word('kept', len(self.kept)))}", pitch))
+            self.kept.append(kept)
+        return self._declared[stem, key]
+
     def pointer(self, term: int, access: int = 0) -> str:
         """To the element that a term accesses when every loop is at 0."""
         if (term, access) not in self._declared:
@@ -142,7 +162,7 @@ class Frame:
             is_written = owner.kind in (Kind.STORE, Kind.STAGE) or access == 2
             stem = "tile" if place.buffer == SCRATCH else "out" if is_written else "in"
             name = self._declared[term, access] = self.fresh(stem)
-            base = None if place.buffer < 0 else f"buffers[{self.word(Word('buffer', term, access))}]"
+            base = None if place.buffer < 0 else self.buffer(Word("buffer", term, access))
             offset = self.word(Word("offset", term, access))
             for loop, stride in enumerate(place.tile_strides):
                 if stride:

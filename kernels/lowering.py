@@ -9,32 +9,35 @@ from .folding import SEGMENT, Folder
 from .frame import At, Frame, loop_name
 from .nest import Kind, Nest
 from .schedule import Role
-from .shaping import Shape
-from .statements import Apply, Assign, Function, Integer, Kept, Multiply, Vectors, Word
+from .shaping import LIGHT, Shape
+from .statements import Apply, Assign, Barrier, Function, Integer, Kept, Multiply, Word
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
 from .tree import Body, Pass, loop_tree, terms_of
+
+EARLY_LOADS = 8  # any more would hold too many registers
 
 
 def lower(outline: Nest, shape: Shape, bake: bool) -> Function:
     """With `bake`, short loops are written out, and the function serves only their present lengths."""
     unrolled = outline.unrolled | shape.short if bake else outline.unrolled
     lowering = _Lowering(Frame(outline, shape, unrolled))
-    lowering.body(loop_tree(outline, unrolled), None, [], [])
+    lowering.body(loop_tree(outline, unrolled, may_keep=not shape.is_frugal), None, [], [])
     frame = lowering.frame
     pairs = zip(shape.roles, shape.copies, strict=True)
     steps = tuple(shape.lanes * max(copies, 1) if Role.LANE in role else 1 for role, copies in pairs)
-    kept = tuple(kept for kept, _ in lowering.kept.values())
-    return Function((*frame.head, *frame.block), shape.lanes, tuple(frame.words), kept, steps, (*lowering.transposed,))
+    words, kept = tuple(frame.words), tuple(frame.kept)
+    return Function((*frame.head, *frame.block), shape.lanes, words, kept, steps, (*lowering.transposed,))
 
 
 class _Lowering:
     def __init__(self, frame: Frame) -> None:
         self.frame, self.nest, self.shape = frame, frame.nest, frame.shape
-        self.kept: dict[int, tuple[Kept, str]] = {}
         self.transposed: set[int] = set()
 
     def body(self, items: Body, loop: int | None, folders: Sequence[Folder], tiles: Sequence[Tile]) -> None:
-        for item in items:
+        if any(self.ends_stage(item, loop) for item in terms_of(items)):
+            self.barrier()  # the tile's last values may still be in use
+        for item in self.loads_first(items) if self.shape.is_team else items:
             if isinstance(item, Pass):
                 self.one_pass(item)
             elif scans := [folder for folder in folders if folder.position == item]:
@@ -45,6 +48,20 @@ class _Lowering:
                     use_tile(self.frame, tile, tile.at, column_of(tile))
             else:
                 self.term(item, loop)
+
+    def loads_first(self, items: Body) -> list[int | Pass]:
+        """A GPU's compiler moves no load across a branch, and a thread should wait for all of its loads at once."""
+        loads = [k for k in terms_of(items) if self.nest.terms[k].kind is Kind.LOAD and not self.nest.terms[k].args]
+        return sorted(items, key=lambda item: item not in loads[:EARLY_LOADS])
+
+    def ends_stage(self, position: int, loop: int | None) -> bool:
+        """A STAGE stands both in its passes, where it stores, and after them."""
+        term = self.nest.terms[position]
+        return term.kind is Kind.STAGE and loop not in term.loops
+
+    def barrier(self) -> None:
+        if self.shape.is_team:
+            self.frame.block.append(Barrier())
 
     def term(self, position: int, loop: int | None) -> None:
         frame, term = self.frame, self.nest.terms[position]
@@ -66,7 +83,9 @@ class _Lowering:
                         folder.written_out()
             case Kind.PRODUCT:
                 self.product(position)
-            case _ if term.kind is not Kind.STAGE or loop in term.loops:
+            case _ if self.ends_stage(position, loop):
+                self.barrier()
+            case _:
                 transfer(frame, position)
 
     def folders(self, position: int) -> list[Folder]:
@@ -111,10 +130,10 @@ class _Lowering:
         if copies := self.shape.copies[loop]:
             step, tail = copies * frame.lanes, frame.fresh(f"{loop_name(loop)}_tail")
             frame.block.append(Integer(tail, f"{stop} - ({_length(start, stop)} & {step - 1})"))
-            frame.copies[loop] = copies
+            frame.copies[loop], frame.pack = copies, self.shape.packs[loop] if self.shape.is_team else 1
             self.segments(each, folders, start, tail, step)
             start = tail
-        frame.copies[loop], frame.is_full = 1, False
+        frame.copies[loop], frame.pack, frame.is_full = 1, 1, False
         if copies:
             self.trips(each, folders, [], start, stop, frame.lanes)
         else:
@@ -146,7 +165,7 @@ class _Lowering:
         self, each: Pass, folders: Sequence[Folder], tiles: Sequence[Tile], start: str, stop: str, step: int
     ) -> None:
         frame = self.frame
-        with frame.loop(loop_name(each.loop), start, stop, step):
+        with frame.loop(loop_name(each.loop), start, stop, step, self.unrolling(each)):
             for term in each.recalls:
                 for at in frame.instances(frame.free[term]):
                     frame.define(term, at, frame.let(self.nest.terms[term].dtype, self.kept_at(term, each.loop, at)))
@@ -158,21 +177,29 @@ class _Lowering:
                 if folder.position in each.feeds:
                     folder.step()
 
+    def unrolling(self, each: Pass) -> int:
+        """A thread that walks a loop alone has several loads in flight only if the loop is written out."""
+        frame = self.frame
+        if each.loop == frame.lane:
+            return int(not frame.is_full and self.shape.copies[each.loop] > 0)  # a tail has few trips
+        is_light = len(terms_of(each.body)) == len(each.body) <= LIGHT
+        return 4 if is_light and frame.lane is not None else 0
+
     def kept_at(self, term: int, loop: int, at: At) -> str:
         """The scratch vector for one copy of a term at the present position of `loop`."""
         frame, dtype = self.frame, self.nest.terms[term].dtype
         others = sorted(at.keys() - {loop})
         widths = [max(frame.copies[other], self.shape.copies[other]) for other in others]
         step = frame.lanes if loop == frame.lane else 1
-        if term not in self.kept:
-            size = prod(widths) * frame.lanes * max(dtype.itemsize, 8)
-            self.kept[term] = Kept(term, loop, step, size), frame.fresh("kept")
-            frame.head.append(Vectors(self.kept[term][1], dtype, f"scratch + {frame.word(Word('kept', term))}"))
-        slot = _length(frame.bounds(loop)[0], frame.position(loop, at))
+        size = prod(widths) * frame.lanes * (dtype.itemsize if self.shape.is_team else max(dtype.itemsize, 8))
+        name = frame.stash(term, "kept", dtype, Kept(loop, step, size), frame.lanes)
+        # A slot is its lane's own, so copies take slots in turn however they are packed.
+        ahead = at.get(loop, 0) * step
+        slot = _length(frame.bounds(loop)[0], f"({loop_name(loop)} + {ahead})" if ahead else loop_name(loop))
         slot = f"{slot} >> {step.bit_length() - 1}" if step > 1 else slot
         for other, width in zip(others, widths, strict=True):
             slot = f"({slot}) * {width} + {at[other]}" if width > 1 else slot
-        return f"{self.kept[term][1]}[{slot}]"
+        return f"{name}[{slot}]"
 
 
 def _length(start: str, stop: str) -> str:

@@ -44,9 +44,8 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))
     staged: list[Step] = []
     for step in steps:
-        *early, last = in_stages(step.nest, target, buffers.new)
-        reason = "it makes partial results, so that tasks can share a long loop"
-        staged += [*(Step(nest, reason, step.nodes) for nest in early), step._replace(nest=last)]
+        pieces = in_stages(step.nest, target, buffers.new)
+        staged += [Step(nest, reason or step.reason, step.nodes) for nest, reason in pieces]
     return Placed(graph, staged, results, buffers)
 
 

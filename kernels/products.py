@@ -6,8 +6,24 @@ from math import prod
 
 import numpy as np
 
-from .graph import Constant, Graph, Input, Map, Matmul, Node, Panels, Reduce, Region, View, cast, rewrite, walk
-from .regions import arrangement, box, broadcast, dense_strides, strides_through, view, whole
+from .graph import (
+    Constant,
+    Empty,
+    Graph,
+    Input,
+    Map,
+    Matmul,
+    Node,
+    Panels,
+    Reduce,
+    Region,
+    Update,
+    View,
+    cast,
+    rewrite,
+    walk,
+)
+from .regions import arrangement, box, broadcast, dense_strides, strides_through, transpose, view, whole
 from .reshapes import reshape
 from .target import Target
 
@@ -15,12 +31,19 @@ THIN = 4  # an axis this short would leave most of a register tile idle
 PACKED_ROWS = 32  # with fewer rows on the left, packing the right costs more than it saves
 DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
 DEPTH_SHARE = 512
+STRIP = 128
 FLOAT32 = np.dtype(np.float32)
 
 
 def lower_products(graph: Graph, target: Target) -> Graph:
     def rule(node: Node) -> Node:
-        return _product(node.operands[0], node.operands[1], target) if isinstance(node, Matmul) else node
+        if not isinstance(node, Matmul):
+            return node
+        left, right = node.operands
+        is_gram = len(left.shape) == 2 and right is transpose(left, (1, 0))
+        if is_gram and left.shape[0] >= 2 * STRIP and left.shape[1] >= DEPTH_SHARE // 2 and not target.is_gpu:
+            return _symmetric(left, right, target)
+        return _product(left, right, target)
 
     has_products = any(isinstance(node, Matmul) for node in walk(graph.roots))
     return graph.with_roots(rewrite(graph.roots, rule)) if has_products else graph
@@ -49,7 +72,7 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return _shared_by_depth(left, right, target)
     # Packing pays where many rows meet each panel, unless the panel is compact as it stands.
     few_rows = prod(plain.shape[:-1]) // prod(right.shape[:-2]) < PACKED_ROWS * (4 if depth <= 128 else 1)
-    if row_stride and (few_rows or row_stride * dtype.itemsize <= DENSE_ROW_BYTES):
+    if target.is_gpu or (row_stride and (few_rows or row_stride * dtype.itemsize <= DENSE_ROW_BYTES)):
         return plain
     return Matmul(left, Panels(right, target.panel_width(dtype)))
 
@@ -89,13 +112,27 @@ def _in_real_parts(left: Node, right: Node, target: Target) -> Node:
     return Map("complex", left.dtype, *parts)
 
 
+def _symmetric(left: Node, right: Node, target: Target) -> Node:
+    """`x @ x.T` in strips of columns, each down to the diagonal and then mirrored: about half the work."""
+    side = left.shape[0]
+    width = max(side // (8 * STRIP), 1) * STRIP
+    result: Node = Empty(left.dtype, (side, side))
+    for start in range(0, side, width):
+        columns = range(start, min(start + width, side))
+        strip = _product(_sliced(left, 0, range(columns.stop)), _sliced(right, 1, columns), target)
+        result = Update(result, box([range(columns.stop), columns]), strip)
+        if start:
+            result = Update(result, box([columns, range(start)]), transpose(_sliced(strip, 0, range(start)), (1, 0)))
+    return result
+
+
 def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     """A small product of long rows has too few tiles to share out, so it becomes a sum of shallower products."""
     depth, dtype = left.shape[-1], left.dtype
     share = max(DEPTH_SHARE, depth // 256)
     count = depth // share
     stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
-    if not _row_stride(stacks.operands[1]):
+    if not (target.is_gpu or _row_stride(stacks.operands[1])):
         stacks = Matmul(stacks.operands[0], Panels(stacks.operands[1], target.panel_width(dtype)))
     total = Reduce("add", stacks, (len(stacks.shape) - 3,))
     if count * share == depth:

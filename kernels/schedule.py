@@ -10,6 +10,8 @@ from .nest import Kind, Loops, Nest, free_loops, keeps_order
 from .stages import runs_through
 from .tree import Body, loop_tree, passes, terms_of
 
+OPEN_LOOPS = 5
+
 
 class Role(Flag):
     SERIAL = 0
@@ -32,6 +34,7 @@ class Space(NamedTuple):
     paths: list[tuple[int, ...]]
     may_block: Loops
     may_lane: Loops
+    must_block: Loops
 
 
 def space_of(nest: Nest) -> Space:
@@ -45,7 +48,12 @@ def space_of(nest: Nest) -> Space:
         if any(each.loop in term.loops and keeps_order(term, nest.extents[each.loop]) for term in here):
             no_lanes.add(each.loop)
     every = frozenset(range(len(nest.extents)))
-    return Space(nest, tree, free_loops(nest.terms), paths, blockable(nest), every - no_lanes)
+    # In a very deep nest only the inner loops and the longest have a choice, which keeps the search small.
+    settled = every.difference(*(path[-OPEN_LOOPS:] for path in paths if not any(path == p[:-1] for p in paths)))
+    settled -= {max(every, key=nest.extents.__getitem__, default=0)}
+    may_block = blockable(nest)
+    must_block = (settled & may_block).union(loop for loop, tile in enumerate(nest.tiles) if tile)
+    return Space(nest, tree, free_loops(nest.terms), paths, may_block, every - no_lanes - settled, must_block)
 
 
 def blockable(nest: Nest) -> Loops:
@@ -64,8 +72,8 @@ def is_legal(space: Space, roles: Sequence[Role | None]) -> bool:
     for loop, role in enumerate(roles):
         if role is None:
             continue
-        is_cut = space.nest.tiles[loop] > 0
-        if (Role.BLOCK in role) != is_cut and (is_cut or loop not in space.may_block):
+        must_block = loop in space.must_block
+        if (Role.BLOCK in role) != must_block and (must_block or loop not in space.may_block):
             return False
         if Role.LANE in role and loop not in space.may_lane:
             return False

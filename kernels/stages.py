@@ -37,9 +37,9 @@ def runs_through(term: Term, loop: int) -> bool:
 
 def can_split(nest: Nest, loop: int) -> bool:
     whole = [term for term in nest.terms if runs_through(term, loop)]
-    is_depth = any(term.kind is Kind.PRODUCT and loop == term.loops[2] for term in nest.terms)
+    in_panels = any(term.kind is Kind.PRODUCT and loop in term.loops[1:] for term in nest.terms)
     ordered = any(keeps_order(term, nest.extents[loop]) for term in whole)
-    return bool(whole) and not (ordered or is_depth or loop in nest.unrolled)
+    return bool(whole) and not (ordered or in_panels or loop in nest.unrolled)
 
 
 def loop_to_split(nest: Nest) -> int | None:
@@ -54,9 +54,8 @@ def chunk_length(nest: Nest, loop: int) -> int:
     return max(wanted * nest.extents[loop] // elements // CHUNK_STEP, 1) * CHUNK_STEP
 
 
-def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]:
+def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) -> list[Nest]:
     """The partial results of the first folds over `loop`, perhaps their totals, and then the rest of the work."""
-    length = nest.tiles[loop] or chunk_length(nest, loop)
     chunks = len(nest.extents)  # the new loop
     wide = with_loops(nest, range(chunks + 1))
     wide = wide._replace(extents=(*nest.extents, -(-nest.extents[loop] // length)))
@@ -84,11 +83,14 @@ def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]
 
     cutter = _Cutter(wide, loop, new_buffer)
     moved: list[int] = []
+    reloaded: dict[int, int] = {}
     for k, term in enumerate(terms):
-        term = term._replace(args=tuple(moved[arg] for arg in term.args))
+        # Only what is inside the loop reads a total from memory: the totals themselves are all made in one kernel.
+        args = (reloaded.get(arg, moved[arg]) if inside[k] else moved[arg] for arg in term.args)
+        term = term._replace(args=tuple(args))
         moved.append(cutter.cut(term, free[k] - {loop}) if k in first else cutter.add(term))
         if k in totals:
-            moved[k] = cutter.stored(moved[k], free[k])
+            reloaded[k] = cutter.stored(moved[k], free[k])
     whole = wide._replace(terms=tuple(cutter.terms))
     chunked = whole._replace(tiles=replaced(whole.tiles, loop, length))
     pieces = [
@@ -97,10 +99,10 @@ def split(nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> list[Nest]
         (chunked if has_scan else whole, [moved[k] for k in rest]),
         (whole, [moved[k] for k in outer_stores]),
     ]
-    return [_tidied(only(piece, stores)) for piece, stores in pieces if stores]
+    return [tidied(only(piece, stores)) for piece, stores in pieces if stores]
 
 
-def _tidied(nest: Nest) -> Nest:
+def tidied(nest: Nest) -> Nest:
     """With its folds gone, a nest is free to take its loops in memory order again."""
     return nest if any(term.loops for term in nest.terms) else arranged(nest, set())
 

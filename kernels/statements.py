@@ -59,11 +59,24 @@ class Pointer(NamedTuple):
 
 
 class Vectors(NamedTuple):
-    """An array of vectors: one for each lane, or as many as fit at `address`."""
+    """An array of `count` vectors, in registers."""
 
     name: str
     dtype: DType
-    address: str | None = None
+    count: int
+
+
+class Stash(NamedTuple):
+    """An array of vectors in scratch. Each starts `pitch` elements after the last, which matters only on a GPU."""
+
+    name: str
+    dtype: DType
+    address: str
+    pitch: int
+
+
+class Barrier(NamedTuple):
+    """No lane goes on until all have come this far, and each then sees what the others have written."""
 
 
 class For(NamedTuple):
@@ -72,33 +85,35 @@ class For(NamedTuple):
     stop: str
     step: int
     body: tuple[Statement, ...]
+    unroll: int = 0  # the trips that a GPU's compiler is to write out; 0 leaves that to it
 
 
 class Multiply(NamedTuple):
-    """One tile of a matrix product; see csrc/product.h."""
+    """One tile of a matrix product; see product.h, in csrc/cpu and csrc/cuda."""
 
     dtype: DType
     args: tuple[str, ...]
 
 
-Statement: TypeAlias = Let | Assign | Integer | Pointer | Vectors | For | Primitive | Multiply
+Statement: TypeAlias = Let | Assign | Integer | Pointer | Vectors | Stash | Barrier | For | Primitive | Multiply
 
 
 class Word(NamedTuple):
     """What one of a kernel's parameters holds."""
 
-    kind: Literal["extent", "tile", "tiles", "buffer", "offset", "stride", "tile stride", "constant", "bits", "kept"]
-    term: int = 0
+    kind: Literal[
+        "extent", "tile", "tiles", "buffer", "offset", "stride", "tile stride", "constant", "bits", "kept", "scalar"
+    ]
+    term: int = 0  # or which of the function's `kept`
     access: int = 0  # or which eight bytes of a constant
     loop: int = 0
     bits: bytes = b""
 
 
 class Kept(NamedTuple):
-    """Scratch in which one pass over `loop` leaves a term for a later one."""
+    """Scratch in which one pass over `loop` leaves a term for a later one. With no loop, it is one tile."""
 
-    term: int
-    loop: int
+    loop: int | None
     step: int  # the positions of the loop that one vector holds
     bytes_per_step: int
 

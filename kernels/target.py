@@ -8,11 +8,16 @@ from .graph import DType
 
 PRODUCT_ROWS = 6  # the rows of a product's register tile
 
+WARP = 32
+BLOCK_THREADS = 256
+BLOCK_SCRATCH = 44 << 10  # of the 48 KB that a block may have on every device, less what lanes exchange values through
+
 
 class Target(NamedTuple):
     vector_bytes: int
     registers: int
     has_fma: bool
+    is_gpu: bool = False  # then a task's lanes are threads, its vectors their scalars, and its scratch shared memory
 
     def lanes(self, item_bytes: int) -> int:
         return self.vector_bytes // item_bytes
@@ -20,3 +25,11 @@ class Target(NamedTuple):
     def panel_width(self, dtype: DType) -> int:
         """The columns of a product's register tile: as many vectors as leave registers for the operands."""
         return self.lanes(dtype.itemsize) * (self.registers // (PRODUCT_ROWS + 2))
+
+
+GPU = Target(vector_bytes=16, registers=255, has_fma=True, is_gpu=True)
+
+
+def scratch_room(lanes: int) -> int:
+    """The most shared memory that a GPU's task may take. With more, too few threads would run at once."""
+    return min(lanes * 512, BLOCK_SCRATCH)

@@ -8,12 +8,15 @@ from math import ceil
 from .nest import SCRATCH, Access, Kind, Nest, Term, replaced
 from .schedule import Role, blockable
 from .stages import can_split, chunk_length
-from .target import PRODUCT_ROWS, Target
+from .statements import Function
+from .target import PRODUCT_ROWS, WARP, Target
 
 TASK_CYCLES = 6000  # at least; enough to forget the cost of taking a task
 MOST_TASKS = 256
 PRODUCT_TILE_BYTES = 1 << 18
 TRANSPOSE_TILE = 256
+GPU_THREADS = 1 << 20  # enough to fill a device several times, so that the last round counts for little
+PRODUCT_SLICES = 2 * 8 * 36  # the elements through which csrc/cuda/product.h passes its operands
 
 
 def with_product_tiles(nest: Nest, target: Target) -> Nest:
@@ -42,13 +45,14 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
     return nest._replace(tiles=tiles)
 
 
-def with_scratch(nest: Nest) -> tuple[Nest, int]:
+def with_scratch(nest: Nest, target: Target) -> tuple[Nest, int]:
     """Lays out the tiles that live in a task's scratch. Gives the bytes that they take, too."""
     places: dict[int, Access] = {}
-    total = 0
+    sizes = [term.dtype.itemsize for term in nest.terms if term.kind is Kind.PRODUCT and target.is_gpu]
+    total = PRODUCT_SLICES * max(sizes, default=0)
     for term in nest.terms:
         if term.kind in (Kind.STAGE, Kind.PRODUCT):
-            places[term.accesses[-1].offset], size = _scratch_tile(nest, term, total // term.dtype.itemsize)
+            places[term.accesses[-1].offset], size = _scratch_tile(nest, term, total // term.dtype.itemsize, target)
             total += _round_up(size * term.dtype.itemsize, 64)
     if not places:
         return nest, 0
@@ -59,35 +63,36 @@ def with_scratch(nest: Nest) -> tuple[Nest, int]:
     return nest._replace(terms=terms), total
 
 
-def _scratch_tile(nest: Nest, term: Term, offset: int) -> tuple[Access, int]:
+def _scratch_tile(nest: Nest, term: Term, offset: int, target: Target) -> tuple[Access, int]:
     strides = [0] * len(nest.extents)
     size = 1
     for loop in reversed(term.loops[:2]):
         strides[loop] = size
         length = nest.tiles[loop] or nest.extents[loop]
         line = 64 // term.dtype.itemsize
-        # A row takes an odd number of whole cache lines, so that the rows do not all compete for one cache set.
-        size *= (ceil(length / line) | 1) * line if size == 1 else _round_up(length, PRODUCT_ROWS)
+        # A row's length is odd, in lines or in elements, so that the rows do not all compete for one set or bank.
+        if target.is_gpu:
+            size *= length | 1 if size == 1 else length
+        else:
+            size *= (ceil(length / line) | 1) * line if size == 1 else _round_up(length, PRODUCT_ROWS)
     rewind = tuple(-stride * tile for stride, tile in zip(strides, nest.tiles, strict=True))
     return Access(SCRATCH, offset, tuple(strides), rewind), size
 
 
-def task_tiles(
-    nest: Nest, roles: Sequence[Role], steps: Sequence[int], cycles: float, square: Sequence[int]
-) -> list[int]:
-    """Cuts the block loops, outermost first, into tasks. A tile is a multiple of its loop's step.
-
-    `square` has the loops that some operand is transposed over: both are kept short, for the cache.
-    """
+def task_tiles(nest: Nest, roles: Sequence[Role], function: Function, cycles: float, target: Target) -> list[int]:
+    """Cuts the block loops, outermost first, into tasks. A tile is a multiple of its loop's step."""
     tiles = [fixed or extent for fixed, extent in zip(nest.tiles, nest.extents, strict=True)]
     free = [loop for loop, role in enumerate(roles) if Role.BLOCK in role and not nest.tiles[loop]]
-    for loop in set(free).intersection(square):
-        tiles[loop] = _even_share(tiles[loop], TRANSPOSE_TILE, 32)
-    wanted = min(cycles / TASK_CYCLES, MOST_TASKS)
+    if function.lanes == 1:  # neighbouring threads then take neighbouring elements
+        return [1 if loop in free else tile for loop, tile in enumerate(tiles)]
+    # The loops that some operand is transposed over are both kept short, for the cache.
+    for loop in set(free).intersection(function.transposed):
+        tiles[loop] = _even_share(tiles[loop], WARP if target.is_gpu else TRANSPOSE_TILE, 32)
+    wanted = GPU_THREADS / function.lanes if target.is_gpu else min(cycles / TASK_CYCLES, MOST_TASKS)
     for loop in free:
         pieces = int(wanted / task_count(nest, tiles))
-        if pieces > 1:
-            tiles[loop] = _round_up(ceil(tiles[loop] / pieces), steps[loop])
+        if pieces > 1 and not (target.is_gpu and loop in function.transposed):
+            tiles[loop] = _round_up(ceil(tiles[loop] / pieces), function.steps[loop])
     return tiles
 
 

@@ -8,7 +8,8 @@ from .frame import At, Frame, loop_name
 from .graph import INDEX
 from .nest import Kind
 from .patterns import Pattern, can_transpose, pattern_of
-from .statements import Assign, Integer, Primitive, Vectors
+from .statements import Assign, Integer, Kept, Primitive, Vectors, Word
+from .target import WARP
 
 
 class Tile(NamedTuple):
@@ -27,6 +28,8 @@ def tile_loop(frame: Frame, term: int, innermost: int | None) -> int | None:
     owner, extents = frame.nest.terms[term], frame.nest.extents
     if owner.kind not in (Kind.LOAD, Kind.STORE) or frame.lane is None:
         return None
+    if frame.shape.is_team and (frame.shape.is_frugal or frame.lanes != WARP or frame.pack > 1):
+        return None
     strides = owner.accesses[0].strides
     for loop in frame.unrolled:
         if strides[loop] == 1 and strides[frame.lane] == extents[loop] and can_transpose(owner):
@@ -38,15 +41,26 @@ def tile_loop(frame: Frame, term: int, innermost: int | None) -> int | None:
 def open_tiles(frame: Frame, term: int, across: int, first: str, columns: str) -> list[Tile]:
     dtype = frame.nest.terms[term].dtype
     tiles = [
-        Tile(term, at, across, frame.fresh("square"), first, columns)
+        Tile(term, at, across, _square(frame, term, at, across), first, columns)
         for at in frame.instances(frame.free[term] - {across})
     ]
     for tile in tiles:
-        frame.block.append(Vectors(tile.name, dtype))
+        if not frame.shape.is_team:
+            frame.block.append(Vectors(tile.name, dtype, frame.lanes))
         if frame.nest.terms[term].kind is Kind.LOAD:
             address, stride, rows = _corner(frame, tile)
             frame.block.append(Primitive("load_tile", dtype, (tile.name, address, stride, rows, columns)))
     return tiles
+
+
+def _square(frame: Frame, term: int, at: At, across: int) -> str:
+    """Threads transpose through scratch, where a spare element in each column keeps them to different banks."""
+    if not frame.shape.is_team:
+        return frame.fresh("square")
+    dtype, pitch = frame.nest.terms[term].dtype, frame.lanes + 1
+    columns = min(frame.nest.extents[across], frame.lanes) if across in frame.unrolled else frame.lanes
+    kept = Kept(None, 1, columns * pitch * dtype.itemsize)
+    return frame.stash((term, across, *at.items()), "square", dtype, kept, pitch)
 
 
 def use_tile(frame: Frame, tile: Tile, at: At, column: str) -> None:
@@ -74,8 +88,12 @@ def transfer(frame: Frame, position: int) -> None:
     """Emits every copy of a LOAD, GATHER, STORE or STAGE."""
     across = tile_loop(frame, position, None)
     if across is None:
-        for at in frame.instances(frame.free[position].union(frame.nest.terms[position].loops)):
-            _transfer_vector(frame, position, at)
+        term = frame.nest.terms[position]
+        is_packed = (
+            frame.pack > 1 and term.kind is not Kind.GATHER and pattern_of(term, frame.lane, ())[0] is Pattern.DENSE
+        )
+        for at in frame.instances(frame.free[position].union(term.loops)):
+            (_transfer_pack if is_packed else _transfer_vector)(frame, position, at)
         return
     extent = frame.nest.extents[across]
     for first in range(0, extent, frame.lanes):
@@ -84,6 +102,23 @@ def transfer(frame: Frame, position: int) -> None:
             for column in range(columns):
                 use_tile(frame, tile, tile.at | {across: first + column}, str(column))
             close_tile(frame, tile)
+
+
+def _transfer_pack(frame: Frame, position: int, at: At) -> None:
+    """The first of a lane's neighbouring copies moves them all."""
+    assert frame.lane is not None
+    if at[frame.lane] % frame.pack:
+        return
+    term, name = frame.nest.terms[position], frame.fresh("pack")
+    members = [(at | {frame.lane: at[frame.lane] + k}, f"{name}[{k}]") for k in range(frame.pack)]
+    frame.block.append(Vectors(name, term.dtype, frame.pack))
+    if term.kind is Kind.LOAD:
+        frame.block.append(Primitive("load_pack", term.dtype, (name, frame.address(position, at))))
+        for member, element in members:
+            frame.define(position, member, element)
+    else:
+        frame.block += [Assign(element, frame.value(term.args[0], member)) for member, element in members]
+        frame.block.append(Primitive("store_pack", term.dtype, (frame.address(position, at), name)))
 
 
 def _transfer_vector(frame: Frame, position: int, at: At) -> None:
@@ -100,12 +135,17 @@ def _transfer_vector(frame: Frame, position: int, at: At) -> None:
         frame.block.append(Integer(row, Primitive("first_lane", INDEX, (offsets,))))
         address += f" + {row}"
     pattern, _ = pattern_of(term, frame.lane, ())
-    if pattern is Pattern.UNIFORM or frame.lane is None:
+    args: tuple[str, ...]
+    place = term.accesses[0]
+    if frame.shape.is_team and term.kind is Kind.LOAD and not any(place.strides + place.tile_strides):
+        # A number from the host comes among the parameters, which saves a copy to the device.
+        suffix, args = "_scalar", (address, frame.parameter(frame.fresh("c"), term.dtype, Word("scalar", position)))
+    elif pattern is Pattern.UNIFORM or frame.lane is None:
         suffix, args = "_one", (address, *value)
-    elif pattern is Pattern.DENSE:
+    elif pattern is Pattern.DENSE and frame.pack == 1:
         suffix, args = "", (address, *value, frame.count(at))
     else:
-        suffix, args = "_strided", (address, frame.stride(position, frame.lane), *value, frame.count(at))
+        suffix, args = "_strided", (address, frame.lane_stride(position), *value, frame.count(at))
     if is_read:
         frame.define(position, at, frame.primitive("load" + suffix, term.dtype, *args))
     else:
@@ -116,7 +156,7 @@ def with_lane_steps(frame: Frame, position: int, first: str) -> str:
     """The integer vector `first`, plus how far each lane is along the term's access from the first lane."""
     term = frame.nest.terms[position]
     dtype = term.dtype if term.kind is Kind.INDEX else INDEX
-    if frame.lane is None or (stride := frame.stride(position, frame.lane)) == "0":
+    if (stride := frame.lane_stride(position)) == "0":
         return first
     steps = frame.primitive("lanes", dtype)
     if stride != "1":

@@ -24,9 +24,9 @@ class Pass(NamedTuple):
 Body: TypeAlias = tuple["int | Pass", ...]
 
 
-def loop_tree(nest: Nest, unrolled: Loops) -> Body:
+def loop_tree(nest: Nest, unrolled: Loops, may_keep: bool = True) -> Body:
     """Loops in `unrolled` get no pass: a term that varies with them is written out once for each position."""
-    return _Arranger(nest, unrolled).body(frozenset(), nest.stores, frozenset())
+    return _Arranger(nest, unrolled, LONGEST_KEPT * may_keep).body(frozenset(), nest.stores, frozenset())
 
 
 def passes(body: Body, path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Pass]]:
@@ -42,8 +42,8 @@ def terms_of(body: Body) -> list[int]:
 
 
 class _Arranger:
-    def __init__(self, nest: Nest, unrolled: Loops) -> None:
-        self.nest, self.terms = nest, nest.terms
+    def __init__(self, nest: Nest, unrolled: Loops, longest_kept: int) -> None:
+        self.nest, self.terms, self.longest_kept = nest, nest.terms, longest_kept
         self.free = [free - unrolled for free in free_loops(nest.terms)]
         # A sink consumes a value at every position of some loops. These are all the loops that it must be inside.
         self.reach = [
@@ -88,7 +88,7 @@ class _Arranger:
         makers = {
             term: place
             for place, item in enumerate(before)
-            if isinstance(item, Pass) and item.loop == loop and self.nest.extents[loop] <= LONGEST_KEPT
+            if isinstance(item, Pass) and item.loop == loop and self.nest.extents[loop] <= self.longest_kept
             for term in self.worth_keeping(item)
         }
         again = needed(self.terms, self.inputs(sinks), lambda k: k in known or k in makers)

@@ -1,7 +1,7 @@
 // Template over complex types: math functions. The C library takes the special values, and the rarer functions.
 
 INLINE WIDE_COMPLEX FN(wide_whole_power)(WIDE_COMPLEX base, WIDE_COMPLEX exponent) {
-    int n = __real__ exponent;
+    int n = WIDE_LIBM(creal)(exponent);
     WIDE_COMPLEX product = 1;
     for (int left = n < 0 ? -n : n; left; left >>= 1, base *= base)
         if (left & 1) product *= base;

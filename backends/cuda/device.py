@@ -1,0 +1,79 @@
+"""Every call that numfuse makes to CuPy. All of them use the current device and stream, and only `download` waits."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...kernels.graph import DType, Shape
+
+DeviceArray: TypeAlias = Any  # cupy.ndarray
+Memory: TypeAlias = Any  # cupy.cuda.MemoryPointer; adding a number of bytes gives another
+
+_INSTALL = "Install it with `pip install 'numfuse[cuda]'`, or `pip install cupy-cuda12x` for CUDA 12"
+
+
+def is_device_array(value: Any) -> bool:
+    """It does not import CuPy: whoever has such an array has done that."""
+    return type(value) is getattr(sys.modules.get("cupy"), "ndarray", None)
+
+
+def require() -> None:
+    """Raises unless kernels can run."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError(f"the cuda backend needs CuPy. {_INSTALL}.") from error
+    try:
+        cupy.cuda.runtime.getDevice()
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        message = f"the cuda backend found no device ({error}). It needs an NVIDIA GPU, with its driver installed."
+        raise RuntimeError(message) from None
+
+
+def _cupy() -> Any:
+    return sys.modules["cupy"]
+
+
+def current() -> int:
+    return int(_cupy().cuda.runtime.getDevice())
+
+
+def allocate(size: int) -> Memory:
+    """From CuPy's pool, which lends freed memory again only to work that is queued later on the same stream."""
+    return _cupy().cuda.alloc(size)
+
+
+def array_at(memory: Memory, dtype: DType, shape: Shape, strides: tuple[int, ...]) -> DeviceArray:
+    return _cupy().ndarray(shape, dtype, memory, strides)
+
+
+def upload(array: np.ndarray[Any, Any]) -> DeviceArray:
+    return _cupy().asarray(array)
+
+
+def download(array: DeviceArray) -> np.ndarray[Any, Any]:
+    """In C order."""
+    return _cupy().asnumpy(array)  # type: ignore[no-any-return]
+
+
+def matmul(left: DeviceArray, right: DeviceArray, out: DeviceArray) -> None:
+    _cupy().matmul(left, right, out=out)
+
+
+def raw_kernel(source: str, name: str, options: tuple[str, ...]) -> Callable[..., None]:
+    """`launch(grid, block, arguments, shared_mem=...)`. A NumPy array of one record is passed as a struct."""
+    return _cupy().RawKernel(source, name, options)  # type: ignore[no-any-return]
+
+
+def elementwise_kernel(source: str, function: str, count: int, options: tuple[str, ...]) -> Callable[..., None]:
+    """`launch(*words, size=...)`, which calls `function(words, i)` for each `i` below `size`."""
+    words = [f"word{k}" for k in range(count)]
+    parameters = ", ".join(f"int64 {word}" for word in words)
+    operation = function + "({{" + ", ".join(words) + "}}, i)"
+    return _cupy().ElementwiseKernel(  # type: ignore[no-any-return]
+        parameters, "", operation, f"each_{function}", preamble=source, no_return=True, options=options
+    )

@@ -1,0 +1,70 @@
+"""What a GPU needs to know of a kernel beyond its code: its grid, and which parameters are addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...kernels.gpu.costs import MULTIPROCESSORS
+from ...kernels.nest import NOWHERE, Access, Kind, Nest
+from ...kernels.placement import Step
+from ...kernels.statements import Function
+from ...kernels.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
+from ..plan import Code, Grid, Kernel, LibraryProduct, Matrices
+
+MOST_WORDS = 480  # a launch takes 4 KB of parameters; any more go through memory
+
+
+def is_elementwise(nest: Nest, function: Function) -> bool:
+    """Whether each element is a task on a thread of its own, so that it can be an ElementwiseKernel."""
+    is_map = not any(term.loops for term in nest.terms) and not function.kept
+    return is_map and function.lanes == 1 and len(function.words) <= MOST_WORDS
+
+
+class Licence(NamedTuple):
+    """What a kernel's code may take for granted, beyond its outline."""
+
+    is_narrow: bool  # positions, distances and task numbers fit 32 bits, with room for a last trip that overshoots
+    reads_only: bool  # it writes to no buffer that it reads
+
+
+def licence_of(nest: Nest) -> Licence:
+    def reach(place: Access) -> int:
+        steps = sum(abs(stride) * extent for stride, extent in zip(place.strides, nest.extents, strict=True))
+        return steps + abs(place.offset) * (place.buffer == NOWHERE)
+
+    reaches = [reach(place) for term in nest.terms for place in term.accesses]
+    written = {term.accesses[0].buffer for term in nest.terms if term.kind is Kind.STORE}
+    read = {place.buffer for term in nest.terms if term.kind is not Kind.STORE for place in term.accesses}
+    return Licence(max([nest.size(range(len(nest.extents))), *reaches]) < 1 << 30, written.isdisjoint(read))
+
+
+def grid_of(nest: Nest, function: Function, parameters: Sequence[int], tasks: int, scratch_bytes: int) -> Grid:
+    lanes = function.lanes
+    # Few tasks go in small blocks, so that every multiprocessor gets some.
+    spread = max(-(-tasks // (2 * MULTIPROCESSORS)), WARP // lanes)
+    teams = min(BLOCK_THREADS // lanes, BLOCK_SCRATCH // max(scratch_bytes, 1), spread)
+    words = list(enumerate(function.words))
+    values = {word.term: k for k, word in words if word.kind == "scalar" and not word.access}
+    buffers = [(k, word.term) for k, word in words if word.kind == "buffer"]
+    addresses = tuple((k, parameters[k]) for k, term in buffers if term not in values)
+    scalars = tuple((k, parameters[k], values[term]) for k, term in buffers if term in values)
+    return Grid(-(-tasks // teams), teams, lanes, is_elementwise(nest, function), addresses, scalars)
+
+
+def library_kernel(step: Step, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
+    nest = step.nest
+    product, _, store = nest.terms
+    (rows, columns, depth), size = product.loops, product.dtype.itemsize
+    batch = [loop for loop in range(len(nest.extents)) if loop not in product.loops]
+
+    def matrices(place: Access, *own: int) -> Matrices:
+        shape = [nest.extents[loop] if place.strides[loop] else 1 for loop in batch] + [nest.extents[k] for k in own]
+        strides = tuple(place.strides[loop] * size for loop in (*batch, *own))
+        offset = place.offset * size + offsets.get(place.buffer, 0)
+        return Matrices(numbers.get(place.buffer, place.buffer), offset, tuple(shape), strides)
+
+    left, right = matrices(product.accesses[0], rows, depth), matrices(product.accesses[1], depth, columns)
+    call = LibraryProduct(product.dtype, left, right, matrices(store.accesses[0], rows, columns))
+    code = Code("cublas", (), "// cupy.matmul(left, right, out=out)\n")
+    return Kernel(code, (), 1, True, 0, f"cuBLAS: {left.shape} @ {right.shape}", step.reason, step.nodes, call)

@@ -1,0 +1,49 @@
+"""Arrays on either side of the bus: the bytes that they span, and copies that keep their strides."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import device
+from .device import DeviceArray, is_device_array
+
+HostArray: TypeAlias = np.ndarray[Any, Any]
+
+_BYTE = np.dtype(np.uint8)
+
+
+def span(array: HostArray | DeviceArray) -> tuple[int, int]:
+    """Where its elements start and end, in bytes from its data pointer."""
+    if not array.size:
+        return 0, 0
+    reaches = [stride * (length - 1) for stride, length in zip(array.strides, array.shape, strict=True)]
+    return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
+
+
+def may_overlap(a: HostArray | DeviceArray, b: HostArray | DeviceArray) -> bool:
+    """`np.may_share_memory`, for arrays on either side. CuPy's own misses memory that it has imported twice."""
+    if is_device_array(a) != is_device_array(b):
+        return False
+    if not is_device_array(a):
+        return np.may_share_memory(a, b)
+    (a_start, a_end), (b_start, b_end) = ([x.data.ptr + end for end in span(x)] for x in (a, b))
+    return bool(max(a_start, b_start) < min(a_end, b_end))
+
+
+def to_device(array: HostArray) -> DeviceArray:
+    """A copy with the same strides, since a plan relies on them."""
+    start, end = span(array)
+    address = array.__array_interface__["data"][0] + start
+    interface = {"version": 3, "typestr": _BYTE.str, "shape": (end - start,), "data": (address, True)}
+    copy = device.upload(np.asarray(SimpleNamespace(__array_interface__=interface, owner=array)))
+    return device.array_at(copy.data + -start, array.dtype, array.shape, array.strides)
+
+
+def to_host(array: DeviceArray) -> HostArray:
+    """A copy with the same strides. It waits for the device."""
+    start, end = span(array)
+    copy = device.download(device.array_at(array.data + start, _BYTE, (end - start,), (1,)))
+    return np.ndarray(array.shape, array.dtype, copy, -start, array.strides)

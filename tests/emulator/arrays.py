@@ -1,0 +1,134 @@
+"""Device memory and arrays. Like CuPy's, they mix with no NumPy array, and become one only when asked to."""
+
+import ctypes
+import operator
+from collections import Counter
+from types import SimpleNamespace
+from weakref import WeakSet
+
+import numpy as np
+
+MARGIN = 256  # around each allocation, and its alignment
+POISON = 0xFF
+TRANSFERS = Counter()  # "uploads" and "waits"
+
+
+class Allocation:
+    live = WeakSet()
+
+    def __init__(self, size):
+        self.bytes = np.full(size + 3 * MARGIN, POISON, np.uint8)
+        self.start = MARGIN + -self.bytes.ctypes.data % MARGIN
+        self.end = self.start + size
+        self.live.add(self)
+
+    def is_intact(self):
+        return (self.bytes[: self.start] == POISON).all() and (self.bytes[self.end :] == POISON).all()
+
+
+class MemoryPointer:
+    def __init__(self, ptr, owner, device_id=0):
+        self.ptr, self.owner, self.device_id = ptr, owner, device_id
+
+    def __add__(self, offset):
+        return MemoryPointer(self.ptr + operator.index(offset), self.owner, self.device_id)
+
+
+def alloc(size):
+    allocation = Allocation(size)
+    return MemoryPointer(allocation.bytes.ctypes.data + allocation.start if size else 0, allocation)
+
+
+def asarray(values, dtype=None):
+    if isinstance(values, ndarray):
+        return values
+    TRANSFERS["uploads"] += 1
+    values = np.array(values, dtype)
+    array = ndarray(values.shape, values.dtype, alloc(values.nbytes), values.strides)
+    array._host[...] = values
+    return array
+
+
+def asnumpy(array):
+    TRANSFERS["waits"] += 1
+    return array._host.copy("C")
+
+
+def _to_host(value, may_mix=False):
+    if isinstance(value, tuple | list):
+        return type(value)(_to_host(item, may_mix) for item in value)
+    if isinstance(value, np.ndarray) and not may_mix:
+        raise TypeError(f"Unsupported type {type(value)}")
+    return value._host if isinstance(value, ndarray) else value
+
+
+def _from_host(value):
+    if isinstance(value, tuple | list):
+        items = list(map(_from_host, value))
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    value = np.asarray(value)
+    return ndarray(value.shape, value.dtype, MemoryPointer(value.ctypes.data, value), value.strides)
+
+
+def _call(function, *args, **kwargs):
+    result = function(*_to_host(args), **{name: _to_host(value) for name, value in kwargs.items()})
+    outs = kwargs.get("out") if isinstance(kwargs.get("out"), tuple) else [kwargs.get("out")]
+    return _result(result, outs)
+
+
+def _result(result, outs):
+    for out in outs:
+        if out is not None and out._host is result:
+            return out
+    return _from_host(result)
+
+
+class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
+    __array_priority__ = 100
+    __hash__ = None
+
+    def __init__(self, shape, dtype, memptr, strides):
+        self.data, dtype = memptr, np.dtype(dtype)
+        address = memptr.ptr or ctypes.addressof(ctypes.c_char())  # an empty array has no memory
+        interface = {"version": 3, "typestr": dtype.str, "shape": shape, "strides": strides, "data": (address, False)}
+        self._host = np.asarray(SimpleNamespace(__array_interface__=interface, owner=memptr.owner))
+
+    def __getattr__(self, name):
+        if name.startswith("_") or name in ("ctypes", "flags", "setflags"):
+            raise AttributeError(name)
+        value = getattr(self._host, name)
+        return (lambda *args, **kwargs: _call(value, *args, **kwargs)) if callable(value) else _from_host(value)
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`")
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
+        return _call(getattr(ufunc, method), *inputs, **kwargs)
+
+    def __array_function__(self, function, types, args, kwargs):
+        return _call(function, *args, **kwargs)
+
+    def __getitem__(self, key):
+        key = key if isinstance(key, tuple) else (key,)
+        is_open = any(part is ... for part in key)  # otherwise NumPy would give a scalar, and CuPy gives a view
+        return _from_host(self._host[_to_host(key if is_open else (*key, ...), may_mix=True)])
+
+    def __setitem__(self, key, value):
+        self._host[_to_host(key, may_mix=True)] = _to_host(value)
+
+    def __len__(self):
+        return len(self._host)
+
+    def __bool__(self):
+        return bool(asnumpy(self))
+
+    def __float__(self):
+        return float(asnumpy(self))
+
+    def __int__(self):
+        return int(asnumpy(self))
+
+    def __repr__(self):
+        return repr(asnumpy(self))
