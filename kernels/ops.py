@@ -53,8 +53,8 @@ _ROWS = (
     _row(np.reciprocal, 8),
     _row(np.square, 1),
     _row(np.sqrt, 10, "sqrt"),
-    _row(np.gcd, 200, "gcd"),
-    _row(np.lcm, 220, "lcm"),
+    _row(np.gcd, 200),
+    _row(np.lcm, 220),
     Op("fma", None, 3, 1),  # a * b + c on floats, in one rounding where the processor can
     # Bits and logic
     _row(np.bitwise_and, 1, None, "and", "& biu"),

@@ -17,10 +17,14 @@ from .steps import name_of, run
 _CONSTANTS = {np.pi: sympy.pi, np.e: sympy.E}
 
 
+def _is_truth(value: Any) -> bool:
+    """A bare symbol is both a number and a truth value to SymPy. Here it is a number."""
+    return isinstance(value, Boolean) and not isinstance(value, sympy.Expr)
+
+
 def as_number(value: Any) -> Any:
     """Where NumPy does arithmetic on a truth value, SymPy needs 0 or 1."""
-    is_truth = isinstance(value, Boolean) and not isinstance(value, sympy.Expr)
-    return sympy.Piecewise((1, value), (0, True)) if is_truth else value
+    return sympy.Piecewise((1, value), (0, True)) if _is_truth(value) else value
 
 
 def _as_truth(value: Any) -> Any:
@@ -73,7 +77,13 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * 180 / sympy.pi),
 }
 _LOGIC = {row.name: getattr(sympy, row.sympy) for row in OPS.values() if row.sympy and "logical" in row.name}
-_BITWISE = {"bitwise_and": sympy.And, "bitwise_or": sympy.Or, "bitwise_xor": sympy.Xor, "invert": sympy.Not}
+_ON_BOOLS = {
+    "add": sympy.Or,
+    "bitwise_and": sympy.And,
+    "bitwise_or": sympy.Or,
+    "bitwise_xor": sympy.Xor,
+    "invert": sympy.Not,
+}
 
 
 def to_sympy(program: Program, evaluate: bool) -> Any:
@@ -112,8 +122,8 @@ def twin(name: str, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         return sympy.Piecewise((as_number(operands[1]), _as_truth(operands[0])), (as_number(operands[2]), True))
     if name in _LOGIC:
         return _LOGIC[name](*map(_as_truth, operands))
-    if name in _BITWISE:
-        return _BITWISE[name](*operands) if all(isinstance(operand, Boolean) for operand in operands) else None
+    if name in _ON_BOOLS and all(map(_is_truth, operands)):
+        return _ON_BOOLS[name](*operands)
     return _ARITHMETIC[name](*map(as_number, operands)) if name in _ARITHMETIC else None
 
 

@@ -118,6 +118,13 @@ def test_to_sympy():
     assert str(nf.kernel(x / x).to_sympy(evaluate=False)) == "s/s"
 
 
+def test_to_sympy_takes_no_false_twins():
+    x, y = nf.args("s", "t")
+    exported = nf.kernel((np.gcd(x, y), np.lcm(x, y), x & y, ~x, (x > 0) + (y > 0), (x > 0) & (y > 0))).to_sympy()
+    assert list(map(str, exported[:4])) == ["gcd(s, t)", "lcm(s, t)", "bitwise_and(s, t)", "invert(s)"]
+    assert exported[4:] == ((s > 0) | (t > 0), (s > 0) & (t > 0))
+
+
 SMOOTH = [row.ufunc for row in OPS.values() if row.ufunc and "d" * row.arity + "->d" in row.ufunc.types]
 SMOOTH = [ufunc for ufunc in SMOOTH if ufunc not in (np.nextafter, np.spacing)]
 SMOOTH += [special.erf, special.erfc, special.expit]
