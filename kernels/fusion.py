@@ -47,6 +47,7 @@ MOST_LOOPS = 12
 LARGE = 1 << 15  # elements; a smaller temporary stays in cache
 LONG_FOLD = 128
 FEW_ROWS = 48
+FEWEST_STAGED = 256
 LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
 
 Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
@@ -178,7 +179,7 @@ class _Fusion:
             return not free or (leads and group.size(repeats) >= 256 and group.try_order(free, repeats))
         if (revisits or leads) and group.try_order(free, repeats):
             return True
-        if revisits and len(free) == 1 and node.size >= 256 and _can_cut_folds(group, free):
+        if revisits and len(free) == 1 and node.size >= FEWEST_STAGED and _can_cut_folds(group, free):
             group.staged.add((node, use.at))  # as in `x.T @ f(x @ w)`: both products take one block of rows
             return True
         return False
@@ -222,7 +223,7 @@ class _Fusion:
         for group in self.groups[: -MOST_USES - 1 : -1] if self.enabled else ():
             if group in consumers or (group in writers and (consumers or not self.continues(node, group))):
                 break
-            related = group in writers or group.sources & self.traits[node].sources
+            related = group in writers or node in self.results or group.sources & self.traits[node].sources
             if related and (use := self.try_join(node, group, shape, order)):
                 return use
             if any(isinstance(root.node, (Update, Call)) for root in group.roots):

@@ -27,7 +27,7 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
     shared, tiles = blockable(nest), nest.tiles
     for term in fillers:
         if term.kind is Kind.PRODUCT and (columns := term.loops[1]) in shared and not tiles[columns]:
-            width = target.panel_width(term.dtype)
+            width = max(target.panel_width(each.dtype) for each in fillers if each.kind is Kind.PRODUCT)
             tiles = replaced(tiles, columns, _even_share(nest.extents[columns], 8 * width, width))
     for rows in {term.loops[0] for term in fillers}:
         if tiles[rows] or not (rows in shared or can_split(nest, rows)):

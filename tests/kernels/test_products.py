@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from oracle import agree, sample
+from plans import plan, virtual
 
 SHAPES = [
     ((7, 5), (5, 9)),
@@ -37,3 +38,24 @@ def test_shapes_and_layouts(left, right):
 @pytest.mark.parametrize("dtype", ["?", "u1", "i4", "i8", "f2", "c8", "c16"])
 def test_dtypes(dtype):
     assert agree(lambda a, b: a @ b, lambda: (sample((37, 21), dtype), sample((21, 45), dtype, seed=1)))
+
+
+def test_a_matrix_times_its_own_transpose_takes_about_half_the_work():
+    def gram(x):
+        return x.T @ x + 1
+
+    assert plan(gram, virtual(300, 1000)).flops < 0.6 * 2 * 300 * 1000**2
+    assert agree(gram, lambda: [sample((300, 259), "f8")])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: a @ b + a.astype("f4") @ b.astype("f4"),
+        lambda a, b: a.astype("f4") @ b.astype("f4") + a @ b,
+        lambda a, b: (a[:8].astype("f4") @ np.tile(b, 99).astype("f4")).max(1),
+        lambda a, b: np.ascontiguousarray(a @ b + (b.T @ a.T).T),
+    ],
+)
+def test_tiles_start_on_a_panel_of_every_product(function):
+    assert agree(function, lambda: (sample((150, 20), "f8"), sample((20, 300), "f8", seed=1)))

@@ -108,6 +108,15 @@ def test_one_long_fold_takes_stages_and_a_short_one_does_not(function):
     assert first.threaded
 
 
+def test_a_very_deep_nest_is_searched_in_few_states():
+    order = np.random.default_rng(0).permutation(18).tolist()
+    x = normal(*[2] * 18)
+    (space, estimate), *_ = searches(lambda x: x.transpose(order) + x, x)
+    assert len(space.nest.extents) > 12
+    assert search(space, estimate).expanded < 1000
+    agrees(lambda x: x.transpose(order) + x, x, rtol=0)
+
+
 def test_the_plan_draws_the_loop_tree():
     text = str(nf.explain(nf.jit(softmax), virtual(2000, 1000)))
     assert "for i < 2000: block\n" in text
