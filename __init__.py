@@ -1,9 +1,11 @@
 """NumPy expressions, fused into C and CUDA kernels."""
 
+from .dsl import ecosystem as _ecosystem  # noqa: F401 (it registers the mirrors of pandas, xarray and Dask)
 from .dsl import functions as _functions  # noqa: F401 (it registers the composites)
 from .dsl import names as _names
 from .dsl.algebra import derivative, lambdify
 from .dsl.cache import cache_info, clear_cache
+from .dsl.compare import Comparison, compare
 from .dsl.config import FallbackError, config
 from .dsl.explain import Explanation, explain
 from .dsl.expr import Expr, arg, args
@@ -17,5 +19,5 @@ __all__ = [
     "Explanation", "Expr", "FallbackError", "KernelSpec", "MapSpec", "arg", "args", "cache_info", "clear_cache",
     "config", "elementwise", "erf", "erfc", "expit", "explain", "indices_like", "jit", "kernel", "map", "run",
 ]  # fmt: skip
-__all__ += ["derivative", "evaluate", "lambdify"]
+__all__ += ["Comparison", "compare", "derivative", "evaluate", "lambdify"]
 __all__ += _names.__all__

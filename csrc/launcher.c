@@ -136,7 +136,9 @@ static PyObject *launcher_call(PyObject *callable, PyObject *const *inputs, size
     if (!memory)
         return PyErr_Format(PyExc_MemoryError, "unable to allocate %zu bytes for temporary arrays", size);
     cell *cells = (cell *)(memory + self->memory_bytes);
+    PyTraceMalloc_Track(0, (uintptr_t)memory, size); /* so that memory profilers see it, as they see arrays */
     PyObject *results = call_with(self, inputs, (char **)(cells + count), cells, memory);
+    PyTraceMalloc_Untrack(0, (uintptr_t)memory);
     block_free(NULL, memory, size);
     return results;
 }

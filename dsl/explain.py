@@ -8,8 +8,9 @@ from typing import Any
 
 from ..backends.plan import Kernel, Plan
 from ..kernels.graph import Graph
-from .drawing import draw
+from .drawing import Names, draw
 from .tracing import Fallback, rehearse
+from .wording import counted
 
 MOST_SHOWN = 40  # plans, or kernels of one plan, in the text
 
@@ -17,8 +18,11 @@ MOST_SHOWN = 40  # plans, or kernels of one plan, in the text
 class Explanation:
     """The plans of one call. There are several where a step left to NumPy, or a long loop, divides the work."""
 
-    def __init__(self, plans: tuple[Plan, ...], fallbacks: list[Fallback], retrace_reason: Fallback | None) -> None:
+    def __init__(
+        self, plans: tuple[Plan, ...], names: list[Names], fallbacks: list[Fallback], retrace_reason: Fallback | None
+    ) -> None:
         self.plans = plans
+        self.names = names  # for each plan, those of the arguments that it reads
         self.fallbacks = fallbacks
         self.retrace_reason = retrace_reason  # the step that makes the function trace at each call, if any does
 
@@ -47,8 +51,13 @@ class Explanation:
     def __repr__(self) -> str:
         return "\n\n".join(self._paragraphs())
 
+    def _repr_html_(self) -> str:
+        from .display.plans import html
+
+        return html(self)
+
     def _paragraphs(self) -> Iterator[str]:
-        counts = f"{_counted(len(self.kernels), 'kernel')}, {_counted(len(self.fallbacks), 'fallback')}"
+        counts = f"{counted(len(self.kernels), 'kernel')}, {counted(len(self.fallbacks), 'fallback')}"
         yield f"{counts}, {self.flops:,} flops, {self.temporary_bytes:,} temporary bytes"
         if self.retrace_reason:
             yield f"Traced again at each call, because of {self.retrace_reason}"
@@ -57,12 +66,13 @@ class Explanation:
         for number, plan in enumerate(self.plans[:MOST_SHOWN], 1):
             if len(self.plans) > 1:
                 yield f"Plan {number} of {len(self.plans)}"
-            yield from _paragraphs_of(plan)
+            yield from _paragraphs_of(plan, self.names[number - 1])
 
 
-def _paragraphs_of(plan: Plan) -> Iterator[str]:
-    yield _section("Graph before optimisation", draw(plan.graph))
-    yield _section("Graph after optimisation", "unchanged" if plan.optimised == plan.graph else draw(plan.optimised))
+def _paragraphs_of(plan: Plan, names: Names) -> Iterator[str]:
+    yield _section("Graph before optimisation", draw(plan.graph, names))
+    after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.is_checked)
+    yield _section("Graph after optimisation", after)
     if plan.notes:
         yield _section("Notes", "\n".join(plan.notes))
     for number, kernel in enumerate(plan.kernels[:MOST_SHOWN], 1):
@@ -73,11 +83,7 @@ def _section(title: str, body: str) -> str:
     return f"{title}\n{indent(body, '  ')}"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """The kernels, fallbacks and estimates of calling a spec or a jit function so. The arguments are not changed."""
-    plans, fallbacks, retrace_reason = rehearse(function, args, kwargs)
-    return Explanation(tuple(plans), list(fallbacks), retrace_reason)
+    plans, fallbacks, retrace_reason, names = rehearse(function, args, kwargs)
+    return Explanation(tuple(plans), list(names), list(fallbacks), retrace_reason)

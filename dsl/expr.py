@@ -119,6 +119,11 @@ class Expr:
         except ValueError as refusal:
             return f"<an expression that can be no spec: {refusal}>"
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from .display.formulas import expression_bundle
+
+        return expression_bundle(self)
+
 
 def _add_operator(stem: str, arity: int) -> None:
     # Python's own operators, not ufuncs, so that arithmetic on Python scalars stays weak.

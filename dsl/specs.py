@@ -116,6 +116,11 @@ class KernelSpec(Jit):
     def __repr__(self) -> str:
         return f"KernelSpec(({', '.join(argument.name for argument in self.args)}) -> {spell(self.program)})"
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from .display.formulas import bundle
+
+        return bundle(self.program)
+
 
 def _is_symbolic(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     return any(type(value) is Expr for value in (*args, *kwargs.values()))

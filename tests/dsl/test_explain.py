@@ -11,7 +11,7 @@ def test_a_shared_value_is_drawn_once():
     backwards = View(ROW, Region((4,), (3,), ((-1,),)))
     shared = Map("add", INDEX, backwards, Constant(2, INDEX))
     total = Reduce("add", Map("multiply", INDEX, shared, shared), (0,))
-    assert draw(Graph(1, (Result(total, ()),), (Write(shared, ROW),))).splitlines() == [
+    assert draw(Graph(1, (Result(total, ()),), (Write(shared, ROW),)), {}).splitlines() == [
         "t0 = add: int64[4]",
         "├─ view [3 - i]: int64[4]",
         "│  └─ input 0: int64[4]",
@@ -28,7 +28,7 @@ def test_a_long_chain_is_drawn_in_bounded_room():
     node = ROW
     for _ in range(5000):
         node = Map("negative", INDEX, node)
-    lines = draw(Graph(1, (Result(node, (0,)),))).splitlines()
+    lines = draw(Graph(1, (Result(node, (0,)),)), {}).splitlines()
     assert len(lines) == MOST_LINES + 1 and "5,001 nodes" in lines[-1]
     assert max(map(len, lines)) < 3 * DEEPEST + 40
 
@@ -44,6 +44,15 @@ def test_a_spec_is_planned_and_not_run():
     for text in ("before optimisation", "after optimisation", kernel.reason, *kernel.schedule.splitlines()):
         assert text in str(plan)
     assert not out.any() and nf.cache_info().compiles == compiles
+
+
+def test_inputs_have_the_names_of_the_arguments():
+    def function(first, second, *rest, scale):
+        first[...] = np.sort(scale * second) + rest[0]
+
+    plan = nf.explain(function, np.ones(9), np.ones(9), np.ones(9), scale=2.0)
+    assert [sorted(names.values()) for names in plan.names] == [["scale", "second"], ["args[2]", "first"]]
+    assert "first[...] = add" in str(plan) and "second: float64[9]" in str(plan)
 
 
 def test_fallbacks_and_retracing_name_the_users_line():

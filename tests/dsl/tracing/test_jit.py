@@ -164,9 +164,9 @@ def test_fallbacks_name_the_function_and_the_line(traces):
         return np.unique(y)
 
     x, line = np.arange(4.0), library.__code__.co_firstlineno + 1
-    plans, (fallback,), reason = rehearse(nf.jit(library), (x,), {})
+    plans, (fallback,), reason, _ = rehearse(nf.jit(library), (x,), {})
     assert (len(plans), reason, str(fallback)) == (2, None, f"numpy.sort at {__file__}:{line}")
-    _, fallbacks, reason = rehearse(forcing, (), {"x": x})
+    _, fallbacks, reason, _ = rehearse(forcing, (), {"x": x})
     assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.fft.fft", 3), ("numpy.unique", 4)]
     assert reason == fallbacks[1]
     compiled = nf.jit(library)

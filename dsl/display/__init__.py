@@ -1,0 +1,1 @@
+"""What notebooks show. Nothing here is imported until something is displayed."""
