@@ -4,6 +4,7 @@ python benchmarks/labelled.py [dask] [pandas] [xarray] [--only NAME,NAME]
 """
 
 import argparse
+import warnings
 from statistics import geometric_mean
 
 import dask
@@ -105,5 +106,6 @@ if __name__ == "__main__":
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
     parser.add_argument("--only", type=lambda names: names.split(","))
     options = parser.parse_args()
+    warnings.simplefilter("ignore", da.PerformanceWarning)  # two workloads cross their blocks
     for library in options.libraries:
         table(library, options.only)

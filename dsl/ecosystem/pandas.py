@@ -129,14 +129,10 @@ class Pandas(Labelled):
         if type(twin) not in MIRRORS:
             raise NotCompiled
         axes = self._common_axes([parts for parts in found if parts], values, by_column=function in UFUNC_OF)
-        if function not in _FLOAT_METHODS:
-            return twin, _labelled_like(twin, self._operate(function, values, twin.to_numpy().dtype), axes)
-        if not found[0] or values[0].dtype != np.float64 or twin.to_numpy().dtype not in (np.float64, bool):
-            raise NotCompiled
-        numbers = values[2:] if function in (Method("where"), Method("mask")) else values
-        if any(np.asarray(_twin(value)).dtype.kind not in "iuf" for value in numbers):
-            raise NotCompiled
-        return twin, _labelled_like(twin, lowering.call_named(_FLOAT_METHODS[function], keywords, *values), axes)
+        dtype = twin.to_numpy().dtype
+        if function in _FLOAT_METHODS:
+            return twin, _labelled_like(twin, _float_method(function, keywords, values, dtype), axes)
+        return twin, _labelled_like(twin, self._operate(function, values, dtype), axes)
 
     def _common_axes(self, labelled: list[Parts], values: list[Any], by_column: bool) -> tuple[Ref, ...]:
         """The result's axes, if nothing needs aligning. With `by_column`, a Series may meet a frame's columns."""
@@ -156,9 +152,7 @@ class Pandas(Labelled):
         if ufunc in _BITWISE and kinds != {"b"} and not kinds <= set("iu"):
             raise NotCompiled
         # A zero divisor makes pandas give float64, so any other dtype depends on the divisor's values.
-        if ufunc in _DIVISIONS and dtype != np.float64 and (type(values[1]) is Traced or not values[1]):
-            raise NotCompiled
-        if ufunc in _DIVISIONS and _tried(function, map(_twin, values)).dtype != dtype:
+        if ufunc in _DIVISIONS and not (dtype == np.float64 if type(values[1]) is Traced else values[1]):
             raise NotCompiled
         if ufunc in _BY_NUMEXPR and (common := self._numexpr_dtype(values)):
             values = [value.astype(common) if _is_array(value) else value for value in values]
@@ -204,6 +198,14 @@ class Pandas(Labelled):
         return Pandas(self.trace, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],))).new_proxy()
 
 
+def _float_method(function: Any, keywords: tuple[str, ...], values: list[Any], dtype: DType) -> Any:
+    numbers = values[2:] if function in (Method("where"), Method("mask")) else values
+    are_real = all(np.asarray(_twin(value)).dtype.kind in "iuf" for value in numbers)
+    if not are_real or _dtype(values[0]) != np.float64 or dtype not in (np.float64, bool):
+        raise NotCompiled
+    return lowering.call_named(_FLOAT_METHODS[function], keywords, *values)
+
+
 def _labels(value: Any) -> tuple[Any, dict[Any, Any], bool]:
     return value.name if type(value) is pd.Series else None, value.attrs, value.flags.allows_duplicate_labels
 
@@ -243,7 +245,8 @@ def _is_array(value: Any) -> bool:
 
 
 def _dtype(value: Any) -> DType:
-    return np.dtype(getattr(value, "dtype", value.__class__))
+    dtype: DType = np.dtype(getattr(value, "dtype", value.__class__))
+    return dtype
 
 
 def _twin(value: Any) -> Any:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from ..tracing.trace import begin_operation
 UFUNC_OF = {python_operator(stem): ufunc for stem, ufunc in OPERATORS.items()}
 
 
-class Method(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Method:
     """The method `name` of its first argument, whatever class that has."""
 
     name: str

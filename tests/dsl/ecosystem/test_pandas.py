@@ -158,7 +158,7 @@ def test_operators_have_pandas_dtypes_and_errors(name):
     apply = getattr(operator, name)
     for left, right in itertools.product(["?", "u1", "i8", "f4"], ["?", "i8", "f8"]):
         check(lambda s, t: apply(s, t), lambda seed, a=left, b=right: (series(seed, a), series(seed + 1, b)))
-    for dtype, scalar in itertools.product(["?", "i1", "f4"], [True, 0, 300, 0.7, np.float64(0.7), np.int64(2)]):
+    for dtype, scalar in itertools.product(["?", "i1", "f4"], [True, 0, 2, 300, 0.7, np.float64(0.7), np.int64(2)]):
         for function in (lambda s, k: apply(s, k), lambda s, k: apply(k, s)):
             check(function, lambda seed, dtype=dtype, k=scalar: (series(seed, dtype), k))
 
@@ -169,10 +169,11 @@ def test_unary_operators(function):
         check(lambda s: function(s), lambda seed, dtype=dtype: (series(seed, dtype),))
 
 
-def test_a_divisor_that_becomes_zero_gives_floats():
-    divide, s = nf.jit(lambda s, k: (s // k, s % k)), series(0, "i8")
-    for k in (2, 3, 0, 2):
-        assert_same(divide(s, k), (s // k, s % k))
+def test_a_divisor_that_becomes_zero_changes_the_dtype():
+    for s, divisors in [(series(0, "i8"), [2, 3, 0, 2]), (series(0, "f4"), np.array([0.0, 2.0, 0.0]))]:
+        divide = nf.jit(lambda s, k: (s // k, s % k))
+        for k in divisors:
+            assert_same(divide(s, k), (s // k, s % k))
 
 
 @pytest.mark.parametrize("use_numexpr", [True, False])
