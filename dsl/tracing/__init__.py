@@ -3,7 +3,8 @@
 A call:      jit -> calls -> trace, which flushes graphs to the engine and writes the tape
 Arrays:      operands, arrays, scalars, masks, on windows and storage
 Operations:  routing -> elementwise, indexing, views, or a composite written on the primitives
-The rest:    clone, proxies, mirrors, containers and callees follow the user's Python
+Loops:       chunks, memo, cropping and laps make the steps of a loop cheap to trace, and alike
+The rest:    clone, proxies, mirrors, containers, callees and draws follow the user's Python
 The border:  lifting (in), lowering (out), fallbacks (calls that are not compiled)
 """
 

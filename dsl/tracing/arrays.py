@@ -15,7 +15,7 @@ from .operands import ArrayFace
 from .storage import Storage
 from .tape import Ref
 from .trace import Trace, active
-from .windows import Window
+from .windows import Window, is_contiguous
 
 
 class Traced(ArrayFace):
@@ -98,6 +98,10 @@ class Traced(ArrayFace):
     def flat(self, value: Any) -> None:
         fallbacks.call_foreign(setattr, (self, "flat", value), {}, "ndarray.flat")
 
+    @property
+    def flags(self) -> Flags:
+        return Flags(self)
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of unsized object")
@@ -139,9 +143,44 @@ class Traced(ArrayFace):
         known = self._known(guarded=self.dtype.kind in "iu")
         if known is not None:
             return known
-        if active.get() is self._trace or self._storage.node is not None:
+        if active.get() is self._trace and self._scalar and self.dtype.kind in "biu" and self._trace.can_guess():
+            self._trace.flush([self._storage])
+            self._trace.guess(self._lower(), need)
+        elif active.get() is self._trace or self._storage.node is not None:
             self._trace.force(need, [self._storage])
         return self._lower().value
+
+
+class Flags:
+    """`x.flags`. The window knows the flags that code commonly asks for, and must learn of those that it sets."""
+
+    __slots__ = ("_array",)
+    _array: Traced
+
+    def __init__(self, array: Traced) -> None:
+        object.__setattr__(self, "_array", array)
+
+    def __getitem__(self, key: str) -> Any:
+        x = self._array
+        if key in ("C", "F", "C_CONTIGUOUS", "F_CONTIGUOUS") and not x._window.part and not x._storage.direct:
+            return is_contiguous(x._window, key)
+        return fallbacks.call_foreign(lambda array: array.flags[key], (x,), {}, "ndarray.flags")
+
+    def __setitem__(self, key: str, value: bool) -> None:
+        x = self._array
+        fallbacks.call_foreign(lambda array: array.flags.__setitem__(key, value), (x,), {}, "ndarray.flags")
+        if key in ("W", "WRITEABLE") and x._window.writeable != value:  # it is a view
+            x._window = x._window._replace(writeable=bool(value))
+
+    def __getattr__(self, name: str) -> Any:
+        getattr(np.empty(0).flags, name)
+        return self[name.upper()]
+
+    def __setattr__(self, name: str, value: bool) -> None:
+        self[name.upper()] = value
+
+    def __repr__(self) -> str:
+        return repr(self._array._value("repr").flags)
 
 
 _only_element = operator.itemgetter(())

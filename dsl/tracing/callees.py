@@ -16,7 +16,21 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, clone, fallbacks, lifting, lowering, mirrors, places, proxies, routing, scalars
+from . import (
+    arrays,
+    clone,
+    draws,
+    fallbacks,
+    laps,
+    lifting,
+    lowering,
+    mirrors,
+    places,
+    primitives,
+    proxies,
+    routing,
+    scalars,
+)
 from .operands import Operand
 from .trace import Trace, active
 
@@ -25,7 +39,7 @@ _PACKAGE = __name__.rsplit(".", 3)[0]
 # These touch their arguments only through Python's protocols, and keep no state, so they run on symbols as they are.
 _TRANSPARENT_BUILTINS = (
     "__build_class__ abs all any ascii bin bool callable chr classmethod delattr dict divmod enumerate "
-    "filter format frozenset getattr hash hex iter len list locals map max min next oct ord pow property range "
+    "filter format frozenset getattr hash hex iter len list locals map next oct ord property "
     "repr reversed round set setattr slice sorted staticmethod str sum tuple zip"
 )
 _TRANSPARENT = {id(getattr(builtins, name)) for name in _TRANSPARENT_BUILTINS.split()}
@@ -51,6 +65,10 @@ def is_transparent(value: Any) -> bool:
 def callee_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
     trace, value = mirror.trace, mirror.value
     kind, module = type(value), str(getattr(value, "__module__", ""))
+    if kind in (MethodType, BuiltinFunctionType) and draws.is_draw(value.__self__, getattr(value, "__name__", "_")):
+        return draws.method(mirror.lifted(getattr, "__self__"), mirror.lifted(getattr, "__name__"))
+    if draws.is_seeder(value):
+        return draws.seeder(mirror.pin())
     if kind is MethodType:
         return partial(mirror.lifted(getattr, "__func__"), mirror.lifted(getattr, "__self__"))
     if kind is partial:
@@ -103,6 +121,8 @@ def _call_ours(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 def _on_numbers(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if function is math.prod:
         return function(*args, **kwargs)
+    if len(args) == 1 and type(args[0]) in (float, np.float64) and not kwargs:
+        return function(*args)
     args = routing.plain(args)
     found = list(routing.leaves((args, kwargs)))
     if any(map(proxies.is_proxy, found)) or any(hasattr(leaf, "__next__") for leaf in found):
@@ -225,11 +245,39 @@ def _super(trace: Trace, *args: Any) -> Any:
     return Super(kind, instance)
 
 
+def _extreme(function: Callable[..., Any], trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    """`min` and `max` of computed numbers, with no branch if the result's type hardly depends on the winner."""
+    numbers = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
+    is_computed = [
+        x._scalar if type(x) is arrays.Traced else type(x) is scalars.Number and x._ref.late for x in numbers
+    ]
+    if kwargs or len(numbers) < 2 or not any(is_computed) or not trace.tape.recording:
+        return function(*args, **kwargs)
+    kinds = {_real_class(x) for x in numbers}
+    if kinds == {float, np.float64}:
+        trace.mixes_floats = True
+    elif len(kinds) > 1 or not issubclass(next(iter(kinds)), (int, float, np.integer, np.floating)):
+        return function(*args)
+    elif issubclass(kinds.pop(), np.generic) and not trace.mixes_floats:
+        beats = np.less if function is min else np.greater
+        best: Any = primitives.as_traced(numbers[0])
+        for number in numbers[1:]:
+            best = np.where(beats(number, best), number, best)
+        return best[()]
+    return fallbacks.call_on_scalars(function, tuple(numbers), {})
+
+
+def _pow(trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    """Python asks only the base of a modular power."""
+    return pow(*args) if len(args) == 2 and not kwargs else _on_numbers(pow, *args, **kwargs)
+
+
 def _globals(trace: Trace) -> Any:
     frame = places.user_frame()
     assert frame is not None
     trace.go_eager("globals")
     fallbacks.settle(trace)
+    clone.refresh(trace)
     namespace: Any = frame.f_builtins
     return namespace.ref.value if type(namespace) is clone.Namespace else frame.f_globals
 
@@ -265,6 +313,10 @@ _LIFTED: dict[int, Callable[..., Any]] = {
     id(hasattr): _hasattr,
     id(issubclass): _issubclass,
     id(type): _type,
+    id(min): partial(_extreme, min),
+    id(max): partial(_extreme, max),
+    id(pow): _pow,
+    id(range): lambda trace, *args: laps.counted(trace, *args),
     id(super): _super,
     id(globals): _globals,
     id(eval): partial(_evaluate, eval),

@@ -35,7 +35,29 @@ def _is_installed(filename: str) -> bool:
     return filename.startswith((_STANDARD_LIBRARY, "<frozen")) or "site-packages" in parts or "dist-packages" in parts
 
 
-class Namespace(dict[str, Any]):
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+class Scope:
+    """Names that clones assign in a copy, and that are stored in the real place later."""
+
+    trace: Trace
+
+    def assigned(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def store(self, name: str, value: Any, lowered: Ref) -> None:
+        raise NotImplementedError
+
+    def store_values(self) -> None:
+        """Stores arrays and numbers. A container may yet change, so it waits."""
+        for name, value in self.assigned().items():
+            if mirrors.is_value(value):
+                self.store(name, value, lowering.Lowering(self.trace)(value))
+
+
+class Namespace(dict[str, Any], Scope):
     """A module's globals and the builtins, lifted as they are read.
 
     Clones have this as their *builtins*, and `scope` as their globals: so `scope` holds just what they assigned.
@@ -53,7 +75,15 @@ class Namespace(dict[str, Any]):
         self.scope.update(__builtins__=self, __name__=self.ref.value.get("__name__"))
 
     def assigned(self) -> dict[str, Any]:
-        return {name: value for name, value in self.scope.items() if not name.startswith("__") or name[-2:] != "__"}
+        return {name: value for name, value in self.scope.items() if not _is_special(name)}
+
+    def current(self) -> dict[str, Any]:
+        """The names that clones have read or assigned."""
+        return {name: value for name, value in (self | self.scope).items() if not _is_special(name)}
+
+    def store(self, name: str, value: Any, lowered: Ref) -> None:
+        self.trace.tape.do(setitem, self.ref, self.trace.tape.constant(name), lowered)
+        self[name] = self.scope.pop(name)
 
     def __missing__(self, name: str) -> Any:
         if active.get() is not self.trace:
@@ -82,7 +112,7 @@ class Namespace(dict[str, Any]):
         return lifting.lift(self.trace, self.trace.tape.read(__import__, *operands))
 
 
-class Cell:
+class Cell(Scope):
     """A closure cell, and the copy that clones use."""
 
     def __init__(self, trace: Trace, ref: Ref) -> None:
@@ -96,13 +126,13 @@ class Cell:
             return
         self.lifted = self.copy.cell_contents = lifting.lift(self.trace, contents)
 
-    def assigned(self) -> Any:
-        """What a clone put in it, if anything."""
-        try:
-            contents = self.copy.cell_contents
-        except ValueError:
-            return mirrors.MISSING
-        return mirrors.MISSING if contents is self.lifted else contents
+    def assigned(self) -> dict[str, Any]:
+        contents = self.lifted if self.copy == CellType() else self.copy.cell_contents
+        return {} if contents is self.lifted else {"cell_contents": contents}
+
+    def store(self, name: str, value: Any, lowered: Ref) -> None:
+        self.trace.tape.do(setattr, self.ref, self.trace.tape.constant(name), lowered)
+        self.lifted = value
 
 
 def clone_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
@@ -128,6 +158,9 @@ def clone_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
         if is_new:
             cells[-1].load()
     trace.compares_identity |= places.compares_identity(code)
+    if places.is_wary(code):
+        trace.is_wary = True
+        trace.run_checks()
     copy = FunctionType(code, namespace.scope, function.__name__, None, tuple(cell.copy for cell in cells))
     copy.__qualname__ = function.__qualname__
     if function.__defaults__:
@@ -139,7 +172,7 @@ def clone_of(mirror: mirrors.Mirror) -> Callable[..., Any]:
     copy.__defaults__ = tuple(as_seen_by(code, value) for value in copy.__defaults__ or ())
     copy.__kwdefaults__ = {name: as_seen_by(code, value) for name, value in (copy.__kwdefaults__ or {}).items()}
     for cell in cells:
-        if cell.assigned() is mirrors.MISSING and cell.lifted is not mirrors.MISSING:
+        if not cell.assigned() and cell.lifted is not mirrors.MISSING:
             cell.lifted = cell.copy.cell_contents = as_seen_by(code, cell.lifted)
     return lambda *args, **kwargs: copy(
         *(as_seen_by(code, value) for value in args),
@@ -195,18 +228,9 @@ def on_real_surroundings(trace: Trace, function: FunctionType, handover: lowerin
 
 def store_changes(trace: Trace, handover: lowering.Handover) -> None:
     """Lands the clones' assignments to global and nonlocal names."""
-    tape = trace.tape
-    for namespace in list(trace.namespaces.values()):
-        for name, value in namespace.assigned().items():
-            if not trace.is_rehearsal:
-                tape.do(setitem, namespace.ref, tape.constant(name), handover(value))
-                del namespace.scope[name]
-                trace.assigns_names = True
-    for cell in list(trace.cells.values()):
-        if (value := cell.assigned()) is not mirrors.MISSING and not trace.is_rehearsal:
-            tape.do(setattr, cell.ref, tape.constant("cell_contents"), handover(value))
-            cell.lifted = value
-            trace.assigns_names = True
+    for scope in trace.assigned_scopes():
+        for name, value in scope.assigned().items():
+            scope.store(name, value, handover(value))
 
 
 def refresh(trace: Trace) -> None:

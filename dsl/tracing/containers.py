@@ -10,14 +10,15 @@ import numpy as np
 
 from . import lifting, lowering, mirrors, places, proxies, routing
 from .tape import Ref
-from .trace import Trace
+from .trace import Trace, begin_operation
 
 LONGEST_OPENED = 32  # numbers; a longer list is converted by NumPy in one step, and not read item by item
 
-_READERS = ("keys", "values", "items", "copy", "index", "count")
+_READERS = ("copy", "index", "count")
+_VIEWS = ("keys", "values", "items")
 _READING_OPERATORS = (
     "__add__", "__radd__", "__mul__", "__rmul__", "__or__", "__ror__", "__eq__", "__ne__", "__lt__", "__le__", "__gt__",
-    "__ge__", "__reversed__", "__repr__", "__str__", "__format__", "__copy__", "__contains__", "__hash__",
+    "__ge__", "__repr__", "__str__", "__format__", "__copy__", "__contains__", "__hash__",
 )  # fmt: skip
 
 
@@ -27,6 +28,7 @@ class Container(mirrors.Mirror):
         self._is_dict = isinstance(ref.value, dict)
         self._assigned: dict[Any, None] = {}  # keys
         self._appended = False
+        self._shadow: Any = None  # the copy that a dict's views look at
 
     def forget(self) -> None:
         super().forget()
@@ -49,6 +51,8 @@ class Container(mirrors.Mirror):
             return list(range(self.length()))
         keys = self.read(tuple)
         self.trace.tape.check_value(keys)
+        if not self.trace.eager and not all(isinstance(leaf, lifting.CONSTANT) for leaf in routing.leaves(keys.value)):
+            return list(self.escape("a dict whose keys are objects"))
         return list(dict.fromkeys((*keys.value, *self._assigned)))
 
     def _has(self, key: Any) -> bool:
@@ -59,6 +63,7 @@ class Container(mirrors.Mirror):
         return position + self.length() if -self.length() <= position < 0 else position
 
     def _item(self, key: Any) -> Any:
+        begin_operation()  # so that a loop over a long list is noticed
         known = self._catch_up()
         if not self._is_dict and (type(key) is not int or key < 0):
             key = self._position(key)
@@ -79,6 +84,8 @@ class Container(mirrors.Mirror):
         self.assign(("item", key), operator.setitem, key, value)
         if not self.trace.eager:
             self.known[key], self._assigned[key] = value, None
+        if self._shadow is not None:
+            self._shadow[key] = value
 
     def _append(self, value: Any) -> None:
         self.refresh()
@@ -97,6 +104,15 @@ class Container(mirrors.Mirror):
         keys = self._keys()
         items = map(self._item, keys)
         return type(self.value)(zip(keys, items, strict=True) if self._is_dict else items)
+
+    def _live_copy(self) -> Any:
+        """A copy that follows later assignments."""
+        copy = self._copy()
+        if self._shadow is not None and list(copy) == list(self._shadow):
+            self._shadow.update(copy)
+        else:
+            self._shadow = copy
+        return self._shadow
 
     def opened(self) -> Any:
         if self._is_dict:
@@ -119,8 +135,8 @@ class Container(mirrors.Mirror):
 
     def attribute(self, name: str) -> Any:
         getattr(self.value, name)
-        if name in _READERS:
-            return getattr(self._copy(), name)
+        if name in _READERS or name in _VIEWS:
+            return getattr(self._live_copy() if name in _VIEWS else self._copy(), name)
         if name == "get":
             return lambda key, default=None: (
                 self.proxy[key] if self.special("__contains__", operator.contains, (key,)) else default
@@ -141,6 +157,8 @@ class Container(mirrors.Mirror):
             return function(self._keys() if self._assigned else range(self.length()))
         if name == "__iter__":
             return iter(self._keys()) if self._is_dict else self._iterate()
+        if name == "__reversed__":
+            return reversed(self._keys()) if self._is_dict else map(self._item, reversed(self._keys()))
         if name in ("__getitem__", "__setitem__") or (name == "__contains__" and self._is_dict):
             if not any(map(proxies.is_proxy, routing.leaves(args[:1]))):
                 return self._subscript(name, lowering.real(args[0]), *args[1:])

@@ -48,11 +48,19 @@ def _operate(trace: Trace, ufunc: np.ufunc, function: Callable[..., Any], operan
             return apply(trace, ufunc, operands)[0]
         except NotCompiled:
             pass
-    if any(map(routing.is_opaque, routing.plain(operands, keep_selections=True))):
-        if isinstance(operands[-1], Symbol) and not isinstance(operands[-1], Operand):
+    if any(map(routing.is_opaque, routing.plain(operands, keep_selections=True))) or _is_pythons(ufunc, operands):
+        if isinstance(operands[-1], Symbol) and not isinstance(operands[-1], Operand | list):
             return NotImplemented  # it may be an object of the user's, whose own method can be traced
         return fallbacks.call_foreign(function, operands, {})
     return routing.dispatch(trace, ufunc, operands, {})
+
+
+def _is_pythons(ufunc: np.ufunc, operands: tuple[Any, ...]) -> bool:
+    """Operators that are not their ufunc: those on strings, and a sequence times a scalar."""
+    if any(isinstance(x, str) for x in operands):
+        return True
+    is_scalar = any(isinstance(x, np.generic) for x in operands)
+    return ufunc is np.multiply and is_scalar and any(isinstance(x, list | tuple) for x in operands)
 
 
 def update(ufunc: np.ufunc, function: Callable[..., Any], target: Any, other: Any) -> Any:
@@ -89,6 +97,8 @@ def _updates_plainly(trace: Trace, ufunc: np.ufunc, target: Any, other: Any) -> 
 def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:
     """The exponents for which ndarray's `**` calls another ufunc."""
     if type(base) is arrays.Traced and not base._scalar:
+        if base.dtype.kind in "bc" and type(exponent) is scalars.Number and exponent in (2, -1, 0.5):
+            exponent = exponent._pin()  # on these dtypes the other ufunc's answer is not that of `power`
         if type(exponent) is int and exponent == 2:
             return np.square, (base,)
         if base.dtype.kind in "fc" and type(exponent) is int and exponent == -1:
@@ -156,6 +166,7 @@ def apply(
     stored: tuple[DType | None, ...] = (),
 ) -> list[arrays.Traced]:
     """New arrays for the outputs of `ufunc` on traced arrays and numbers."""
+    scalars.check_mixture(trace, operands)
     rows, taken, given = _loop(ufunc, tuple([_type_of(x) for x in operands]), dtype, casting, stored)
     windows = tuple([x._window for x in operands if type(x) is arrays.Traced])
     shape = windows[0].shape if windows else ()

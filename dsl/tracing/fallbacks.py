@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import arrays, clone, lifting, lowering, places, proxies, routing, scalars
+from .devices import for_any_array
 from .storage import Storage
 from .tape import Ref
-from .trace import Trace, active
+from .trace import NotCompiled, Trace, active
 from .windows import layout_of
 
 
@@ -37,7 +39,7 @@ def call_library(
     if any(routing.is_opaque(x) or (writes and type(x) is np.ndarray) for x in routing.leaves((args, kwargs))):
         return call_foreign(function, args, kwargs)
     trace.fall_back(name_of(function))
-    return _call_on_tape(trace, function, args, kwargs, writes)
+    return call_on_tape(trace, function, args, kwargs, writes)
 
 
 def call_on_scalars(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -50,14 +52,16 @@ def call_on_scalars(function: Callable[..., Any], args: tuple[Any, ...], kwargs:
         x._known(guarded=function is int and x.dtype.kind in "iu") if type(x) is arrays.Traced else x for x in args
     ]
     if any(value is None and x is not None for x, value in zip(args, known, strict=True)):
-        return _call_on_tape(trace, function, args, kwargs, writes=False)
+        return call_on_tape(trace, function, args, kwargs, writes=False)
     return scalars.calculate(function, *known, **kwargs)
 
 
-def _call_on_tape(
+def call_on_tape(
     trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], writes: bool
 ) -> Any:
     trace.may_fail()
+    function = for_any_array(function) if trace.engine.on_device else function
+    trace.has_acted |= writes
     storages = _storages_in((args, kwargs))
     if storages:
         trace.flush(None if writes else storages)
@@ -68,7 +72,11 @@ def _call_on_tape(
     result = trace.tape.do(step, *operands)
     for given, operand in zip((*args, *kwargs.values()), operands, strict=True):
         given = given[0] if type(given) is tuple and len(given) == 1 else given
-        if type(given) is arrays.Traced and any(result.value is x for x in routing.leaves([operand.value])):
+        if (
+            type(given) is arrays.Traced
+            and not given._scalar
+            and any(result.value is x for x in routing.leaves([operand.value]))
+        ):
             return given
     return lifting.lift(trace, result)
 
@@ -81,6 +89,9 @@ def call_foreign(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], n
     trace = active.get()
     if trace is None:
         return routing.plainly(lowering.real(function), args, kwargs)
+    for operand in filter(proxies.is_proxy, (*args, *kwargs.values())):
+        with suppress(NotCompiled):
+            return proxies.mirror_of(operand).offer(function, args, kwargs)
     name = name or name_of(proxies.peek(function))
     if not trace.eager:
         trace.fall_back(name, forces=True)
@@ -91,6 +102,7 @@ def call_foreign(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], n
     callee, given = handover(function).value, handover(args).value
     named = {key: handover(value).value for key, value in kwargs.items()}
     holders = list(map(sys.getrefcount, handover.lent))
+    callee = for_any_array(callee) if trace.engine.on_device else callee
     token = active.set(None)
     try:
         result = callee(*given, **named)

@@ -5,33 +5,27 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from .. import config
 from . import calls, fallbacks, lifting
+from .devices import check_sides
 from .engine import Engine
 from .nested import call_nested
-from .tape import Tape
+from .tape import FastDispatcher, Tape
 from .trace import Trace, active
 
-if TYPE_CHECKING:
-    from .tape import Dispatcher
-else:
-    try:
-        from ._dispatch import Dispatcher
-    except ImportError:  # the extension is optional
-        from .tape import Dispatcher
-
 PROGRAMS = 128  # kept for each function
-VARIANTS = 32  # traces that differ only in values, after which small work is left to NumPy
+FEW_VARIANTS = 2  # traces that differ only in values, after which offsets are expected to move
+VARIANTS = 32  # such traces, after which small work is left to NumPy
 
 _all: WeakValueDictionary[int, Jit] = WeakValueDictionary()
 
 
-class Jit(Dispatcher):
+class Jit(FastDispatcher):
     """`function`, compiled. With `clone=False` it is trusted to depend on its arguments alone, as a spec does."""
 
     def __init__(self, function: Callable[..., Any], clone: bool = True) -> None:
@@ -42,6 +36,8 @@ class Jit(Dispatcher):
             functools.update_wrapper(self, function, updated=())
         self._function, self._clone = function, clone
         self._variants: dict[int, int] = {}
+        self._varies = False
+        self._guesses: dict[Hashable, Any] = {}
         _all[id(self)] = self
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -54,24 +50,34 @@ class Jit(Dispatcher):
         if is_plain:
             self._add(calls.plain_program(tape, self._function, keywords, by_value=True), PROGRAMS)
             return self._function(*args, **kwargs)
-        trace = Trace(tape, Engine(config.current()), chunked=self._clone)
+        check_sides(self, args, kwargs, config.current().backend)
+        trace = Trace(tape, Engine(config.current(), self._varies), chunked=self._clone)
+        trace.guesses.update(self._guesses)
         result = calls.run(trace, self._function, keywords, self._clone)
+        self._learn(trace.guesses)
         is_small = not trace.options.strict and (trace.is_losing or not trace.engine.repays_tracing())
-        if is_small and self._keeps_changing(tape):
+        variants = self._count_variant(tape) if tape.recording or is_small else 1
+        self._varies |= variants > FEW_VARIANTS
+        if is_small and variants > VARIANTS and self._clone:
             self._add(calls.plain_program(tape, self._function, keywords, by_value=False), PROGRAMS)
         elif tape.recording:
-            trace.engine.compile_postponed()
             self._add(tape.program(len(args), keywords, result), PROGRAMS)
         elif is_small:
             self._add(calls.plain_program(tape, self._function, keywords, by_value=True), PROGRAMS)
         return result.value
 
-    def _keeps_changing(self, tape: Tape) -> bool:
+    def _learn(self, guesses: dict[Hashable, Any]) -> None:
+        """A program that guesses wrong wastes its kernels, so a guess is dropped when it first fails."""
+        if any(self._guesses.get(place, value) is not value for place, value in guesses.items()):
+            self._clear()
+        self._guesses = guesses
+
+    def _count_variant(self, tape: Tape) -> int:
         if len(self._variants) > PROGRAMS:
             self._variants.clear()
         signature = calls.signature(tape)
-        variants = self._variants[signature] = self._variants.get(signature, 0) + 1
-        return variants > VARIANTS and self._clone
+        self._variants[signature] = self._variants.get(signature, 0) + 1
+        return self._variants[signature]
 
     def _inline(self, /, *args: Any, **kwargs: Any) -> Any:
         """A call from inside another trace joins that trace."""
@@ -112,4 +118,4 @@ def forget_tapes() -> None:
     """Makes every function trace again, and lets go of its plans."""
     for function in list(_all.values()):
         function._clear()
-        function._variants.clear()
+        function._variants, function._varies, function._guesses = {}, False, {}

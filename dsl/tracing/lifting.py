@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.cuda.device import is_device_array
 from . import arrays, callees, clone, containers, lowering, mirrors, primitives, scalars
+from .devices import device_layout
 from .storage import Storage
 from .tape import Kind, Ref, layout
 from .trace import Symbol, Trace
@@ -25,7 +27,7 @@ CONSTANT = (*_BY_VALUE, *_BY_IDENTITY, int, float, complex, np.generic, np.ufunc
 
 def is_array(value: Any) -> bool:
     """Whether kernels take this as an array. Every other kind of array goes through its own library."""
-    return type(value) in (np.ndarray, np.memmap) and primitives.is_compiled(value.dtype)
+    return (type(value) in (np.ndarray, np.memmap) or is_device_array(value)) and primitives.is_compiled(value.dtype)
 
 
 def lift(trace: Trace, ref: Ref) -> Any:
@@ -46,7 +48,10 @@ def lift(trace: Trace, ref: Ref) -> Any:
     if _is_quantity(value) or (kind in (bool, np.bool_) and ref.late and tape.recording):
         if trace.eager or not (tape.recording or isinstance(value, float | complex | np.inexact)):
             return value
-        tape.check_type(ref)
+        if ref.late and trace.mixes_floats and isinstance(value, float):
+            tape.check_identity(tape.read(isinstance, ref, tape.constant(float)))
+        else:
+            tape.check_type(ref)
         return scalars.Number(trace, ref)
     if issubclass(kind, _BY_IDENTITY) and not (issubclass(kind, Enum) and _has_own_code(kind)):
         tape.check_identity(ref)
@@ -97,10 +102,15 @@ def _lift_array(trace: Trace, ref: Ref) -> arrays.Traced:
     if known is not None and not tape.recording:
         return known  # type: ignore[no-any-return]
     source = ref
-    if type(ref.value) is not np.ndarray:
+    if is_device_array(ref.value):
         tape.check_type(ref)
-        ref = tape.read(np.asarray, ref)
-    tape.check(Kind.LAYOUT, layout(ref.value), ref)
+        tape.check_value(tape.read(device_layout, ref))
+        trace.enter_device(ref)
+    else:
+        if type(ref.value) is not np.ndarray:
+            tape.check_type(ref)
+            ref = tape.read(np.asarray, ref)
+        tape.check(Kind.LAYOUT, layout(ref.value), ref)
     dtype = primitives.compiled_dtype(ref.value.dtype.newbyteorder("="))
     storage = Storage(trace, layout_of(ref.value), dtype, None, ref)
     trace.adopt(storage)
@@ -140,4 +150,4 @@ def _mirror(trace: Trace, ref: Ref) -> mirrors.Mirror:
         return kind(trace, tape.constant(value))
     tape.check_type(ref)
     is_container = type(value) in (list, tuple, dict, OrderedDict)
-    return containers.Container(trace, ref) if is_container else mirrors.Mirror(trace, ref)
+    return containers.Container(trace, ref) if is_container else mirrors.class_of(type(value))(trace, ref)

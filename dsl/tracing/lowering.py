@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, clone, lifting, proxies, scalars
-from .tape import Ref
+from . import arrays, clone, lifting, proxies, routing, scalars
+from .tape import Ref, pack
 from .trace import Symbol, Trace
 
 
@@ -95,7 +95,8 @@ class Handover(Lowering):
             return self.tape.do(np.copy, self.tape.constant(value))
         if kind in (list, dict) and self.tape.recording:
             return super().mutable(value)
-        if kind is BuiltinFunctionType or (isinstance(value, type) and not clone.is_made_inside(trace, value)):
+        is_outside_class = isinstance(value, type) and not clone.is_made_inside(trace, value)
+        if kind in (BuiltinFunctionType, routing.DISPATCHED) or is_outside_class:
             return self.tape.constant(value)
         if self.tape.recording:
             trace.fall_back(f"a {kind.__name__} that leaves the function", forces=True, strictly=False)
@@ -135,10 +136,6 @@ def replace_contents(container: Any, function: Callable[[Any], Any]) -> bool:
     else:
         return False
     return True
-
-
-def pack(*items: Any) -> tuple[Any, ...]:
-    return items
 
 
 def _packed(kind: Any, *items: Any) -> Any:

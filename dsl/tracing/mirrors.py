@@ -19,11 +19,12 @@ from weakref import ref as weak
 
 import numpy as np
 
-from . import arrays, callees, clone, fallbacks, lifting, lowering, proxies, routing, scalars
+from . import arrays, callees, clone, draws, fallbacks, lifting, lowering, proxies, routing, scalars
 from .operands import OPERATORS
 from .tape import Ref
-from .trace import Symbol, Trace, active
+from .trace import NotCompiled, Symbol, Trace, active
 
+DEEPEST = 64  # calls; each takes several frames, so deeper recursion is left to the plain function
 MISSING: Any = object()
 _FIELDS = (MemberDescriptorType, type(namedtuple("Pair", "first").first))  # type: ignore[attr-defined]
 _C_METHODS = (MethodDescriptorType, WrapperDescriptorType, ClassMethodDescriptorType)
@@ -39,19 +40,18 @@ class Assignment(NamedTuple):
 
     def can_run_early(self) -> bool:
         """A container may yet change, so it is built as late as can be."""
-        kinds = (type(leaf) for leaf in routing.leaves(self.arguments))
-        return not _holds_container(self.arguments) and all(
-            issubclass(kind, arrays.Traced | scalars.Number | int | float | complex | str | np.generic | None)
-            for kind in kinds
-        )
+        return is_value(self.arguments)
 
     def run(self, lower: lowering.Lowering | None = None) -> None:
         lower = lower or lowering.Lowering(self.owner.trace)
         self.owner.trace.tape.do(self.function, self.owner.lower(lower), *map(lower, self.arguments))
 
 
-def _holds_container(items: tuple[Any, ...]) -> bool:
-    return any(type(x) in (list, dict) or (issubclass(type(x), tuple) and _holds_container(x)) for x in items)
+def is_value(value: Any) -> bool:
+    """Whether this is an array, a number, a string, or a tuple of them."""
+    if issubclass(type(value), tuple):
+        return all(map(is_value, value))
+    return issubclass(type(value), arrays.Traced | scalars.Number | int | float | complex | str | np.generic | None)
 
 
 def class_member(classes: tuple[type, ...], name: str) -> tuple[type, Any]:
@@ -145,6 +145,10 @@ class Mirror:
                 tape.do(object.__setattr__, self.ref, tape.constant(name), lower(value))
         return self.trace.expose(self.ref)
 
+    def offer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The last chance to keep in the trace a foreign call that has this object among its arguments."""
+        raise NotCompiled
+
     def foreign(self, function: Callable[..., Any], *args: Any, name: str | None = None) -> Any:
         name = f"{type(self.value).__name__}.{name or function.__qualname__}"
         return fallbacks.call_foreign(function, (self.proxy, *args), {}, name)
@@ -159,11 +163,15 @@ class Mirror:
     def assign(self, key: Any, function: Callable[..., Any], *arguments: Any) -> None:
         """A later assignment with the same key replaces this one."""
         if self.trace.eager:
-            self.foreign(function, *arguments)
+            if is_value(arguments) and not self.trace.assignments:  # spares a slow loop the settling
+                function(self.lower(lowering.Lowering(self.trace)).value, *lowering.real(arguments))
+                self.trace.generation += 1
+            else:
+                self.foreign(function, *arguments)
             return
-        self.trace.before_assignment()
+        self.trace.run_checks()
         self.trace.assignments[self, key] = Assignment(function, self, arguments)
-        self.is_written = True
+        self.is_written = self.trace.has_acted = True
 
     # Attributes
 
@@ -172,6 +180,8 @@ class Mirror:
         if name in known:
             return known[name]
         kind = type(self.value)
+        if draws.is_draw(self.value, name):
+            return draws.method(self.proxy, name)
         if name == "__dict__":
             self.escape("an object's __dict__")
             return vars(self.value)
@@ -180,14 +190,20 @@ class Mirror:
             return self.foreign(getattr, name, name=name)
         owner, member = class_member(kind.__mro__, name)
         is_own = name in getattr(self.value, "__dict__", ()) and not hasattr(member, "__set__")
-        if member is MISSING and not is_own and hasattr(kind, "__getattr__"):
+        if not is_own and (type(member) is FunctionType or (member is MISSING and hasattr(kind, "__getattr__"))):
+            self._guard_lack_of(name)
+            if member is not MISSING:
+                return self.bound(owner, member, name)
             return self.bound(*class_member(kind.__mro__, "__getattr__"), "__getattr__")(name)
         if is_own or isinstance(member, _FIELDS) or not hasattr(type(member), "__get__"):
             return self._field(name, owner, member)
-        if self.ref is not None and hasattr(self.value, "__dict__") and type(member) is FunctionType:
+        return self.bound(owner, member, name)
+
+    def _guard_lack_of(self, name: str) -> None:
+        """The instance may gain an attribute of its own, which hides what its class gives."""
+        if self.ref is not None and hasattr(self.value, "__dict__"):
             tape = self.trace.tape
             tape.check_identity(tape.read(contains, self.read(getattr, "__dict__"), tape.constant(name)))
-        return self.bound(owner, member, name)
 
     def _field(self, name: str, owner: type, member: Any) -> Any:
         if self.ref is None:
@@ -258,7 +274,13 @@ class Mirror:
         callee = self.callee or callees.callee_of(self)
         if self.ref is not None:
             self.callee = callee
-        return callee(*args, **kwargs)
+        if self.trace.calls > DEEPEST:
+            return fallbacks.call_foreign(self.proxy, args, kwargs)
+        self.trace.calls += 1
+        try:
+            return callee(*args, **kwargs)
+        finally:
+            self.trace.calls -= 1
 
     def special(self, name: str, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         """The special method `name`, which `function` calls on a real object."""
@@ -291,6 +313,14 @@ class Mirror:
         if proxies.is_proxy(other):
             return True if proxies.mirror_of(other).pin() is self.value else NotImplemented
         return True if other is self.value else NotImplemented
+
+
+BY_LIBRARY: dict[str, Callable[[type], type[Mirror]]] = {}  # chooses the mirrors of a library's classes
+
+
+def class_of(kind: type) -> type[Mirror]:
+    choose = BY_LIBRARY.get(str(kind.__module__).partition(".")[0])
+    return choose(kind) if choose else Mirror
 
 
 def is_record(value: Any) -> bool:

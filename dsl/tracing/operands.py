@@ -91,7 +91,8 @@ class ArrayFace(Operand):
     def __getattr__(self, name: str) -> Any:
         if name in _ATTRIBUTES:
             return routing.route(_ATTRIBUTES[name], (self,), {})
-        if name.startswith("_") or not hasattr(self.__class__, name):
+        is_cupys = name == "get" and self._trace.engine.on_device
+        if name.startswith("_") or not (is_cupys or hasattr(self.__class__, name)):
             raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute {name!r}")
         function = getattr(np if name in _LIKE_FUNCTIONS else np.ndarray, name, None)
         if callable(function):

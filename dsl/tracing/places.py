@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -80,18 +81,62 @@ def _has_try(code: CodeType) -> bool:
     return any(first == "PUSH_EXC_INFO" and second != "WITH_EXCEPT_START" for first, second in pairwise(names))
 
 
+def is_in_loop() -> bool:
+    return any(offset in _offsets_in_loops(code) for code, offset in position())
+
+
+@lru_cache(maxsize=1024)
+def _offsets_in_loops(code: CodeType) -> set[int]:
+    """Whole lines count, since the first test of a `while` is compiled ahead of its loop."""
+    jumps = [found for found in dis.get_instructions(code) if "JUMP_BACKWARD" in found.opname]
+    spans = list(code.co_lines())
+    lines = {line for start, end, line in spans for jump in jumps if start <= jump.offset and jump.argval < end}
+    return {offset for start, end, line in spans if line in lines for offset in range(start, end)}
+
+
+@lru_cache(maxsize=1024)
+def is_wary(code: CodeType) -> bool:
+    """Whether the code, or a function inside it, has a `try` or assigns a global or a nonlocal name."""
+    stored = {found.argval for found in dis.get_instructions(code) if found.opname == "STORE_DEREF"}
+    is_here = _has_try(code) or uses(code, "STORE_GLOBAL") or not stored.isdisjoint(code.co_freevars)
+    return is_here or any(map(is_wary, _inner(code)))
+
+
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
 @lru_cache(maxsize=1024)
 def compares_identity(code: CodeType) -> bool:
     """Whether the code, or a function inside it, uses `is` on anything but None."""
     pairs = pairwise(dis.get_instructions(code))
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     is_here = any(second.opname == "IS_OP" and first.argrepr != "None" for first, second in pairs)
-    return is_here or any(map(compares_identity, inner))
+    return is_here or any(map(compares_identity, _inner(code)))
 
 
 @lru_cache(maxsize=1024)
 def uses(code: CodeType, opname: str) -> bool:
     return any(instruction.opname == opname for instruction in dis.get_instructions(code))
+
+
+@lru_cache(maxsize=1024)
+def unread_counter(code: CodeType, offset: int) -> str | None:
+    """If a `for` statement loops over what the call at `offset` gives, and nothing reads its variable: that name."""
+    is_suspended = code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+    if is_suspended or code.co_name.startswith("<") or not {"locals", "vars", "eval", "exec"}.isdisjoint(code.co_names):
+        return None
+    instructions = [found for found in dis.get_instructions(code) if found.opname != "EXTENDED_ARG"]
+    following = [found for found in instructions if found.offset > offset][:3]
+    if [found.opname[:10] for found in following] != ["GET_ITER", "FOR_ITER", "STORE_FAST"]:
+        return None
+    name = _variables(following[2])[0]
+    loads = (found for found in instructions if "LOAD_FAST" in found.opname)
+    return None if any(name in _variables(found)[found.opname.count("STORE") :] for found in loads) else name
+
+
+def _variables(instruction: dis.Instruction) -> tuple[str, ...]:
+    """Python 3.13 joins some pairs of instructions into one."""
+    return instruction.argval if type(instruction.argval) is tuple else (instruction.argval,)
 
 
 def is_in_place() -> bool:

@@ -43,7 +43,7 @@ def as_traced(x: Any, dtype: Any = None) -> arrays.Traced:
             return as_traced(x._pin())
         return wrap(x._node(dtype or compiled_dtype(x.__class__)))
     if type(x) in (list, tuple) and any(isinstance(leaf, Symbol) for leaf in routing.leaves(x)):
-        stacked: arrays.Traced = routing.TABLE[np.asarray](x, dtype)
+        stacked: arrays.Traced = routing.compile_call(trace, np.asarray, (x, dtype), {})
         return stacked
     if routing.is_opaque(x):
         raise NotCompiled
@@ -104,7 +104,7 @@ def require(check: Callable[..., Any], *values: Any) -> None:
     """`check(*real values)` runs once they are computed, before any later write lands, and may raise."""
     trace = current_trace()
     trace.require(check, tuple(snapshot(value, value._scalar) for value in values))
-    if trace.may_fail():
+    if trace.may_fail() or trace.is_wary:
         trace.flush()
 
 

@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
 from ...backends.plan import Plan
 from ...kernels.graph import Graph
 from .. import config
 from . import calls
+from .devices import positional_names
 from .engine import Engine, Runner
 from .jit import Jit, jit
 from .places import Fallback
@@ -30,6 +32,7 @@ class Rehearsal(NamedTuple):
     plans: tuple[Plan, ...]  # in running order
     fallbacks: tuple[Fallback, ...]
     retrace_reason: Fallback | None  # what makes the function trace at each call, if anything does
+    names: tuple[dict[int, str], ...]  # for each plan, those of the arguments in its slots
 
 
 class _Finished(BaseException):
@@ -57,12 +60,27 @@ class _Rehearsed(Trace):
         super().__init__(tape, engine, chunked)
         self._copies: dict[int, Any] = {}
         self._originals: list[Any] = []  # alive, so that their ids stay theirs
+        self.slots_of_graphs: list[list[Ref | None]] = []
+
+    def _run(self, pending: list[Storage], chunk: bool, last: bool) -> None:
+        assert isinstance(self.engine, _Planner)
+        try:
+            super()._run(pending, chunk, last)
+        finally:
+            if len(self.slots_of_graphs) < len(self.engine.graphs):
+                self.slots_of_graphs.append(list(self._slots))
 
     def prepare_write(self, storage: Storage, window: Window) -> bool:
         allowed = super().prepare_write(storage, window)
         if storage.ref is not None:
             self.expose(storage.ref)
         return allowed
+
+    def enter_device(self, ref: Ref) -> None:
+        """A rehearsal launches nothing, so it goes on with a copy on the host."""
+        self.engine.options = self.options._replace(backend="cuda")
+        self._originals.append(ref.value)
+        ref.value = to_host(ref.value)
 
     def expose(self, ref: Ref) -> Ref:
         value = ref.value
@@ -108,8 +126,10 @@ def rehearse(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
         return rehearse(function.__func__, (function.__self__, *args), kwargs)
     compiled, planner = jit(function), _Planner()
     trace = _Rehearsed(Tape((*args, *kwargs.values())), planner, chunked=compiled._clone)
+    named = dict(zip(trace.tape.arguments, [*positional_names(compiled, len(args)), *kwargs], strict=True))
     with suppress(_Finished):
         calls.run(trace, compiled._function, tuple(kwargs), compiled._clone)
     plans = {graph: make_plan(graph, planner.options) for graph in dict.fromkeys(planner.graphs)}
     reason = next((fallback for fallback in trace.fallbacks if fallback.forces), None)
-    return Rehearsal(tuple(plans[graph] for graph in planner.graphs), tuple(trace.fallbacks), reason)
+    names = [{slot: named[ref] for slot, ref in enumerate(refs) if ref in named} for refs in trace.slots_of_graphs]
+    return Rehearsal(tuple(plans[graph] for graph in planner.graphs), tuple(trace.fallbacks), reason, tuple(names))

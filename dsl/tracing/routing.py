@@ -19,6 +19,7 @@ Composite = TypeVar("Composite", bound=Callable[..., Any])
 
 TABLE: dict[Any, Callable[..., Any]] = {}
 DISPATCHED = type(np.sum)
+MOST_JOINED = 100  # pieces that are computed already; for more, planning their copies costs too much
 
 # On plain numbers these give a plain number, which Python code then goes on to use.
 _ON_NUMBERS = (
@@ -31,6 +32,7 @@ _TABLE_MAKERS = (
     "triu_indices", "tril_indices", "diag_indices", "hanning", "hamming", "blackman", "bartlett", "kaiser", "fftfreq",
     "rfftfreq", "leggauss", "hermgauss", "laggauss", "chebgauss",
 )  # fmt: skip
+_JOINERS = (np.array, np.asarray, np.stack, np.concatenate, np.vstack, np.hstack, np.column_stack)
 _FILE_WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
 
@@ -116,6 +118,7 @@ def dispatch(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
         found = list(leaves((given, named)))
         if any(map(is_opaque, found)):
             return fallbacks.call_foreign(function, args, kwargs)
+        scalars.check_mixture(trace, found)
         if any(map(masks.is_lazy, found)):
             try:
                 return masks.call(trace, function, given, named)
@@ -125,7 +128,7 @@ def dispatch(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[st
         if not has_arrays and _gives_number(function, given, named):
             return scalars.calculate(function, *given, **named)
         try:
-            return _compile(trace, function, given, named)
+            return compile_call(trace, function, given, named)
         except NotCompiled:
             pass
         return _hand_to_numpy(trace, function, given, named)
@@ -197,7 +200,13 @@ def _is_pure(function: Any, found: list[Any]) -> bool:
     return all(is_known) and knows(function) and function not in _FILE_WRITERS
 
 
-def _compile(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _is_computed(value: Any) -> bool:
+    return type(value) is scalars.Number or (type(value) is arrays.Traced and value._storage.node is None)
+
+
+def compile_call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function in _JOINERS and "out" not in kwargs and sum(map(_is_computed, leaves(args))) > MOST_JOINED:
+        return fallbacks.call_on_tape(trace, function, args, kwargs, writes=False)
     if isinstance(function, np.ufunc) and elementwise.rows_of(function):
         return elementwise.call(trace, function, args, kwargs)
     if method := _ufunc_method(function):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,8 @@ class Number(Operand):
         self._trace.events += 1
         if not self._ref.late:
             self._trace.tape.check_value(self._ref)
+        elif self._trace.tape.recording and isinstance(self._ref.value, int | np.integer | np.bool_):
+            self._trace.guess(self._ref, need)
         elif self._trace.tape.recording:
             self._trace.fall_back(need, forces=True)
         return self._ref.value
@@ -129,7 +131,18 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
             trace.fall_back("a power whose type depends on a value", forces=True)
         trace.may_fail()
     call, operands = lowering.lower_call(trace, function, args, kwargs)
-    return lifting.lift(trace, tape.read(call, *operands))
+    result = tape.read(call, *operands)
+    if result.late:
+        check_mixture(trace, args, differs=not isinstance(result.value, float) and type(result.value) is not int)
+    return lifting.lift(trace, result)
+
+
+def check_mixture(trace: Trace, operands: Iterable[Any], differs: bool = False) -> None:
+    """Python's float and NumPy's act alike, except beside narrower floats and where the result `differs`."""
+    if trace.mixes_floats and trace.tape.recording:
+        dtypes = (getattr(x, "dtype", _DOUBLE) for x in operands if isinstance(x, Operand | np.generic))
+        if differs or any(dtype.char in "efF" for dtype in dtypes):
+            trace.fall_back("a min or max whose type depends on a value", forces=True)
 
 
 def _keeps_type(base: Any, exponent: Any) -> bool:

@@ -9,6 +9,7 @@ from weakref import ref as weak
 
 import numpy as np
 
+from ...backends.cuda.device import is_device_array
 from ...kernels import regions
 from ...kernels.graph import DType, Input, Map, Node, Region, Reshape, Update, View
 from .tape import Ref
@@ -105,7 +106,8 @@ class Storage:
 def is_awkward(array: Array) -> bool:
     """Whether kernels need a converted copy of the array."""
     size = array.itemsize
-    return not (array.flags.aligned and array.dtype.isnative) or any(stride % size for stride in array.strides)
+    is_aligned = array.data.ptr % size == 0 if is_device_array(array) else array.flags.aligned  # type: ignore[attr-defined]
+    return not (is_aligned and array.dtype.isnative) or any(stride % size for stride in array.strides)
 
 
 def _native_copy(array: Array) -> Array:

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -64,6 +66,7 @@ class Tape:
         self._constants: dict[int, Ref] = {}
         self._known: dict[tuple[Any, ...], Ref] = {}
         self._checked: set[tuple[Any, ...]] = set()
+        self._last_guard: Step | None = None
         self.count = len(arguments)
         self.context_steps = 0  # the first reads, which guard the options
         self.arguments = [Ref(next(self._numbers), value, False) for value in arguments]
@@ -142,8 +145,38 @@ class Tape:
             ref = self.read(_bits, ref)  # -0.0 is not 0.0, and NaN is NaN
         self.check(Kind.EQUAL, ref.value, ref)
 
+    def expect(self, ref: Ref) -> None:
+        """A guard on a late value. The effects so far join the reads, so they must change nothing."""
+        self._last_guard = Step(Kind.EQUAL, ref.value, (ref.register,))
+        self.effects.append(self._last_guard)
+
     def has_value_check(self, ref: Ref) -> bool:
         return (Kind.EQUAL, (ref.register,)) in self._checked
+
+    def repeat(self, start: int, carried: list[tuple[Ref, Ref]], kept: list[Ref], times: int) -> list[Ref] | None:
+        """Runs the effects from number `start` on, `times` more, as one step. None if a value that they need is gone.
+
+        Each pair is a value that they began with, and the one that they made in its place. Gives the last of those.
+        """
+        steps = self.effects[start:]
+        made = [step.target for step in steps if step.kind is Kind.CALL]
+        taken, given = [old.register for old, _ in carried], [new.register for _, new in carried]
+        fixed = sorted({operand for step in steps for operand in step.operands}.difference(made, taken))
+        known = {
+            ref.register: ref for ref in (*self.arguments, *self._constants.values(), *self._known.values(), *kept)
+        }
+        if not set(given) <= set(made) or not set(fixed) <= set(known):
+            return None
+        steps.append(Step(Kind.CALL, pack, tuple(given), next(self._numbers)))
+        number = {register: k for k, register in enumerate([*fixed, *taken, *made, steps[-1].target])}
+        steps = [
+            Step(s.kind, s.payload, tuple(map(number.__getitem__, s.operands)), number.get(s.target, 0)) for s in steps
+        ]
+        lap, result = FastDispatcher(), len(number) - 1
+        lap._add(Program(len(fixed) + len(taken), (), len(number), (), (), _with_drops(steps, result), result), 1)
+        operands = [known[register] for register in fixed] + [new for _, new in carried]
+        values = self.do(partial(_repeated, lap, times, len(fixed)), *operands)
+        return [self.do(itemgetter(k), values) for k in range(len(carried))]
 
     def finish(self) -> None:
         self.arguments.clear()
@@ -154,9 +187,20 @@ class Tape:
 
     def program(self, positional: int, keywords: tuple[str, ...], result: Ref) -> Program:
         effects = _with_drops(self.effects, result.register)
-        return Program(
-            positional, keywords, next(self._numbers), self.constants(), (*self.reads,), effects, result.register
-        )
+        guards = next((k + 1 for k, step in enumerate(effects) if step is self._last_guard), 0)
+        reads, registers = (*self.reads, *effects[:guards]), next(self._numbers)
+        return Program(positional, keywords, registers, self.constants(), reads, effects[guards:], result.register)
+
+
+def pack(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+def _repeated(lap: Callable[..., Any], times: int, fixed: int, *values: Any) -> tuple[Any, ...]:
+    same, carried = values[:fixed], values[fixed:]
+    for _ in range(times):
+        carried = lap(*same, *carried)
+    return carried
 
 
 def _with_drops(effects: list[Step], result: int) -> tuple[Step, ...]:
@@ -249,3 +293,12 @@ class Dispatcher:
                     raise RuntimeError("a library call changed the type or the layout of its result between two calls")
             return registers[program.result]
         return self._miss(*args, **kwargs)
+
+
+if TYPE_CHECKING:
+    FastDispatcher = Dispatcher
+else:
+    try:
+        from ._dispatch import Dispatcher as FastDispatcher
+    except ImportError:  # the extension is optional
+        FastDispatcher = Dispatcher

@@ -11,12 +11,16 @@ from weakref import ReferenceType, WeakValueDictionary
 
 import numpy as np
 
+from ...backends.cuda.device import is_device_array
+from ...backends.cuda.memory import may_overlap
 from ...backends.interpreter import interpret
 from ...kernels.graph import Constant, DType, Graph, Input, Node, Result, Write, walk
 from ...kernels.options import Options
 from ..config import FallbackError
 from . import places
 from .chunks import CHUNK, Chunker
+from .cropping import crop
+from .devices import is_apart
 from .engine import FEW_FLUSHES, Engine
 from .places import Fallback, Place
 from .storage import Storage
@@ -24,11 +28,13 @@ from .tape import Kind, Ref, Tape
 from .windows import Window, axis_order, dense, has_repeats
 
 if TYPE_CHECKING:
-    from .clone import Cell, Namespace
+    from .clone import Cell, Namespace, Scope
     from .mirrors import Assignment
 
 SCALAR = dense(())
+UNSTEADY = object()  # a guess that has been wrong
 LONGEST_TAPE = 400_000  # steps
+MOST_GUESSES = 16
 LARGEST_TABLE = 128  # elements
 LARGEST_MEMO = 20_000  # operations
 
@@ -54,6 +60,12 @@ class Trace:
         self.finished = False
         self.depth = 0  # of composites: a chunk never ends inside one
         self.suppresses = False  # the user's code has entered a context manager, which might swallow an error
+        self.is_wary = False  # it catches errors or assigns globals, so no check on values may wait
+        self.mixes_floats = False  # a late number may be a Python float in one call and NumPy's in the next
+        self.has_acted = False  # it has changed something that outlives the call
+        self.guesses: dict[Hashable, Any] = {}  # by place: the computed value that Python was given there
+        self._guessed = 0
+        self.calls = 0  # of the user's functions, now under way
         self.fallbacks: dict[Fallback, None] = {}
         self.package = ""  # of the traced function
         self.generation = 0  # counts foreign calls
@@ -75,6 +87,7 @@ class Trace:
         self._checks: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._chunker = Chunker() if chunked else None
         self.operations = 0  # since the last flush
+        self._earlier_operations = 0
         self.is_looping = False  # the trace is long enough to hold a loop
         self.is_losing = False  # NumPy would finish sooner
         self.memo: dict[Hashable, Any] = {}
@@ -127,7 +140,7 @@ class Trace:
         while stack:
             below = stack.pop()
             if isinstance(below, Input) and (ref := self._slots[below.slot]) is not None:
-                if ref.register >= 0 and not (guarded and self._is_table(ref)):
+                if is_device_array(ref.value) or (ref.register >= 0 and not (guarded and self._is_table(ref))):
                     return None
                 read[below.slot] = ref
             stack.extend(operand for operand in below.operands if operand not in seen)
@@ -148,8 +161,9 @@ class Trace:
 
     def prepare_write(self, storage: Storage, window: Window) -> bool:
         """Whether a kernel may do this write. It may flush, so nodes are to be read afterwards."""
-        if storage.shared and self._checks:
-            self.flush()
+        if storage.shared:
+            self.has_acted = True
+            self.run_checks()
         if storage.direct or has_repeats(window):
             return False
         if storage.ref is not None and storage.node is None and storage.shared:
@@ -160,13 +174,13 @@ class Trace:
         return True
 
     def _overlaps(self, ref: Ref) -> bool:
-        others = [storage.ref for storage in self._alive()] + self._slots
-        return any(o is not None and o is not ref and np.may_share_memory(o.value, ref.value) for o in others)
+        others = [storage.ref for storage in self._alive() if storage.shared] + self._slots
+        return any(o is not None and o is not ref and may_overlap(o.value, ref.value) for o in others)
 
     def adopt(self, storage: Storage) -> None:
         """Takes in an array from outside, which may be a view of one that has writes pending."""
         assert storage.ref is not None
-        if any(other.ref and np.may_share_memory(other.ref.value, storage.ref.value) for other in self._written):
+        if any(other.ref and may_overlap(other.ref.value, storage.ref.value) for other in self._written):
             self.flush()
         if not storage.ref.late:
             self.outside.append(storage)
@@ -176,13 +190,17 @@ class Trace:
         outside = [storage.ref for storage in self.outside if storage.ref is not None]
         for ref in self._in_place:
             if not ref.late and len(outside) > 1:
-                self.tape.check(Kind.APART, None, ref, *(other for other in outside if other is not ref))
+                others = [other for other in outside if other is not ref]
+                if self.engine.on_device:
+                    self.tape.check_identity(self.tape.read(is_apart, ref, *others))
+                else:
+                    self.tape.check(Kind.APART, None, ref, *others)
 
     def require(self, check: Callable[..., Any], values: tuple[Any, ...]) -> None:
         self.events += 1
         self._checks.append((partial(places.call_at, places.user_place(), check), values))
 
-    def before_assignment(self) -> None:
+    def run_checks(self) -> None:
         if self._checks:
             self.flush()
 
@@ -211,11 +229,35 @@ class Trace:
             self.fall_back(function, forces=True)
             self.flush(wanted)
 
+    def can_guess(self) -> bool:
+        """Whether later calls may expect the value that Python needs here. They start afresh if it is another."""
+        if not self.tape.recording or self.has_acted or self.assigns_names or self.assigned_scopes():
+            return False
+        is_steady = self.guesses.get((self._guessed, places.position())) is not UNSTEADY
+        return is_steady and self._guessed < MOST_GUESSES and not places.is_in_loop()
+
+    def guess(self, ref: Ref, function: str) -> None:
+        """Python needs a truth value or an integer that an effect computed."""
+        place = self._guessed, places.position()
+        if not self.can_guess():
+            self.fall_back(function, forces=True)
+        elif self.guesses.setdefault(place, int(ref.value)) != ref.value:
+            self.guesses[place] = UNSTEADY
+            self.fall_back(function, forces=True)
+        else:
+            self.fall_back(function)
+            self.tape.expect(ref)
+            self._guessed += 1
+
     def go_eager(self, function: str) -> None:
         if not self.eager:
             self.fall_back(function, forces=True, strictly=False)
             self.flush()
             self.eager = True
+
+    def enter_device(self, ref: Ref) -> None:
+        """Called for each CuPy array. From then on, all that the call makes is on the device."""
+        self.engine.on_device = True
 
     def expose(self, ref: Ref) -> Ref:
         """Called for each real value before something may change it."""
@@ -238,6 +280,9 @@ class Trace:
             self.memo,
         ):
             table.clear()
+
+    def count_operations(self) -> int:
+        return self._earlier_operations + self.operations
 
     def end_chunk_if_due(self) -> None:
         if self._chunker is None or not self._chunker.is_due(self.operations, self._count_alive):
@@ -265,12 +310,23 @@ class Trace:
         pending = [storage for storage in self._alive() if storage.node is not None]
         checks, self._checks = self._checks, []
         lazy: list[Storage] = []
-        if wanted is not None and not checks and not self.assignments and all(s.ref is None for s in pending):
+        # If a later step of a replay fails, the names assigned so far must have been stored.
+        scopes = self.assigned_scopes() if self.is_wary and self.tape.recording else []
+        is_awaited = bool(checks or self.assignments or scopes)
+        if wanted is not None and not is_awaited and all(s.ref is None for s in pending):
             largest = max((node.size for node in self.inputs.values()), default=0)
             lazy = [s for s in pending if s.node is not None and s.node.size > largest and s not in wanted]
-        if len(pending) > len(lazy):
-            self._run([storage for storage in pending if storage not in lazy], chunk, last)
+        try:
+            if len(pending) > len(lazy):
+                self._run([storage for storage in pending if storage not in lazy], chunk, last)
+            if is_awaited or not chunk:
+                self.engine.catch_up(self.tape.recording)
+        except KeyboardInterrupt:  # it is noticed once the kernels have run, and they must not run again
+            self.storages, self.assignments = [], {}
+            raise
         self._start_graph([storage.node for storage in lazy if storage.node is not None])
+        for scope in scopes:
+            scope.store_values()
         for key, assignment in list(self.assignments.items()):
             if not assignment.can_run_early():
                 break
@@ -282,6 +338,12 @@ class Trace:
         self.is_looping |= chunk or self.engine.flushes > FEW_FLUSHES
         if self.is_looping and not last and not self.eager:
             self._consider_giving_up()
+
+    def assigned_scopes(self) -> list[Scope]:
+        scopes: list[Scope] = [*self.namespaces.values(), *self.cells.values()]
+        assigned = [scope for scope in scopes if scope.assigned() and not self.is_rehearsal]
+        self.assigns_names |= bool(assigned)
+        return assigned
 
     def _run(self, pending: list[Storage], chunk: bool, last: bool) -> None:
         results, writes, fresh = [], [], []
@@ -295,12 +357,12 @@ class Trace:
         if results or writes:
             graph = Graph(len(self._slots), tuple(results), tuple(writes))
             inputs = [self.tape.constant(None) if ref is None else ref for ref in self._slots]
+            if self.engine.should_crop(graph, self.is_looping or chunk):
+                graph, indices = crop(graph, self.inputs.values())
+                for slot, index in indices.items():
+                    inputs[slot] = self.tape.do(itemgetter(index), inputs[slot])
             runner = self.engine.runner(graph, self.tape.recording, chunk, last)
-            try:
-                arrays = self.tape.do(runner, *inputs)
-            except KeyboardInterrupt:  # it is noticed once the kernels have run, and they must not run again
-                self.storages, self.assignments = [], {}
-                raise
+            arrays = self.tape.do(runner, *inputs)
             for number, storage in enumerate(fresh):
                 storage.ref = self.tape.do(itemgetter(number), arrays)
         for storage in pending:
@@ -317,6 +379,7 @@ class Trace:
             self._earlier_literals.clear()
         self._earlier_literals.update(self._literals)
         self._literals = {}
+        self._earlier_operations += self.operations
         self.operations = 0
         self.events += 1
 

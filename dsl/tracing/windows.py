@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...backends.cuda.device import array_at, is_device_array
 from ...kernels.graph import Axes, DType, Region, Shape
 from ...kernels.regions import dense_strides
 
@@ -44,7 +45,8 @@ def stride_unit(array: Array) -> int:
 
 def layout_of(array: Array) -> Window:
     unit = stride_unit(array)
-    return Window(0, array.shape, tuple(stride // unit for stride in array.strides), array.flags.writeable)
+    writeable = is_device_array(array) or array.flags.writeable
+    return Window(0, array.shape, tuple(stride // unit for stride in array.strides), writeable)
 
 
 def _array_at(address: int, dtype: DType, window: Window, unit: int, owner: Array | None = None) -> Array:
@@ -59,10 +61,13 @@ def _array_at(address: int, dtype: DType, window: Window, unit: int, owner: Arra
 
 
 def real_view(window: Window, base: Array) -> Array:
-    """The NumPy view that `window` stands for."""
+    """The real view that `window` stands for."""
     unit = stride_unit(base)
-    if base.flags.forc and 0 not in window.shape:
-        strides = tuple(stride * unit for stride in window.strides)
+    strides = tuple(stride * unit for stride in window.strides)
+    view: Array
+    if is_device_array(base):
+        view = array_at(base.data + window.offset * unit, base.dtype, window.shape, strides)  # type: ignore[operator]
+    elif base.flags.forc and 0 not in window.shape:
         view = np.ndarray(window.shape, base.dtype, base, window.offset * unit, strides)
         if not window.writeable:
             view.flags.writeable = False

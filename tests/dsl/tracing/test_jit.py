@@ -139,7 +139,7 @@ def test_values_that_keep_failing_guards_end_the_tracing(traces):
 
 
 def test_large_work_around_a_force_is_still_fused(graphs, traces):
-    compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() > 0 else x), np.ones(500_000)
+    compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() else x), np.ones(1_000_000)
     for _ in range(3):
         assert (compiled(x) == 3).all()
     assert (len(traces), len(graphs)) == (3, 2)

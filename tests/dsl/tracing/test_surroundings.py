@@ -355,6 +355,8 @@ def matching(x):
     "index objects": lambda x: x[np.s_[1:]][:, np.newaxis],
     "ufunc methods": lambda x: np.add.reduce(x) * np.multiply.outer(x, x),
     "unpacked dicts": lambda x: (lambda w, b: x * w + b)(**SETTINGS["layers"][0]),
+    "modular powers": lambda x: x * pow(2, int(GAIN), 3) * pow(int(GAIN), 3, 5) * pow(x, 2),
+    "contiguity": lambda x: (x.flags.c_contiguous, x[::2].flags["F_CONTIGUOUS"]),
     "jit in jit": lambda x: fast_helper(x, shift=1.0) * 2,
 })  # fmt: skip
 def test_python_that_stays_warm(function, traces):
@@ -427,11 +429,118 @@ def suppressed(x):
     return x
 
 
+def guarded_total(x):
+    try:
+        return float(x.sum())
+    except IndexError:
+        return -1.0
+
+
+def test_a_later_handler_does_not_catch_an_earlier_error():
+    with pytest.raises(IndexError):
+        nf.jit(lambda x, positions: guarded_total(x[positions]))(X, np.array([9]))
+
+
+@pytest.mark.parametrize("step", [lambda x, k: x[k], lambda x, k: np.linalg.cholesky(np.eye(2) * (5 - k))])
+def test_only_the_names_assigned_before_an_error_change(step, monkeypatch):
+    monkeypatch.setattr(this_module, "CALLS", 0)
+    before = after = 0
+
+    def program(x, k):
+        global CALLS
+        nonlocal before, after
+        CALLS, before = CALLS + 1, before + 1
+        y = step(x, k)
+        CALLS, after = CALLS + 100, after + 1
+        return np.sort(y)
+
+    compiled = nf.jit(program)
+    for _ in ("traced", "replayed"):
+        with pytest.raises((IndexError, np.linalg.LinAlgError)):
+            compiled(X, np.array([9]))
+        compiled(X, np.array([1]))
+    assert (CALLS, before, after) == (204, 4, 2)
+
+
+class Lazy:
+    def __getattr__(self, name):
+        if name != "total":
+            raise AttributeError(name)
+        self.total = np.zeros(4)
+        return self.total
+
+
+def test_an_attribute_made_on_demand_is_made_once():
+    check(lambda lazy, x: np.add(lazy.total, x, out=lazy.total), Lazy(), X)
+
+
+def test_the_keys_of_a_dict_are_not_stale():
+    key = Lazy()
+    key.x = X
+    compiled = nf.jit(lambda amounts: sum(owner.x * amount for owner, amount in amounts.items()))
+    for _ in range(3):
+        key.x = key.x + 1
+        same(compiled({key: 2.0}), key.x * 2)
+
+
+def through_views(table, levels):
+    values = table.values()
+    for _, value in table.items():
+        table["b"] = table["b"] + value
+    for k, level in zip((1, 0), reversed(levels), strict=False):
+        levels[k] = levels[k] + level
+    return sum(values)
+
+
+def test_views_and_iterators_see_later_assignments():
+    check(through_views, {"a": X, "b": X * 2}, [X, X * 2, X * 3])
+
+
+def test_deep_recursion():
+    def halve(x, n):
+        return halve(x + 1, n - 1) if n else x
+
+    check(halve, X, 600, strict=False)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_min_and_max_give_the_winner_and_its_type(dtype):
+    def program(x, limit):
+        dt = min(limit, 1 / max(x.max(), -x.min(), x[0]))
+        return x * dt, dt / 2, max([1.0, float(x.sum())]), x.astype("f4") * max(limit, limit)
+
+    def narrow(x, limit):
+        return x.astype("f4") * min(limit, x.max()), min(limit, x.max()) > 1
+
+    for function in (lambda x, limit: program(x, limit)[:3], program, narrow):
+        compiled = nf.jit(function)
+        for x in (X, X * 10, X / 10, np.array([np.nan, 1, 2, 3]), np.array([1, np.nan, 2, 3])):
+            same(compiled(x.astype(dtype), 0.5), function(x.astype(dtype), 0.5))
+
+
+def test_a_stable_time_step_stays_warm(traces):
+    compiled = nf.jit(lambda x, limit: x * min(limit, 1 / x.max()))
+    for x in (X, X / 10):
+        same(compiled(x, 0.5), x * min(0.5, 1 / x.max()))
+    assert len(traces) == 1
+
+
 @pytest.mark.parametrize("function", [singular, suppressed])
 def test_handlers_see_errors_that_depend_on_values(function):
     compiled = nf.jit(function)
     for x in (np.ones(4), X, np.ones(4), X):
         same(compiled(x), function(x))
+
+
+def unlocking(x):
+    y = x * 2
+    y.setflags(write=False)
+    y.flags.writeable = True
+    y[0] = 5
+    y.flags["WRITEABLE"] = False
+    with contextlib.suppress(ValueError):
+        y[1] = 5
+    return y, y.flags.writeable, repr(y.flags)
 
 
 def with_a_heap(x):
@@ -505,6 +614,9 @@ def with_sparse(x):
     "grids": lambda x: np.r_[x, 1:3, GAIN][:, None] * np.mgrid[0:2, 0:3][1].sum(),
     "polynomials": lambda x: np.poly1d([1, 2])(x * 2) + np.polynomial.Polynomial([1, 2])(x),
     "sets": lambda x: {float(v) for v in x},
+    "sequences times a scalar": lambda x: ([1, 2] * x.argmax(), x.argmax() * "#", x.argmax() * SETTINGS["layers"]),
+    "comparing with a string": lambda x: x == "auto",
+    "flags": unlocking,
 })  # fmt: skip
 def test_python_that_needs_real_values(function):
     check(function, X, strict=False)
@@ -525,6 +637,66 @@ def test_other_arrays_keep_their_meaning():
     frame = pd.DataFrame({"a": X})
     nf.jit(lambda table: table.__setitem__("b", table["a"].to_numpy() * 2 + table.a))(frame)
     assert frame.b.tolist() == list(X * 3)
+
+
+def sampling(x, rng, seed):
+    own = np.random.default_rng(seed)
+    for _ in range(2000):
+        x = x * 0.5 + own.normal(0, GAIN, x.shape)
+    picked = x[rng.choice(len(x), 3, p=WEIGHTS / 6)] + rng.permutation(x.astype(int))[:3] * rng.integers(5)
+    return picked, np.random.rand(2, int(GAIN)) * np.random.uniform(x[0], 9), rng.random(2, dtype=np.float32)
+
+
+def sampling_shapes(x, rng, seed):
+    return rng.permutation(x.argmax() + seed), rng.choice(["a", "b"]), rng.random(np.arange(2) + seed)
+
+
+@pytest.mark.parametrize("function", [sampling, sampling_shapes])
+def test_random_numbers_are_numpys_and_fresh(function, traces):
+    def results(function):
+        np.random.seed(0)
+        rng = np.random.default_rng(1)
+        return [function(X, rng, seed) for seed in range(3)]
+
+    same(results(nf.jit(function)), results(function))
+    assert len(traces) == 1
+
+
+def validating(x, log):
+    assert np.isfinite(x).all()
+    if float(x.min()) < 0:
+        x = -x
+    classes = np.eye(x.astype(int).max())
+    log.append(None)
+    x += 1
+    return classes
+
+
+def test_a_branch_that_always_goes_one_way_needs_one_trace(traces):
+    compiled, log = nf.jit(validating), []
+    for x in (X, X + 0.5, X[::-1] + 0.25):
+        same(compiled(x.copy(), log), validating(x.copy(), []))
+    assert (len(log), len(traces)) == (3, 1)
+
+
+def test_a_branch_that_goes_the_other_way_acts_once(traces):
+    def program(x, log):
+        assert np.isfinite(x).all()
+        y = np.eye(x.astype(int).max() + 9) if float(x.min()) < 0 else x * 2
+        log.append(None)
+        x += 1
+        return y
+
+    compiled, log = nf.jit(program), []
+    compiled(X.copy(), log)
+    with pytest.raises(AssertionError):
+        compiled(X * np.nan, log)
+    compiled(X + 1, log)
+    assert len(traces) == 2
+    for x in (X, -X, X, -X - 1):
+        ours, theirs = x.copy(), x.copy()
+        same((compiled(ours, log), ours), (program(theirs, []), theirs))
+    assert len(log) == 6
 
 
 def test_side_effects_happen_once_a_call(capsys):
