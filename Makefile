@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint wheel-check
+.PHONY: demo test bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
@@ -11,6 +11,15 @@ test: .venv/test.installed
 
 bench: .venv/bench.installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+# With no NVIDIA driver these two install nothing more, and say that they skip.
+HAS_GPU := $(shell command -v nvidia-smi)
+
+test-gpu: .venv/test.installed $(if $(HAS_GPU),.venv/cuda.installed)
+	$(BIN)/pytest -n 2 --cuda=device $(ARGS)
+
+bench-gpu: .venv/$(if $(HAS_GPU),bench-gpu,demo).installed
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 # A clone's folder may have any name, so the checkers reach the package through a link called numfuse.
 lint: .venv/lint.installed

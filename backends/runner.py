@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import OrderedDict
 from contextlib import suppress
 from functools import partial
@@ -85,6 +86,8 @@ def is_cached(graph: Graph, options: Options) -> bool:
 def clear(cache_dir: str | None) -> None:
     _runners.clear()
     loader.clear(cache_dir)
+    if launcher := sys.modules.get(f"{__package__}.cuda.launcher"):
+        launcher.load.cache_clear()
 
 
 def runner_of(plan: Plan, options: Options) -> Runner:

@@ -59,6 +59,13 @@ typedef struct { f64 re, im; } c128;
 #define NAME(prefix, type, lanes) NAME_EXPANDED(prefix, type, lanes)
 #define NAME_EXPANDED(prefix, type, lanes) prefix##type##x##lanes
 
+// NEW(T){re, im} is a struct's value. CUDA's compiler does not know C's way of writing one.
+#ifdef __cplusplus
+#define NEW(Type) Type
+#else
+#define NEW(Type) (Type)
+#endif
+
 // The instance. The comments give each word's meaning when TYPE is f32 and W is 16.
 #define E JOIN(TRAITS_, TYPE)(PICK_ELEMENT)  // f32
 #define KIND KIND_OF(TYPE)                   // KIND_FLOAT

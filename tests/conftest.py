@@ -1,5 +1,6 @@
 """Every test run has a cache folder of its own, which its worker and child processes share."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,30 @@ import pytest
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="numfuse-tests-")
     os.environ["NUMFUSE_CACHE_DIR"] = _cache.name
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cuda", choices=["device", "emulated"], help="run every test with backend='cuda'")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--cuda") == "device" and not importlib.import_module("emulator").has_gpu():
+        for item in items:
+            item.add_marker(pytest.mark.skip(reason="there is no CUDA device"))
+
+
+@pytest.fixture(autouse=True)
+def _backend(request):
+    """Tests marked `c_backend` are about the processor's plans or toolchain, and keep to it."""
+    where = request.config.getoption("--cuda")
+    if where is None or request.node.get_closest_marker("c_backend"):
+        yield
+        return
+    nf, emulator = map(importlib.import_module, ("numfuse", "emulator"))
+    before, nf.config.backend = nf.config.backend, "cuda"  # a block would not reach other threads
+    with emulator.as_cupy(emulator.cupy if where == "emulated" else importlib.import_module("cupy")):
+        yield
+    nf.config.backend = before
 
 
 def pytest_unconfigure():

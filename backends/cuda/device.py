@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,18 +14,19 @@ from ...kernels.graph import DType, Shape
 DeviceArray: TypeAlias = Any  # cupy.ndarray
 Memory: TypeAlias = Any  # cupy.cuda.MemoryPointer; adding a number of bytes gives another
 
-_INSTALL = "Install it with `pip install 'numfuse[cuda]'`, or `pip install cupy-cuda12x` for CUDA 12"
+LIBRARY = "cupy"
+_INSTALL = "Install it with `pip install 'numfuse[cuda]'`, or for CUDA 12 with `pip install 'cupy-cuda12x[ctk]'`"
 
 
 def is_device_array(value: Any) -> bool:
     """It does not import CuPy: whoever has such an array has done that."""
-    return type(value) is getattr(sys.modules.get("cupy"), "ndarray", None)
+    return type(value) is getattr(sys.modules.get(LIBRARY), "ndarray", None)
 
 
 def require() -> None:
     """Raises unless kernels can run."""
     try:
-        import cupy
+        cupy = import_module(LIBRARY)
     except ImportError as error:
         raise RuntimeError(f"the cuda backend needs CuPy. {_INSTALL}.") from error
     try:
@@ -35,7 +37,7 @@ def require() -> None:
 
 
 def _cupy() -> Any:
-    return sys.modules["cupy"]
+    return sys.modules[LIBRARY]
 
 
 def current() -> int:

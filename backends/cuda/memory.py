@@ -25,10 +25,9 @@ def span(array: HostArray | DeviceArray) -> tuple[int, int]:
 
 def may_overlap(a: HostArray | DeviceArray, b: HostArray | DeviceArray) -> bool:
     """`np.may_share_memory`, for arrays on either side. CuPy's own misses memory that it has imported twice."""
-    if is_device_array(a) != is_device_array(b):
-        return False
-    if not is_device_array(a):
-        return np.may_share_memory(a, b)
+    sides = is_device_array(a) + is_device_array(b)
+    if sides < 2:
+        return not sides and np.may_share_memory(a, b)
     (a_start, a_end), (b_start, b_end) = ([x.data.ptr + end for end in span(x)] for x in (a, b))
     return bool(max(a_start, b_start) < min(a_end, b_end))
 

@@ -33,6 +33,7 @@ static __device__ inline double library_creal(WIDE_COMPLEX z) { return z.real();
         return {(Real)value.real(), (Real)value.imag()}; \
     }
 #define WIDENED(z) WIDE_COMPLEX(z.re, z.im)
-#define COMPLEX_LIBRARY_1(name, c_name) THROUGH_LIBRARY(name, (T a), library_##c_name(thrust::complex<Real>(a.re, a.im)))
+#define COMPLEX_LIBRARY_1(name, c_name) \
+    THROUGH_LIBRARY(name, (T a), library_##c_name(thrust::complex<Real>(a.re, a.im)))
 #define WIDE_COMPLEX_LIBRARY_1(name, c_name) THROUGH_LIBRARY(name, (T a), library_##c_name(WIDENED(a)))
 #define WIDE_COMPLEX_LIBRARY_2(name, function) THROUGH_LIBRARY(name, (T a, T b), function(WIDENED(a), WIDENED(b)))

@@ -1,14 +1,14 @@
 // Template over complex types: arithmetic and order, with NumPy's formulas, so that infinities and NaN fall as there.
 
-INLINE T FN(complex)(Real re, Real im) { return (T){re, im}; }
-INLINE T FN(add)(T a, T b) { return (T){a.re + b.re, a.im + b.im}; }
-INLINE T FN(subtract)(T a, T b) { return (T){a.re - b.re, a.im - b.im}; }
-INLINE T FN(negative)(T z) { return (T){-z.re, -z.im}; }
-INLINE T FN(conjugate)(T z) { return (T){z.re, -z.im}; }
-INLINE T FN(rint)(T z) { return (T){REAL(rint)(z.re), REAL(rint)(z.im)}; }
+INLINE T FN(complex)(Real re, Real im) { return NEW(T){re, im}; }
+INLINE T FN(add)(T a, T b) { return NEW(T){a.re + b.re, a.im + b.im}; }
+INLINE T FN(subtract)(T a, T b) { return NEW(T){a.re - b.re, a.im - b.im}; }
+INLINE T FN(negative)(T z) { return NEW(T){-z.re, -z.im}; }
+INLINE T FN(conjugate)(T z) { return NEW(T){z.re, -z.im}; }
+INLINE T FN(rint)(T z) { return NEW(T){REAL(rint)(z.re), REAL(rint)(z.im)}; }
 
 INLINE T FN(multiply)(T a, T b) {
-    return (T){madd(a.re, b.re, -(a.im * b.im)), madd(a.re, b.im, a.im * b.re)};
+    return NEW(T){madd(a.re, b.re, -(a.im * b.im)), madd(a.re, b.im, a.im * b.re)};
 }
 
 // Smith's method: dividing through by the larger part of b keeps the intermediate values in range.
@@ -19,14 +19,14 @@ INLINE T FN(divide)(T a, T b) {
     Real re = where(wide, a.re + a.im * ratio, a.re * ratio + a.im) * scale;
     Real im = where(wide, a.im - a.re * ratio, a.im * ratio - a.re) * scale;
     T by_zero = {a.re * splat(INFINITE), a.im * splat(INFINITE)};
-    return FN(select)(wide & equal(large, splat(0)), by_zero, (T){re, im});
+    return FN(select)(wide & equal(large, splat(0)), by_zero, NEW(T){re, im});
 }
 
 INLINE T FN(reciprocal)(T z) {
     Mask wide = greater_equal(magnitude(z.re), magnitude(z.im));
     Real large = where(wide, z.re, z.im), small = where(wide, z.im, z.re);
     Real ratio = small / large, divisor = large + small * ratio;
-    return (T){where(wide, splat(1), ratio) / divisor, -where(wide, ratio, splat(1)) / divisor};
+    return NEW(T){where(wide, splat(1), ratio) / divisor, -where(wide, ratio, splat(1)) / divisor};
 }
 
 INLINE Mask FN(isnan)(T z) { return is_nan(z.re) | is_nan(z.im); }

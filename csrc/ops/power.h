@@ -12,10 +12,10 @@ typedef struct { T high, low; } FN(pair);
 // sum + term, with the rounding error moved to the low part. The sum must be zero or the larger.
 INLINE Pair FN(add_exactly)(Pair sum, T term) {
     T high = sum.high + term;
-    return (Pair){high, sum.low + ((sum.high - high) + term)};
+    return NEW(Pair){high, sum.low + ((sum.high - high) + term)};
 }
 
-INLINE Pair FN(multiply_exactly)(T a, T b) { return (Pair){a * b, madd(a, b, -(a * b))}; }
+INLINE Pair FN(multiply_exactly)(T a, T b) { return NEW(Pair){a * b, madd(a, b, -(a * b))}; }
 
 // With x = m 2^e and c a twentieth near m, log x = e log 2 + log c + log(1 + r), where 1 + r = m / c.
 INLINE Pair FN(fine_log)(T x) {
@@ -32,7 +32,7 @@ INLINE Pair FN(fine_log)(T x) {
     sum = FN(add_exactly)(FN(add_exactly)(sum, r), square.high);
     T slight = madd(ratio.low, madd(r, r - 1, splat(1)), square.low);  // the factor is the slope, 1 / (1 + r)
     T low = madd(r * r * r, POLYNOMIAL(fine_log, r), sum.low + slight);
-    return FN(add_exactly)((Pair){sum.high, splat(-0.0)}, low);
+    return FN(add_exactly)(NEW(Pair){sum.high, splat(-0.0)}, low);
 }
 
 // As FN(exp), but only the last addition rounds at working precision.
@@ -62,7 +62,7 @@ OUT_OF_LINE T FN(special_power)(T x, T y, T usual, Mask in_range) {
 
 INLINE T FN(power)(T x, T y) {
     Pair logarithm = FN(fine_log)(magnitude(x)), product = FN(multiply_exactly)(y, logarithm.high);
-    T usual = FN(fine_exp)((Pair){product.high, madd(y, logarithm.low, product.low)});
+    T usual = FN(fine_exp)(NEW(Pair){product.high, madd(y, logarithm.low, product.low)});
     Mask in_range = less(magnitude(product.high), splat(EXP_LIMIT));
     return UNLESS(~in_range | less(x, splat(0)), FN(special_power)(x, y, usual, in_range), usual);
 }

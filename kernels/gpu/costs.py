@@ -12,7 +12,7 @@ from math import ceil, log2, prod
 from typing import NamedTuple
 
 from ..costs import memory_bytes
-from ..nest import SCRATCH, Kind, Nest, Term, op_cost
+from ..nest import SCRATCH, Kind, Term, op_cost
 from ..outline import LONGEST_BAKED
 from ..patterns import Pattern, pattern_of
 from ..schedule import Role, Space, loops_with

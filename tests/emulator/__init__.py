@@ -2,11 +2,14 @@
 
 import sys
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import numpy as np
 
-import numfuse as nf
+from numfuse.backends import runner
 from numfuse.backends.cuda import device, launcher
 from numfuse.dsl.tracing import forget_tapes
 
@@ -31,9 +34,11 @@ cupy = SimpleNamespace(
 )
 
 
+@cache
 def has_gpu():
     try:
-        device.require()
+        with as_cupy(import_module("cupy") if find_spec("cupy") else None):
+            device.require()
     except RuntimeError:
         return False
     return True
@@ -42,20 +47,18 @@ def has_gpu():
 def forget_kernels():
     """Makes the next call plan and load afresh."""
     forget_tapes()
-    nf.backends.runner._runners.clear()
+    runner._runners.clear()
     launcher.load.cache_clear()
 
 
 @contextmanager
 def as_cupy(module):
-    """`import cupy` gives `module` in this block, or fails if that is None."""
-    real = sys.modules.pop("cupy", None)
-    sys.modules["cupy"] = module
+    """In this block numfuse takes `module` for CuPy, or finds none if that is None. Other libraries see no change."""
+    name, before = f"stand_in_{id(module)}", device.LIBRARY
+    sys.modules[name], device.LIBRARY = module, name
     forget_kernels()
     try:
         yield module
     finally:
+        device.LIBRARY = before
         forget_kernels()
-        del sys.modules["cupy"]
-        if real:
-            sys.modules["cupy"] = real

@@ -10,17 +10,16 @@ import numpy as np
 
 MARGIN = 256  # around each allocation, and its alignment
 POISON = 0xFF
+ALLOCATIONS = WeakSet()
 TRANSFERS = Counter()  # "uploads" and "waits"
 
 
 class Allocation:
-    live = WeakSet()
-
     def __init__(self, size):
         self.bytes = np.full(size + 3 * MARGIN, POISON, np.uint8)
         self.start = MARGIN + -self.bytes.ctypes.data % MARGIN
         self.end = self.start + size
-        self.live.add(self)
+        ALLOCATIONS.add(self)
 
     def is_intact(self):
         return (self.bytes[: self.start] == POISON).all() and (self.bytes[self.end :] == POISON).all()
@@ -39,19 +38,19 @@ def alloc(size):
     return MemoryPointer(allocation.bytes.ctypes.data + allocation.start if size else 0, allocation)
 
 
-def asarray(values, dtype=None):
-    if isinstance(values, ndarray):
-        return values
+def asarray(a):
+    if isinstance(a, ndarray):
+        return a
     TRANSFERS["uploads"] += 1
-    values = np.array(values, dtype)
+    values = np.array(a)
     array = ndarray(values.shape, values.dtype, alloc(values.nbytes), values.strides)
     array._host[...] = values
     return array
 
 
-def asnumpy(array):
+def asnumpy(a):
     TRANSFERS["waits"] += 1
-    return array._host.copy("C")
+    return a._host.copy("C")
 
 
 def _to_host(value, may_mix=False):
@@ -68,8 +67,11 @@ def _from_host(value):
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     if not isinstance(value, np.ndarray | np.generic):
         return value
-    value = np.asarray(value)
-    return ndarray(value.shape, value.dtype, MemoryPointer(value.ctypes.data, value), value.strides)
+    return at_host_memory(np.asarray(value))
+
+
+def at_host_memory(array):
+    return ndarray(array.shape, array.dtype, MemoryPointer(array.ctypes.data, array), array.strides)
 
 
 def _call(function, *args, **kwargs):
@@ -129,6 +131,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __int__(self):
         return int(asnumpy(self))
+
+    def __format__(self, specification):
+        return format(asnumpy(self), specification)
 
     def __repr__(self):
         return repr(asnumpy(self))

@@ -1,4 +1,4 @@
-"""RawKernel and ElementwiseKernel. The source is compiled as it stands, and each launch is held to a device's limits."""
+"""RawKernel and ElementwiseKernel. A source is compiled as it stands, and a launch is held to a device's limits."""
 
 import ctypes
 import os
@@ -11,10 +11,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from .arrays import Allocation, ndarray
+from .arrays import ALLOCATIONS, ndarray
 
 HERE = Path(__file__).parent
 CHECKS = "-fsanitize=alignment,signed-integer-overflow,shift,integer-divide-by-zero,bounds"
+LINKING = ("-nostdlib", "-lgcc")  # the rest is in the process already, and linking it would double the time
 STATIC_SHARED_BYTES = 4096  # at most; the tests with NVRTC check that
 LAUNCHES = []
 
@@ -28,7 +29,7 @@ class Dimensions(ctypes.Structure):
 def _build(source, *flags, mode=os.RTLD_LOCAL):
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/kernel.so"
-        command = ["g++", "-shared", "-fPIC", "-pipe", *flags, "-xc++", "-", "-o", library]
+        command = ["g++", "-shared", "-fPIC", "-pipe", "-xc++", "-", *flags, "-o", library]
         result = subprocess.run(command, input=source, text=True, capture_output=True)
         assert result.returncode == 0, result.stderr[:4000]
         return ctypes.CDLL(library, mode)
@@ -47,7 +48,7 @@ def compile_kernel(source, options):
     assert "--fmad=false" in options
     flags = [option for option in options if option.startswith(("-I", "-D", "--std"))]
     flags += [f"-I{HERE}/include", "-include", "shim.h", "-ffp-contract=off", "-fno-strict-aliasing"]
-    return _build(source, *flags, CHECKS, "-fsanitize-undefined-trap-on-error", "-fno-exceptions")
+    return _build(source, *flags, CHECKS, "-fsanitize-undefined-trap-on-error", "-fno-exceptions", *LINKING)
 
 
 def _argument(value):
@@ -64,7 +65,7 @@ def _pointers(arguments):
 
 
 def _check_memory():
-    assert all(allocation.is_intact() for allocation in list(Allocation.live)), "a write outside an allocation"
+    assert all(allocation.is_intact() for allocation in list(ALLOCATIONS)), "a write outside an allocation"
 
 
 class RawKernel:

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cuda.bindings import nvrtc
+from cuda.pathfinder import find_nvidia_header_directory
 
 from numfuse.backends.cuda import launcher
 
 CUPY_HEADERS = Path(find_spec("cupy").origin).parent / "_core" / "include"
+INCLUDED = (*(CUPY_HEADERS / "cupy" / "_cccl").glob("*/"), CUPY_HEADERS, find_nvidia_header_directory("cudart"))
 
 
 class Build(NamedTuple):
@@ -32,8 +34,14 @@ def _text(program, size_of, read):
 
 def build(source, architecture):
     """With numfuse's options, and those that CuPy adds."""
-    options = [*launcher.compiler_options(), f"-I{CUPY_HEADERS}", f"-I{CUPY_HEADERS}/cupy/_cccl/libcudacxx"]
-    options += ["-ftz=true", f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
+    options = [*launcher.compiler_options(), *(f"-I{folder}" for folder in INCLUDED)]
+    options += [
+        "-ftz=true",
+        "--device-as-default-execution-space",
+        f"-arch={architecture}",
+        "--ptxas-options=-v",
+        "--no-cache",
+    ]
     program = _checked(*nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], []))
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
     log = _text(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)

@@ -1,0 +1,121 @@
+"""The real compiler and the real CuPy, as far as they go with no device."""
+
+import importlib
+import inspect
+import random
+import sys
+from pathlib import Path
+
+import emulator
+import numpy as np
+import pytest
+from plans import normal, plan
+
+from numfuse.backends.cuda import device, launcher
+from numfuse.backends.cuda.dialect import HEADERS
+from numfuse.backends.plan import Grid
+from numfuse.backends.spelling import prelude
+from numfuse.kernels.ops import OPS
+
+from ..vectors import Loop, signatures
+from .test_kernels import KINDS
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CuPy and NVRTC are for Linux")
+ARCHITECTURES = ["sm_80", "sm_90"]
+
+
+@pytest.fixture(autouse=True)
+def cupy():
+    with emulator.as_cupy(importlib.import_module("cupy")) as module:
+        yield module
+
+
+@pytest.fixture
+def build():
+    return importlib.import_module("emulator.nvrtc").build
+
+
+def kernels_of(function, *args):
+    return [kernel for kernel in plan(function, *args, backend="cuda").kernels if isinstance(kernel.launch, Grid)]
+
+
+def as_cupy_compiles_it(cupy, kernel):
+    """An ElementwiseKernel's source comes from CuPy's own template."""
+    if not kernel.launch.is_elementwise:
+        assert type(device.raw_kernel(kernel.source, kernel.code.name, launcher.compiler_options())) is cupy.RawKernel
+        return kernel.source
+    count, internals = len(kernel.parameters), cupy._core._kernel
+    made = device.elementwise_kernel(kernel.source, kernel.code.name, count, launcher.compiler_options())
+    scalar = internals._ArgInfo(3, cupy._core._scalar.CScalar, np.dtype("i8"), 0, True, True)
+    indexer = internals._ArgInfo(2, cupy._core._carray.Indexer, None, 1, True, True)
+    arguments = (*[scalar] * count, indexer), internals._TypeMap(()), made.params, made.operation, made.name
+    code = internals._get_elementwise_kernel_code(*arguments, made.preamble, **made.kwargs)
+    return "".join(f"#include <{header}>\n" for header in cupy._core.core._cupy_header_list) + code
+
+
+@pytest.fixture(scope="module")
+def benchmark_kernels():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
+        workloads, compare = map(importlib.import_module, ("workloads", "compare"))
+
+    class Untouched:
+        """Stands in for a random generator: planning needs no values."""
+
+        def __getattr__(self, name):
+            return lambda *args, dtype=float: np.zeros(args[-1], dtype)
+
+    found = {}
+    for work in workloads.WORKLOADS.values():
+        args = work.make(Untouched(), workloads.SIZES["large"])
+        found |= {kernel.source: work.name for kernel in kernels_of(compare.with_numpy(work.function), *args)}
+    return found
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_benchmark_kernels_spill_no_registers(architecture, benchmark_kernels, build):
+    builds = [(name, build(source, architecture)) for source, name in benchmark_kernels.items()]
+    assert len({name for name, _ in builds}) >= 23
+    assert [name for name, built in builds if built.spilled_bytes != 0] == []
+    assert max(built.shared_bytes for _, built in builds) <= emulator.kernels.STATIC_SHARED_BYTES
+    ptx = {name: built.ptx for name, built in builds}
+    assert "ld.global.nc.v2.f64" in ptx["arithmetic"] and "st.global.v4.f32" in ptx["gelu"]
+    assert "fma" not in ptx["arithmetic"]
+
+
+def test_each_kind_of_kernel_compiles(cupy, build):
+    programs = [(function, args) for _, function, args in KINDS.values()]
+    programs.append((lambda z, h: np.tan(z[::2] * 1j) + h, [normal(9), np.float16(2)]))
+    programs.append((lambda *rows: sum(row * 2 for row in rows), [normal(3, 4, 8)[:, :3, :7] for _ in range(100)]))
+    kernels = {kernel.source: kernel for function, args in programs for kernel in kernels_of(function, *args)}
+    assert any(kernel.launch.is_elementwise for kernel in kernels.values())
+    for number, kernel in enumerate(kernels.values()):
+        built = build(as_cupy_compiles_it(cupy, kernel), ARCHITECTURES[number % 2])
+        assert built.registers and built.shared_bytes <= emulator.kernels.STATIC_SHARED_BYTES
+
+
+def test_every_row_compiles(build):
+    """All are parsed, and a sample becomes machine code."""
+    loops = [Loop(op, *signature, 1) for op in OPS for signature in signatures(op)]
+    sample = random.Random(0).sample(loops, 60)
+    functions = [f"{'__global__' if loop in sample else '__device__'} {loop.function}" for loop in loops]
+    blocks = prelude(set().union(*(loop.uses for loop in loops)), HEADERS)
+    assert build("\n".join(['#include "cuda/complex.h"', *blocks, *functions]), "sm_90").ptx.count(".entry") == 60
+
+
+def test_the_emulator_takes_arguments_as_cupy_does(cupy):
+    for name in ("RawKernel", "ElementwiseKernel", "ndarray", "asnumpy", "asarray"):
+        real = getattr(cupy, name)
+        described = str(inspect.signature(real)) if inspect.isfunction(real) else real.__doc__.split("\n\n")[0]
+        names = [word.split("=")[0].split()[-1] for word in described.split("(", 1)[1].split(",") if word.strip("\\* ")]
+        names = [word for word in names if word != "self"]
+        parameters = inspect.signature(getattr(emulator.cupy, name)).parameters.values()
+        positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+        assert positional == names[: len(positional)], name
+
+
+def test_real_cupy_with_no_device_gives_the_clear_error():
+    if emulator.has_gpu():
+        pytest.skip("there is a device")
+    with pytest.raises(RuntimeError, match="found no device"):
+        device.require()
