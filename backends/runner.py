@@ -79,10 +79,6 @@ def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
     return run  # type: ignore[return-value]
 
 
-def is_cached(graph: Graph, options: Options) -> bool:
-    return (graph, options, False) in _runners
-
-
 def clear(cache_dir: str | None) -> None:
     _runners.clear()
     loader.clear(cache_dir)

@@ -1,6 +1,6 @@
 """Traced arrays, and `nf.jit` on top of them.
 
-A call:      jit -> calls -> trace, which flushes graphs to the engine and writes the tape
+A call:      jit -> calls -> trace, which flushes graphs to the engine, makes guesses and writes the tape
 Arrays:      operands, arrays, scalars, masks, on windows and storage
 Operations:  routing -> elementwise, indexing, views, or a composite written on the primitives
 Loops:       chunks, memo, cropping and laps make the steps of a loop cheap to trace, and alike

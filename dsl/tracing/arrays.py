@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.cuda.device import is_device_array
+from ...backends.cuda.memory import to_host
 from ...kernels.graph import DType, Shape
 from . import fallbacks, indexing, routing
 from .operands import ArrayFace
@@ -143,12 +145,18 @@ class Traced(ArrayFace):
         known = self._known(guarded=self.dtype.kind in "iu")
         if known is not None:
             return known
-        if active.get() is self._trace and self._scalar and self.dtype.kind in "biu" and self._trace.can_guess():
+        if (
+            active.get() is self._trace
+            and self._scalar
+            and self.dtype.kind in "biu"
+            and self._trace.guesses.are_allowed(self._trace)
+        ):
             self._trace.flush([self._storage])
-            self._trace.guess(self._lower(), need)
+            self._trace.guesses.make(self._trace, self._lower(), need)
         elif active.get() is self._trace or self._storage.node is not None:
             self._trace.force(need, [self._storage])
-        return self._lower().value
+        value = self._lower().value
+        return to_host(value)[()] if self._scalar and is_device_array(value) else value
 
 
 class Flags:

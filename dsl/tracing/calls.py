@@ -13,7 +13,7 @@ import numpy as np
 from .. import config
 from . import fallbacks, lifting, lowering, places, proxies
 from .tape import Kind, Program, Ref, Step, Tape
-from .trace import Trace, active
+from .trace import Abandoned, Trace, active
 
 LONGEST_GUARD = 200  # steps, before a call of the original function
 
@@ -47,6 +47,8 @@ def run(trace: Trace, function: Callable[..., Any], keywords: tuple[str, ...], c
             lifted = [lifting.lift(trace, ref if clone else _as_operand(tape, ref)) for ref in tape.arguments]
             callee = lifting.lift(trace, tape.constant(function)) if clone else function
             result = lowering.call_named(callee, keywords, *lifted)
+        except Abandoned:
+            raise
         except BaseException as error:
             tape.stop()
             fallbacks.settle(trace)

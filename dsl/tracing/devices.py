@@ -25,7 +25,7 @@ def is_apart(array: Any, *others: Any) -> bool:
 
 def for_any_array(function: Any) -> Any:
     """NumPy's functions pass CuPy arrays on to CuPy's, but ndarray's methods must be looked up afresh."""
-    return _method(function) if getattr(function, "__objclass__", None) is np.ndarray else function
+    return _method(function) if getattr(function, "__objclass__", None) in (np.ndarray, np.generic) else function
 
 
 @cache

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels import regions
 from ...kernels.graph import BOOL, Constant, DType, Map, Node, Shape, cast
 from ...kernels.ops import BY_UFUNC, PAIRS
-from . import arrays, fallbacks, indexing, masks, memo, primitives, routing, scalars
+from . import arrays, fallbacks, indexing, memo, primitives, routing, scalars
 from .operands import Operand
 from .storage import Storage
 from .trace import NotCompiled, Symbol, Trace, begin_operation
@@ -20,6 +21,7 @@ from .windows import result_layout
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide)
 _SPECIAL = ("erf", "erfc", "expit")
+_SIMPLER = (2, -1, 0.5)  # exponents
 _WEAK = (int, float, complex)
 
 
@@ -97,7 +99,11 @@ def _updates_plainly(trace: Trace, ufunc: np.ufunc, target: Any, other: Any) -> 
 def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:
     """The exponents for which ndarray's `**` calls another ufunc."""
     if type(base) is arrays.Traced and not base._scalar:
-        if base.dtype.kind in "bc" and type(exponent) is scalars.Number and exponent in (2, -1, 0.5):
+        if (
+            base.dtype.kind in "bc"
+            and type(exponent) is scalars.Number
+            and scalars.calculate(_SIMPLER.__contains__, exponent)
+        ):
             exponent = exponent._pin()  # on these dtypes the other ufunc's answer is not that of `power`
         if type(exponent) is int and exponent == 2:
             return np.square, (base,)
@@ -250,7 +256,7 @@ def _beyond_range(comparison: np.ufunc, operands: Sequence[Any]) -> arrays.Trace
     traced = [x for x in operands if type(x) is arrays.Traced]
     answer = comparison(*(x.dtype.type(0) if type(x) is arrays.Traced else primitives.concrete(x) for x in operands))
     return primitives.wrap(
-        masks.filled(Constant(answer, BOOL), traced[0].shape if traced else ()), like=traced, scalar=True
+        regions.broadcast(Constant(answer, BOOL), traced[0].shape if traced else ()), like=traced, scalar=True
     )
 
 

@@ -27,7 +27,8 @@ WORTH_PLANNING = 100_000  # elements an operation, to repay a plan that runs onc
 PLANNING_BUDGET = 12_000  # operations planned in one call for graphs that ran once
 TRACING_BUDGET = 1_500_000  # small operations traced in one call
 FLUSH_WEIGHT = 50  # what a flush takes from the tracing budget
-TINY_WEIGHT = 4  # what a tiny operation takes from the planning budget
+PLAN_WEIGHT = 20  # what a plan takes from the planning budget, beside its operations
+TINY_WEIGHT = 4  # how much more a tiny graph takes from it
 FEW_FLUSHES = 16  # more than this means a loop
 
 
@@ -86,7 +87,7 @@ class Engine:
         self.work += work
         is_miss = is_new and (chunk or self.flushes > FEW_FLUSHES) and work < WORTH_PLANNING * operations
         if is_miss:
-            self._spent += (operations + 5) * (TINY_WEIGHT if work < WORTH_FUSING * operations else 1)
+            self._spent += (operations + PLAN_WEIGHT) * (TINY_WEIGHT if work < WORTH_FUSING * operations else 1)
         elif not is_new:
             self._spent = max(self._spent - operations, 0)
         return work // operations, is_miss
@@ -107,6 +108,9 @@ class Engine:
             return self._postponed[-1][0]
         self.catch_up(recording)
         return self._chosen(graph, 0 if is_miss else work, recording)
+
+    def is_behind(self) -> bool:
+        return bool(self._postponed)
 
     def catch_up(self, recording: bool) -> None:
         """Runs the postponed chunks."""

@@ -140,6 +140,7 @@ def settle(trace: Trace, last: bool = False) -> lowering.Handover:
     """Lands every pending write and assignment."""
     handover = lowering.Handover(trace)
     trace.flush(last=last)
+    trace.has_acted = True
     assignments, trace.assignments = trace.assignments, {}
     for assignment in assignments.values():
         assignment.run(handover)

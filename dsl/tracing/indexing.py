@@ -25,7 +25,7 @@ def read(x: arrays.Traced, key: Any) -> Any:
         x = routing.plain(x)
     basic = _basic(key)
     if basic is None:
-        key = routing.plain(key)
+        key = routing.plain(masks.as_mask(x, key))
         basic = _basic(key)
     if basic is not None:
         window, is_element = _indexed(x._window, basic)
@@ -50,7 +50,7 @@ def write(x: arrays.Traced, key: Any, value: Any) -> None:
         raise ValueError("assignment destination is read-only")
     basic = _basic(key)
     if basic is None:
-        key = routing.plain(key)
+        key = routing.plain(masks.as_mask(x, key))
         basic = _basic(key)
     try:
         if basic is not None:

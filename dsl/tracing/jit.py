@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from contextlib import suppress
 from types import MethodType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,9 +15,10 @@ from .. import config
 from . import calls, fallbacks, lifting
 from .devices import check_sides
 from .engine import Engine
+from .guesses import Guesses
 from .nested import call_nested
 from .tape import FastDispatcher, Tape
-from .trace import Trace, active
+from .trace import Abandoned, Trace, active
 
 PROGRAMS = 128  # kept for each function
 FEW_VARIANTS = 2  # traces that differ only in values, after which offsets are expected to move
@@ -37,7 +39,7 @@ class Jit(FastDispatcher):
         self._function, self._clone = function, clone
         self._variants: dict[int, int] = {}
         self._varies = False
-        self._guesses: dict[Hashable, Any] = {}
+        self._guesses = Guesses()
         _all[id(self)] = self
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -47,30 +49,30 @@ class Jit(FastDispatcher):
         tape, keywords = Tape((*args, *kwargs.values())), tuple(kwargs)
         is_plain = calls.guard_context(tape) or _runs_later(self._function)
         tape.context_steps = len(tape.reads)
-        if is_plain:
-            self._add(calls.plain_program(tape, self._function, keywords, by_value=True), PROGRAMS)
-            return self._function(*args, **kwargs)
-        check_sides(self, args, kwargs, config.current().backend)
+        if not is_plain:
+            check_sides(self, args, kwargs, config.current().backend)
+            with suppress(Abandoned):
+                return self._trace(tape, keywords)
+        self._add(calls.plain_program(tape, self._function, keywords, by_value=True), PROGRAMS)
+        return self._function(*args, **kwargs)
+
+    def _trace(self, tape: Tape, keywords: tuple[str, ...]) -> Any:
         trace = Trace(tape, Engine(config.current(), self._varies), chunked=self._clone)
-        trace.guesses.update(self._guesses)
+        trace.guesses = Guesses(self._guesses)
         result = calls.run(trace, self._function, keywords, self._clone)
-        self._learn(trace.guesses)
+        self._guesses = trace.guesses
+        if trace.guesses.was_wrong:  # such programs would run their kernels in vain
+            self._clear()
         is_small = not trace.options.strict and (trace.is_losing or not trace.engine.repays_tracing())
         variants = self._count_variant(tape) if tape.recording or is_small else 1
         self._varies |= variants > FEW_VARIANTS
         if is_small and variants > VARIANTS and self._clone:
             self._add(calls.plain_program(tape, self._function, keywords, by_value=False), PROGRAMS)
         elif tape.recording:
-            self._add(tape.program(len(args), keywords, result), PROGRAMS)
+            self._add(tape.program(tape.count - len(keywords), keywords, result), PROGRAMS)
         elif is_small:
             self._add(calls.plain_program(tape, self._function, keywords, by_value=True), PROGRAMS)
         return result.value
-
-    def _learn(self, guesses: dict[Hashable, Any]) -> None:
-        """A program that guesses wrong wastes its kernels, so a guess is dropped when it first fails."""
-        if any(self._guesses.get(place, value) is not value for place, value in guesses.items()):
-            self._clear()
-        self._guesses = guesses
 
     def _count_variant(self, tape: Tape) -> int:
         if len(self._variants) > PROGRAMS:
@@ -118,4 +120,4 @@ def forget_tapes() -> None:
     """Makes every function trace again, and lets go of its plans."""
     for function in list(_all.values()):
         function._clear()
-        function._variants, function._varies, function._guesses = {}, False, {}
+        function._variants, function._varies, function._guesses = {}, False, Guesses()

@@ -65,7 +65,7 @@ class _State:
     @staticmethod
     def of(trace: Trace, frame: FrameType, counter: str) -> _State | None:
         if trace.tape.recording:
-            trace.flush(chunk=True)
+            trace.flush(chunk=not (trace.assignments or trace.assigned_scopes()))
         if not trace.tape.recording or trace.assignments:
             return None
         state = _State(trace)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...kernels import regions
-from ...kernels.graph import DType, Node, Shape
+from ...kernels.graph import INDEX, DType, Iota, Shape
 from ...kernels.ops import identity
 from . import elementwise, fallbacks, indexing, lifting, lowering, places, primitives, routing, scalars
 from .operands import ArrayFace
@@ -30,6 +30,10 @@ _FOLDS: dict[Any, str] = {
     np.any: "logical_or",
     np.all: "logical_and",
 }
+_ELEMENTWISE = (
+    np.real, np.imag, np.angle, np.clip, np.round, np.around, np.nan_to_num, np.sinc, np.isclose, np.zeros_like,
+    np.ones_like, np.full_like, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy, np.ndarray.conj,
+)  # fmt: skip
 
 
 class Mask:
@@ -38,6 +42,8 @@ class Mask:
     def __init__(self, source: Traced) -> None:
         self.array = primitives.snapshot(source)
         self.origin = source._storage, source._storage.version, source._window
+        self.nonzero: Any = None  # once Python has needed it
+        self.lowered: Ref | None = None  # the same, once the tape has
 
     def matches(self, other: Mask) -> bool:
         return self.origin == other.origin or primitives.node_of(self.array) is primitives.node_of(other.array)
@@ -51,10 +57,18 @@ class Mask:
 class Selection(ArrayFace):
     """`whole[mask]`. Once something needs its length it is computed, and stands for that array from then on."""
 
-    __slots__ = ("_array", "_mask", "_parent", "_place", "_trace", "_whole")
+    __slots__ = ("_array", "_axis", "_mask", "_parent", "_place", "_source", "_trace")
 
-    def __init__(self, whole: Traced, mask: Mask, parent: tuple[Selection, Callable[[Any], Any]] | None = None) -> None:
-        self._trace, self._whole, self._mask = whole._trace, whole, mask
+    def __init__(
+        self,
+        whole: Traced | None,
+        mask: Mask,
+        parent: tuple[Selection, Callable[[Any], Any]] | None = None,
+        axis: int = 0,
+    ) -> None:
+        """With no `whole` it selects the positions along `axis`, as `np.nonzero` does."""
+        self._trace, self._source, self._mask = mask.array._trace, whole, mask
+        self._axis = axis if whole is None else None
         self._parent = parent  # the selection that this is a view of, and the function that makes the view
         self._array: Any = None
         self._place = places.user_place()
@@ -64,12 +78,21 @@ class Selection(ArrayFace):
         return np.ndarray
 
     @property
+    def _whole(self) -> Traced:
+        if self._source is None:
+            assert self._axis is not None
+            shape = self._mask.array.shape
+            positions = regions.view(Iota(shape[self._axis]), regions.arrangement(shape, [self._axis]))
+            self._source = primitives.wrap(positions)
+        return self._source
+
+    @property
     def dtype(self) -> DType:
-        return self._whole.dtype
+        return INDEX if self._source is None else self._source.dtype
 
     @property
     def ndim(self) -> int:
-        return self._whole.ndim - self._mask.array.ndim + 1
+        return 1 if self._source is None else self._source.ndim - self._mask.array.ndim + 1
 
     @property
     def shape(self) -> Shape:
@@ -82,7 +105,14 @@ class Selection(ArrayFace):
     def _is_resolved(self) -> bool:
         return self._array is not None or (self._parent is not None and self._parent[0]._is_resolved())
 
+    def _positions_on(self) -> int | None:
+        """The axis, if this is a result of `np.nonzero` that nothing has written to."""
+        return None if self._source is not None and self._source._storage.version else self._axis
+
     def _resolve(self) -> Any:
+        if self._array is None and (axis := self._positions_on()) is not None:
+            self._mask.nonzero = self._mask.nonzero or fallbacks.call_foreign(np.nonzero, (self._mask.array,), {})
+            self._array = self._mask.nonzero[axis]
         if self._array is None and self._parent is not None:
             self._array = self._parent[1](self._parent[0]._resolve())
         if self._array is None:
@@ -91,7 +121,7 @@ class Selection(ArrayFace):
                 self._trace.fall_back(_SELECTING, forces=True)
                 memory = self._trace.memory_of(primitives.node_of(self._whole))
                 if memory is not None and memory.register >= 0:
-                    self._whole = lifting.lift(self._trace, memory)
+                    self._source = lifting.lift(self._trace, memory)
             self._array = fallbacks.call_foreign(operator.getitem, (self._whole, self._mask.array), {}, _SELECTING)
         return self._array
 
@@ -101,7 +131,11 @@ class Selection(ArrayFace):
             return lowering.Lowering(trace)(self._resolve())
         trace.fall_back(_SELECTING, place=self._place)
         # A result may have any length, since nothing on the tape looks at it.
-        ref = trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
+        if (axis := self._positions_on()) is not None:
+            self._mask.lowered = self._mask.lowered or trace.tape.do(np.nonzero, self._mask.array._lower())
+            ref = trace.tape.do(operator.itemgetter(axis), self._mask.lowered)
+        else:
+            ref = trace.tape.do(operator.getitem, self._whole._lower(), self._mask.array._lower())
         if not trace.tape.recording:
             self._array = lifting.lift(trace, ref)
         return ref
@@ -127,12 +161,28 @@ class Selection(ArrayFace):
         self._resolve()[key] = value
 
 
-def filled(value: Node, shape: Shape) -> Node:
-    return regions.broadcast(value, shape)
-
-
 def select(x: Traced, mask: Traced) -> Selection:
     return Selection(primitives.snapshot(x), Mask(mask))
+
+
+def nonzero(a: Any) -> tuple[Selection, ...]:
+    """The positions where a mask holds, which as an index do what the mask does."""
+    x = primitives.as_traced(a)
+    if not x.ndim:
+        raise NotCompiled
+    mask = Mask(x if x.dtype.kind == "b" else x != 0)
+    return tuple(Selection(None, mask, axis=axis) for axis in range(x.ndim))
+
+
+def as_mask(x: Traced, key: Any) -> Any:
+    """`x[np.nonzero(mask)]` is `x[mask]`. Any other key is returned as it is."""
+    parts = key if type(key) is tuple else (key,)
+    if not parts or not is_lazy(parts[0]):
+        return key
+    mask = parts[0]._mask
+    axes = [part._positions_on() for part in parts[: mask.array.ndim] if is_lazy(part) and part._mask is mask]
+    is_mask = axes == list(range(mask.array.ndim)) and x.shape[: len(axes)] == mask.array.shape
+    return (mask.array, *parts[len(axes) :]) if is_mask else key
 
 
 def is_lazy(value: Any) -> bool:
@@ -203,17 +253,7 @@ def _is_setting(value: Any) -> bool:
 def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Selection) -> bool:
     if not isinstance(function, np.ufunc):
         is_choice = function is np.where and len(args) == 3
-        others = (
-            np.real,
-            np.imag,
-            np.clip,
-            np.round,
-            np.ndarray.astype,
-            np.ndarray.clip,
-            np.ndarray.copy,
-            np.ndarray.conj,
-        )
-        return not kwargs and (is_choice or function in others)
+        return not kwargs and (is_choice or function in _ELEMENTWISE)
     out = kwargs.get("out", (first,))
     if set(kwargs) - {"out"} or type(out) is not tuple or not is_lazy(out[0]) or len(args) != function.nin:
         return False

@@ -44,6 +44,7 @@ class Assignment(NamedTuple):
 
     def run(self, lower: lowering.Lowering | None = None) -> None:
         lower = lower or lowering.Lowering(self.owner.trace)
+        self.owner.trace.has_acted = True
         self.owner.trace.tape.do(self.function, self.owner.lower(lower), *map(lower, self.arguments))
 
 
@@ -171,7 +172,7 @@ class Mirror:
             return
         self.trace.run_checks()
         self.trace.assignments[self, key] = Assignment(function, self, arguments)
-        self.is_written = self.trace.has_acted = True
+        self.is_written = True
 
     # Attributes
 

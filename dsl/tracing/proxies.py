@@ -23,8 +23,9 @@ class Proxy(Symbol):
         mirror = mirror_of(self)
         if name == "__class__":
             # `isinstance` asks this from C, and takes only a real class.
-            asked = sys._getframe(1).f_code
-            is_users = "__class__" in asked.co_names and mirror.is_live()
+            frame = sys._getframe(1)
+            asked = frame.f_code
+            is_users = "__class__" in asked.co_names and type(frame.f_builtins) is clone.Namespace and mirror.is_live()
             return clone.class_for(mirror.trace, type(mirror.value), asked) if is_users else type(mirror.value)
         if name == "__mro_entries__" and isinstance(mirror.value, type):
             return lambda bases: (mirror.escape("a class made inside the function"),)

@@ -205,6 +205,8 @@ def _is_computed(value: Any) -> bool:
 
 
 def compile_call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function is np.where and len(args) == 1:
+        function = np.nonzero
     if function in _JOINERS and "out" not in kwargs and sum(map(_is_computed, leaves(args))) > MOST_JOINED:
         return fallbacks.call_on_tape(trace, function, args, kwargs, writes=False)
     if isinstance(function, np.ufunc) and elementwise.rows_of(function):

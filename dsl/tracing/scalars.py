@@ -39,7 +39,7 @@ class Number(Operand):
         if not self._ref.late:
             self._trace.tape.check_value(self._ref)
         elif self._trace.tape.recording and isinstance(self._ref.value, int | np.integer | np.bool_):
-            self._trace.guess(self._ref, need)
+            self._trace.guesses.make(self._trace, self._ref, need)
         elif self._trace.tape.recording:
             self._trace.fall_back(need, forces=True)
         return self._ref.value

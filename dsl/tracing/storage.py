@@ -88,11 +88,11 @@ class Storage:
 
     def _flat(self) -> Node:
         node = regions.transpose(self.whole(), axis_order(self.layout))
-        return _reshaped(node, (prod(node.shape),))
+        return reshaped(node, (prod(node.shape),))
 
     def _unflattened(self, flat: Node) -> Node:
         order = axis_order(self.layout)
-        node = _reshaped(flat, tuple(self.layout.shape[axis] for axis in order))
+        node = reshaped(flat, tuple(self.layout.shape[axis] for axis in order))
         return regions.transpose(node, tuple(order.index(axis) for axis in range(len(order))))
 
     def _converted(self, window: Window) -> Input:
@@ -118,7 +118,7 @@ def _spread(node: Node, shape: tuple[int, ...]) -> Node:
     return node if node.shape == shape else regions.broadcast(node, shape)
 
 
-def _reshaped(node: Node, shape: tuple[int, ...]) -> Node:
+def reshaped(node: Node, shape: tuple[int, ...]) -> Node:
     if isinstance(node, Reshape):
         node = node.operands[0]
     return node if node.shape == shape else Reshape(node, shape)
@@ -127,7 +127,7 @@ def _reshaped(node: Node, shape: tuple[int, ...]) -> Node:
 def _updated(base: Node, region: Region, value: Node) -> Node:
     order = tuple(range(len(region.shape)))
     if prod(region.shape) == base.size and region.steps[0] == regions.dense_strides(region.shape, order):
-        return _reshaped(regions.broadcast(value, region.shape), base.shape)
+        return reshaped(regions.broadcast(value, region.shape), base.shape)
     return Update(base, region, value)
 
 

@@ -22,6 +22,7 @@ from .chunks import CHUNK, Chunker
 from .cropping import crop
 from .devices import is_apart
 from .engine import FEW_FLUSHES, Engine
+from .guesses import Guesses
 from .places import Fallback, Place
 from .storage import Storage
 from .tape import Kind, Ref, Tape
@@ -32,9 +33,7 @@ if TYPE_CHECKING:
     from .mirrors import Assignment
 
 SCALAR = dense(())
-UNSTEADY = object()  # a guess that has been wrong
 LONGEST_TAPE = 400_000  # steps
-MOST_GUESSES = 16
 LARGEST_TABLE = 128  # elements
 LARGEST_MEMO = 20_000  # operations
 
@@ -43,6 +42,10 @@ active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
 
 class NotCompiled(Exception):
     """Raised by a composite, before it writes anything, to hand its call to NumPy."""
+
+
+class Abandoned(BaseException):
+    """NumPy would be quicker, and the call has changed nothing yet: so the plain function can do all of it."""
 
 
 class Symbol:
@@ -63,8 +66,8 @@ class Trace:
         self.is_wary = False  # it catches errors or assigns globals, so no check on values may wait
         self.mixes_floats = False  # a late number may be a Python float in one call and NumPy's in the next
         self.has_acted = False  # it has changed something that outlives the call
-        self.guesses: dict[Hashable, Any] = {}  # by place: the computed value that Python was given there
-        self._guessed = 0
+        self._writes_outside = False  # or will, at the next flush
+        self.guesses = Guesses()
         self.calls = 0  # of the user's functions, now under way
         self.fallbacks: dict[Fallback, None] = {}
         self.package = ""  # of the traced function
@@ -162,8 +165,8 @@ class Trace:
     def prepare_write(self, storage: Storage, window: Window) -> bool:
         """Whether a kernel may do this write. It may flush, so nodes are to be read afterwards."""
         if storage.shared:
-            self.has_acted = True
             self.run_checks()
+            self._writes_outside = True
         if storage.direct or has_repeats(window):
             return False
         if storage.ref is not None and storage.node is None and storage.shared:
@@ -229,25 +232,8 @@ class Trace:
             self.fall_back(function, forces=True)
             self.flush(wanted)
 
-    def can_guess(self) -> bool:
-        """Whether later calls may expect the value that Python needs here. They start afresh if it is another."""
-        if not self.tape.recording or self.has_acted or self.assigns_names or self.assigned_scopes():
-            return False
-        is_steady = self.guesses.get((self._guessed, places.position())) is not UNSTEADY
-        return is_steady and self._guessed < MOST_GUESSES and not places.is_in_loop()
-
-    def guess(self, ref: Ref, function: str) -> None:
-        """Python needs a truth value or an integer that an effect computed."""
-        place = self._guessed, places.position()
-        if not self.can_guess():
-            self.fall_back(function, forces=True)
-        elif self.guesses.setdefault(place, int(ref.value)) != ref.value:
-            self.guesses[place] = UNSTEADY
-            self.fall_back(function, forces=True)
-        else:
-            self.fall_back(function)
-            self.tape.expect(ref)
-            self._guessed += 1
+    def will_act(self) -> bool:
+        return bool(self._writes_outside or self.assignments or self.assigned_scopes() or self.assigns_names)
 
     def go_eager(self, function: str) -> None:
         if not self.eager:
@@ -258,6 +244,11 @@ class Trace:
     def enter_device(self, ref: Ref) -> None:
         """Called for each CuPy array. From then on, all that the call makes is on the device."""
         self.engine.on_device = True
+
+    def give_up(self) -> None:
+        if not (self.has_acted or self.is_wary or self.is_rehearsal):
+            raise Abandoned
+        self.go_eager("a long run of small steps")
 
     def expose(self, ref: Ref) -> Ref:
         """Called for each real value before something may change it."""
@@ -270,22 +261,15 @@ class Trace:
             namespace.forget()
         self.tape.finish()
         self._start_graph([])
-        for table in (
-            self.lifted,
-            self.namespaces,
-            self.cells,
-            self.outside,
-            self.assignments,
-            self._in_place,
-            self.memo,
-        ):
+        tables = self.lifted, self.namespaces, self.cells, self.outside, self.assignments, self._in_place, self.memo
+        for table in tables:
             table.clear()
 
     def count_operations(self) -> int:
         return self._earlier_operations + self.operations
 
     def end_chunk_if_due(self) -> None:
-        if self._chunker is None or not self._chunker.is_due(self.operations, self._count_alive):
+        if self._chunker is None or not self._chunker.is_due(self.operations, lambda: len(self._alive())):
             return
         before = self.engine.operations
         self.flush(chunk=True)
@@ -302,17 +286,13 @@ class Trace:
         self.storages = [weak for weak in self.storages if weak() is not None]
         return [storage for weak in self.storages if (storage := weak()) is not None]
 
-    def _count_alive(self) -> int:
-        return len(self._alive())
-
     def flush(self, wanted: Collection[Storage] | None = None, chunk: bool = False, last: bool = False) -> None:
         """Runs what is pending. With `wanted`, other values that are cheaper to make again than to store stay lazy."""
         pending = [storage for storage in self._alive() if storage.node is not None]
         checks, self._checks = self._checks, []
         lazy: list[Storage] = []
-        # If a later step of a replay fails, the names assigned so far must have been stored.
         scopes = self.assigned_scopes() if self.is_wary and self.tape.recording else []
-        is_awaited = bool(checks or self.assignments or scopes)
+        is_awaited = bool(checks or ((self.assignments or scopes) and not chunk))
         if wanted is not None and not is_awaited and all(s.ref is None for s in pending):
             largest = max((node.size for node in self.inputs.values()), default=0)
             lazy = [s for s in pending if s.node is not None and s.node.size > largest and s not in wanted]
@@ -325,6 +305,18 @@ class Trace:
             self.storages, self.assignments = [], {}
             raise
         self._start_graph([storage.node for storage in lazy if storage.node is not None])
+        self.has_acted |= self._writes_outside and not self.engine.is_behind()
+        if is_awaited:
+            self._assign_values(scopes)
+        for check, values in checks:
+            self.tape.do(check, *(value._lower() for value in values))
+        self.engine.flushes += 1
+        self.is_looping |= chunk or self.engine.flushes > FEW_FLUSHES
+        if self.is_looping and not last and not self.eager:
+            self._consider_giving_up()
+
+    def _assign_values(self, scopes: list[Scope]) -> None:
+        """If a later step of a replay fails, what was assigned before it must have landed."""
         for scope in scopes:
             scope.store_values()
         for key, assignment in list(self.assignments.items()):
@@ -332,12 +324,6 @@ class Trace:
                 break
             del self.assignments[key]
             assignment.run()
-        for check, values in checks:
-            self.tape.do(check, *(value._lower() for value in values))
-        self.engine.flushes += 1
-        self.is_looping |= chunk or self.engine.flushes > FEW_FLUSHES
-        if self.is_looping and not last and not self.eager:
-            self._consider_giving_up()
 
     def assigned_scopes(self) -> list[Scope]:
         scopes: list[Scope] = [*self.namespaces.values(), *self.cells.values()]
@@ -394,7 +380,7 @@ def begin_operation() -> Trace | None:
         if trace.operations >= CHUNK:
             trace.end_chunk_if_due()
         if trace.is_losing:
-            trace.go_eager("a long run of small steps")
+            trace.give_up()
             return None
     return trace
 

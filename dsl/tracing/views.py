@@ -11,12 +11,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels import regions
-from ...kernels.graph import Axes, Map, Node, Reshape, cast
-from . import fallbacks, lowering
+from ...kernels.graph import Axes, Map, cast
+from . import fallbacks, lowering, masks
 from .arrays import Traced
 from .primitives import as_traced, compiled_dtype, library_write, memory_order, node_of, restride, snapshot, wrap
 from .routing import implements
 from .scalars import Number, calculate
+from .storage import reshaped
 from .trace import NotCompiled
 from .windows import Array, axis_order, is_contiguous, result_layout
 
@@ -99,10 +100,6 @@ def _order(x: Traced, order: Any) -> Axes:
     return tuple(range(x.ndim))[:: -1 if is_fortran else 1]
 
 
-def _reshaped(node: Node, shape: tuple[int, ...]) -> Node:
-    return node if node.shape == shape else Reshape(node, shape)
-
-
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
     x, shape = as_traced(a), lowering.real(shape)
@@ -117,9 +114,9 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
             if copy is not None:
                 raise
     if order == "C":
-        return wrap(_reshaped(node_of(x), shape))
+        return wrap(reshaped(node_of(x), shape))
     backwards = tuple(reversed(range(len(shape))))
-    return wrap(regions.transpose(_reshaped(node_of(x.T), shape[::-1]), backwards), backwards)
+    return wrap(regions.transpose(reshaped(node_of(x.T), shape[::-1]), backwards), backwards)
 
 
 @implements(np.ndarray.reshape)
@@ -137,7 +134,7 @@ def ravel(a: Any, order: Any = "C") -> Traced:
 
 @implements(np.ndarray.flatten)
 def flatten(x: Traced, order: Any = "C") -> Traced:
-    return wrap(_reshaped(regions.transpose(node_of(x), _order(x, order)), (x.size,)))
+    return wrap(reshaped(regions.transpose(node_of(x), _order(x, order)), (x.size,)))
 
 
 @implements(np.copy)
@@ -201,6 +198,7 @@ def _part(part: str, val: Any) -> Any:
     return Traced(zeros._storage, zeros._window._replace(writeable=False), x._scalar)
 
 
+implements(np.nonzero)(masks.nonzero)
 implements(np.real)(partial(_part, "real"))
 implements(np.imag)(partial(_part, "imag"))
 

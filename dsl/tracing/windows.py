@@ -66,7 +66,8 @@ def real_view(window: Window, base: Array) -> Array:
     strides = tuple(stride * unit for stride in window.strides)
     view: Array
     if is_device_array(base):
-        view = array_at(base.data + window.offset * unit, base.dtype, window.shape, strides)  # type: ignore[operator]
+        offset = window.offset * unit if base.size else 0  # an empty array has no memory to point into
+        view = array_at(base.data + offset, base.dtype, window.shape, strides)  # type: ignore[operator]
     elif base.flags.forc and 0 not in window.shape:
         view = np.ndarray(window.shape, base.dtype, base, window.offset * unit, strides)
         if not window.writeable:

@@ -165,6 +165,14 @@ def rescale_rows(x):
     x[moving] = rows * rows.sum(axis=1, keepdims=True) / np.linalg.norm(rows, axis=-1)[:, None]
 
 
+def by_positions(x):
+    found = np.where(x > 0)
+    x[found] = np.nan_to_num(x[found]) * found[1] + np.ones_like(x[found])
+    (rows,) = x[:, 0].nonzero()
+    x[rows, 1] -= rows
+    return x[rows].sum(axis=0), found[0].max()
+
+
 def bounce(x):
     low = x[:, 0] < 0
     x[low, 1] *= -2
@@ -175,6 +183,7 @@ def bounce(x):
 @table({
     "Mandelbrot": lambda x: mandelbrot(x + 1j * x[::-1]),
     "rows": bounce,
+    "positions": by_positions,
     "within rows": rescale_rows,
     "reductions": lambda x: [f(x[x > 0]) for f in (np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all, np.std)],
     "by columns": lambda x: x[x[:, 0] > -2].mean(axis=0),
@@ -198,6 +207,14 @@ def view_of_a_selection(x):
     first = rows[:, 0]
     first += len(rows)
     return rows, rows[:, 1:]
+
+
+def moved_positions(x):
+    i, j = np.nonzero(x[1:] > 0)
+    picked = x[i, j], x[1:][j, i % 5]
+    i += 1
+    x[i, j] = 7
+    return picked, i, j, len(j)
 
 
 def shuffled(x):
@@ -241,6 +258,9 @@ def strided(x):
     "methods of scalars": lambda x: (x.sum().tolist(), x.max().astype(str), x[0, 0].is_integer()),
     "different masks": lambda x: x[x > 1][:2] + x[x < 0][:2],
     "the mask changes": mask_changes,
+    "returned positions": lambda x: (np.where(x > 1), np.nonzero(x[0])[0].dtype == int, np.nonzero([0, 2])),
+    "moved positions": moved_positions,
+    "positions in a larger array": lambda x: (x[np.where(x[1:, 1:] > 0)], x[np.where(x > 0)[0]], x.T[np.where(x[0])]),
     "sort in place": sort_in_place,
     "scatter": scatter,
     "another dtype's view": reinterpret,

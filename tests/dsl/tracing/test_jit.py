@@ -125,11 +125,40 @@ def until_small(x):
 
 
 @pytest.mark.parametrize("function", [by_elements, by_numbers, until_small])
+@pytest.mark.c_backend
 def test_code_that_cannot_gain_is_left_to_numpy(function, graphs, traces):
     compiled = nf.jit(function)
     for _ in range(3):
         np.testing.assert_array_equal(compiled(np.arange(1500.0)), function(np.arange(1500.0)))
     assert (len(traces), graphs) == (1, {})
+
+
+@pytest.mark.parametrize(
+    "acts", ["not", "on a list", "on an attribute", "on a generator", "in a foreign call", "finally"]
+)
+def test_a_call_that_is_given_up_acts_once(acts):
+    def program(x, state):
+        if acts == "on a list":
+            state.log.append(1)
+        elif acts == "on an attribute":
+            state.count += 1
+        elif acts == "on a generator":
+            x[0] = state.rng.random()
+        elif acts == "in a foreign call":
+            state.log.insert(0, 1)
+        return guarded(x, state) if acts == "finally" else by_elements(x)
+
+    def guarded(x, state):
+        try:
+            return by_elements(x)
+        finally:
+            state.log.insert(0, 1)
+
+    def outcome(function):
+        x, state = np.arange(3000.0), SimpleNamespace(log=[], count=0, rng=np.random.default_rng(0))
+        return function(x, state), x, state.log, state.count
+
+    np.testing.assert_equal(outcome(nf.jit(program)), outcome(program))
 
 
 def test_values_that_keep_failing_guards_end_the_tracing(traces):
