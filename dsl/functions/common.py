@@ -14,8 +14,8 @@ import numpy as np
 
 from ...kernels.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.regions import arrangement, broadcast, dense_strides, view
-from ..tracing import Traced
-from ..tracing.primitives import as_traced, compiled_dtype, memory_order, node_of, wrap
+from ..tracing import NotCompiled, Traced
+from ..tracing.primitives import as_traced, compiled_dtype, concrete, memory_order, node_of, wrap
 from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from ..tracing.windows import is_contiguous
@@ -32,6 +32,15 @@ def holds_traced(value: Any) -> bool:
     if type(value) in (list, tuple):
         return any(map(holds_traced, value))
     return isinstance(value, Symbol)
+
+
+def setting(value: Any) -> Any:
+    """The guarded value of an argument that sets a result's shape. One that an array holds is left to NumPy."""
+    if type(value) in (list, tuple):
+        return type(value)(map(setting, value))
+    if holds_traced(value := concrete(value)):
+        raise NotCompiled
+    return value
 
 
 def operand(value: Any) -> Any:

@@ -62,7 +62,7 @@ def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> A
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
     if edge_order > 2:
-        raise ValueError("'edge_order' greater than 2 not compiled_dtype")
+        raise ValueError("'edge_order' greater than 2 not supported")
     if f.dtype.kind in "iu":
         f = f.astype(np.float64)
     slopes = [_slope(f, axis, spacing, edge_order) for axis, spacing in zip(axes, spacings, strict=True)]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..tracing import NotCompiled, implements
-from ..tracing.primitives import concrete, library_call
-from .common import holds_traced
+from ..tracing.primitives import library_call
+from .common import holds_traced, setting
 
 # By how many leading arguments are data. The others may set a shape, as `n` and `axis` do.
 _NAMES = {
@@ -29,33 +29,25 @@ _NAMES = {
 }
 
 
-def _setting(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_setting, value))
-    if holds_traced(value := concrete(value)):
-        raise NotCompiled
-    return value
-
-
 def _register(function: Any, data_count: int) -> None:
     @implements(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if kwargs.get("overwrite_input") or not holds_traced(args):
             raise NotCompiled
-        settings = {name: _setting(value) for name, value in kwargs.items()}
-        return library_call(function, *args[:data_count], *_setting(args[data_count:]), **settings)
+        settings = {name: setting(value) for name, value in kwargs.items()}
+        return library_call(function, *args[:data_count], *setting(args[data_count:]), **settings)
 
 
 @implements(np.histogram)
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):  # a rule that takes the count from the values
         raise NotCompiled
-    return library_call(np.histogram, a, bins, range, _setting(density), weights)
+    return library_call(np.histogram, a, bins if np.ndim(bins) else setting(bins), range, setting(density), weights)
 
 
 @implements(np.insert)
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
-    return library_call(np.insert, arr, _setting(obj), values, _setting(axis))
+    return library_call(np.insert, arr, setting(obj), values, setting(axis))
 
 
 for _data_count, _names in _NAMES.items():

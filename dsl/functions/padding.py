@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..tracing import Traced, implements
+from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, library_call, node_of, wrap
 from .assembly import concatenate
-from .common import as_shape, at, filled, modelled_on, resized, span, stand_in
+from .common import as_shape, at, filled, modelled_on, resized, setting, span, stand_in
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
 @implements(np.pad)
 def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
-    array = as_traced(array)
+    if isinstance(pad_width, dict):
+        raise NotCompiled
+    array, pad_width = as_traced(array), setting(pad_width)
     is_constant = mode == "constant" and options.keys() <= {"constant_values"}
     if not is_constant and (options or mode not in _COPYING_MODES):
         return library_call(np.pad, array, pad_width, mode, **options)

@@ -153,7 +153,8 @@ def einsum(*arguments: Any, dtype: Any = None, order: Any = "K", casting: Any = 
     inputs, output = _parse(subscripts, [array.ndim for array in arrays])
     if len(arrays) == 1 and set(inputs[0]) == set(output) and output:
         return restride(arrays[0], lambda array: np.einsum(subscripts, array))
-    return modelled_on(model, _contraction(arrays, inputs, output, compiled_dtype(model.dtype)))
+    factors = [_widened(array, model) for array in arrays]  # a partial result might not fit in float16
+    return modelled_on(model, _contraction(factors, inputs, output, factors[0].dtype))
 
 
 def _spelled_out(arguments: Sequence[Any]) -> tuple[Any, ...]:
@@ -260,5 +261,8 @@ def _pair(left: _Term, right: _Term, wanted: set[Hashable], lengths: dict[Hashab
     factors = [
         _widened(term.arranged(labels), left.array) if summed else term.arranged(labels) for term in (left, right)
     ]
-    total = _Term(factors[0] * factors[1], labels).summed_to(wanted)
+    products = factors[0] * factors[1]
+    if not summed and products.dtype.kind in "fc":
+        products = products + 0.0  # even a sum of one term starts from zero, which makes a zero positive
+    total = _Term(products, labels).summed_to(wanted)
     return _Term(as_traced(total.array, left.array.dtype), total.labels)

@@ -11,9 +11,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...kernels.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
 from ...kernels.ops import BY_UFUNC, can_fold, has_exact_identity, identity
+from ...kernels.regions import broadcast
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
-from .common import UNSET, accumulator, converted, filled, modelled_on, resized, span, stand_in, with_unit_axes
+from .common import UNSET, accumulator, converted, modelled_on, resized, span, stand_in, with_unit_axes
+
+# Kernels start a product from 1, and a complex 1 times an infinity has a NaN part. After this many running products
+# NumPy's are NaN in both parts anyway, so only these are written out.
+LIFE_OF_INFINITY = 3
 
 
 def reduced_axes(a: Traced, axis: Any) -> Axes:
@@ -25,6 +30,10 @@ def reduced_axes(a: Traced, axis: Any) -> Axes:
 
 def _folds(ufunc: np.ufunc, dtype: DType) -> bool:
     return ufunc in BY_UFUNC and can_fold(BY_UFUNC[ufunc].name, compiled_dtype(dtype))
+
+
+def _is_complex_product(ufunc: np.ufunc, dtype: DType) -> bool:
+    return ufunc is np.multiply and dtype.kind == "c"
 
 
 @implements("reduce")
@@ -42,7 +51,9 @@ def reduce(
     options = {"axis": axis, "dtype": dtype, "keepdims": bool(keepdims)}
     small_initial = initial if initial is UNSET else stand_in(initial)
     model = ufunc.reduce(stand_in(a), **options, initial=small_initial, where=stand_in(where))
-    if initial is None or not _folds(ufunc, model.dtype):
+    # A complex 1 in a masked factor's place would turn an infinity into NaN.
+    is_spoilt = _is_complex_product(ufunc, model.dtype) and where is not True
+    if initial is None or is_spoilt or not _folds(ufunc, model.dtype):
         return library_call(ufunc.reduce, a, **options, initial=initial, where=where)
 
     op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), accumulator(model.dtype)
@@ -60,15 +71,23 @@ def _fold(op: str, terms: Node, axes: Axes, start: Node | None) -> Node:
     dtype = terms.dtype
     if not axes:
         terms, axes = with_unit_axes(terms, (0,)), (0,)
-    if prod(terms.shape[axis] for axis in axes) == 0:
-        node = filled(0 if op == "add" else identity(op, dtype), dtype, Reduce(op, terms, axes).shape)
-    elif start is not None and op == "multiply":  # a product keeps its written order
-        factors = wrap(terms)
-        factors[tuple(slice(1 if axis in axes else None) for axis in range(factors.ndim))] *= wrap(start)
-        return Reduce(op, node_of(factors), axes)
-    else:
-        node = Reduce(op, terms, axes)
-    return node if start is None else Map(op, dtype, start, node)
+    node: Node = Reduce(op, terms, axes)
+    if 0 in (terms.shape[axis] for axis in axes):
+        nothing = Constant(0 if op == "add" else identity(op, dtype), dtype)
+        return broadcast(nothing if start is None else start, node.shape)
+    if start is None:
+        return node
+    return _product_from(start, terms, axes) if op == "multiply" else Map(op, dtype, start, node)
+
+
+def _product_from(start: Node, terms: Node, axes: Axes) -> Node:
+    """`start` times `terms` over `axes`, in the written order."""
+    factors: Any = wrap(terms)
+    if prod(terms.shape[axis] for axis in axes) <= LIFE_OF_INFINITY:
+        rows = np.moveaxis(factors, axes, range(len(axes)))
+        return node_of(prod((rows[(*k, ...)] for k in np.ndindex(rows.shape[: len(axes)])), start=wrap(start)))
+    factors[tuple(slice(1 if axis in axes else None) for axis in range(factors.ndim))] *= wrap(start)
+    return Reduce("multiply", node_of(factors), axes)
 
 
 @implements("accumulate")
@@ -82,13 +101,16 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) ->
     result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)
     if not has_exact_identity(op, model.dtype):
         span(result, axis, 0, 1)[...] = span(wrap(terms), axis, 0, 1)
+    if _is_complex_product(ufunc, model.dtype):
+        for k in range(1, min(a.shape[axis], LIFE_OF_INFINITY)):
+            span(result, axis, k, k + 1)[...] = span(result, axis, k - 1, k) * span(wrap(terms), axis, k, k + 1)
     return result
 
 
 @implements("outer")
 def outer(ufunc: np.ufunc, left: Any, right: Any, /, **options: Any) -> Any:
     if ufunc.nin != 2:
-        raise ValueError("outer product only compiled_dtype for binary functions")
+        raise ValueError("outer product only supported for binary functions")
     left, right = as_traced(left), as_traced(right)
     return ufunc(left[(..., *[None] * right.ndim)], right, **options)
 

@@ -98,6 +98,7 @@ REDUCTIONS = [
     lambda x, y: x.sum(where=[True, False, True]),
     lambda x, y: x.sum(where=y),
     lambda x, y: (x.prod(0), x.prod(-1, initial=2)),
+    lambda x, y: (x[:0].sum(0, initial=-0.0), x.prod(initial=2), np.hypot.reduce(x[:0], initial=-3)),
     lambda x, y: (x.max(), x.min(0), np.amax(holes(x), -1, keepdims=True)),
     lambda x, y: x.max(0, initial=1, where=y != 0),
     lambda x, y: (x.any(), x.all(), x.all(0), np.any(x, -1, where=y != 0)),
@@ -309,6 +310,7 @@ LEFT_TO_NUMPY = [
     lambda x, y: x[y.argmax()],
     lambda x, y: x[..., np.ravel(y)[: x.shape[-1]] != 0],
     lambda x, y: np.pad(x, 1, "mean"),
+    lambda x, y: (np.pad(x, (y.size > np.arange(2)) + 0), np.pad(x, {0: 1} if np.__version__ >= "2.4" else 1)),
     lambda x, y: np.where(x),
     lambda x, y: (np.histogram(x, 3, weights=y), np.histogram(x, "sqrt"), np.insert(x, 0, y.sum())),
     lambda x, y: (np.resize(x, 5), np.delete(x, 0), np.diagflat(x)),
@@ -415,9 +417,23 @@ def test_axes_and_counts_may_be_arguments():
             assert_alike(compiled(sample((4, 4), "f8"), k), function(sample((4, 4), "f8"), k))
 
 
+@pytest.mark.parametrize("kind", [int, np.int64, np.array])
+def test_a_count_that_sets_a_library_calls_shape_may_be_an_argument(kind):
+    def function(x, k):
+        return np.histogram(x, k)[0] * 2, np.pad(x, k, "mean") * 2, np.pad(x, [(k, 0)]), np.resize(x, (k,)) * 2
+
+    compiled = nf.jit(function)
+    with interpreted():
+        for k in map(kind, (1, 2, 1)):
+            assert_alike(compiled(np.arange(5.0), k), function(np.arange(5.0), k))
+
+
 def test_sums_of_negative_zeros_have_numpys_sign():
+    def products(x):
+        return np.einsum("i,i->i", x, np.ones(3)), np.tensordot(x, np.ones(2), 0), np.vdot(x[:1], [1.0])
+
     def totals(x):
-        return x.sum(), x.sum(0), x[:1].sum(0), x.sum(()), x.mean(1), x.cumsum(0), x @ np.ones(3)
+        return x.sum(), x.sum(0), x[:1].sum(0), x.sum(()), x.mean(1), x.cumsum(0), x @ np.ones(3), *products(x[0])
 
     zeros = np.full((20, 3), -0.0)
     assert list(map(bits, nf.jit(totals)(zeros))) == list(map(bits, totals(zeros)))
@@ -461,3 +477,22 @@ def test_a_trace_is_kept_across_a_library_call():
 def test_the_table_in_the_docs_is_current():
     script = runpy.run_path(Path(__file__).parents[2] / "docs" / "function_table.py")
     assert script["PAGE"].read_text() == script["page"](), "run python docs/function_table.py"
+
+
+def test_complex_products_keep_an_infinite_factor():
+    def products(z, wanted):
+        return np.multiply.accumulate(z, 1), z.prod(1, where=wanted), z[:, :2].prod(1, initial=2j)
+
+    z = np.array([[inf, 2, 1, 1, 1], [inf, 1 + 1j, 1 + 1j, 1, 1], [1 + 1j, inf, 3, 1, 1], [1j, 2, 3j, 4, 5]])
+    arguments = z, np.arange(5) < 2
+    with np.errstate(invalid="ignore"):
+        for got, want in zip(nf.jit(products)(*arguments), products(*arguments), strict=True):
+            assert_alike((got.real, got.imag), (want.real, want.imag))
+
+
+def test_einsum_does_not_round_partial_results_to_float16():
+    def contractions(large, small):
+        return np.einsum("i,j->", large, small), np.einsum("i,i,i->i", large, large, small)
+
+    arguments = np.full(4, 2.0**15, "f2"), np.full(4, 2.0**-16, "f2")
+    assert_alike(nf.jit(contractions)(*arguments), contractions(*arguments))
