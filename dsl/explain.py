@@ -85,5 +85,7 @@ def _section(title: str, body: str) -> str:
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """The kernels, fallbacks and estimates of calling a spec or a jit function so. The arguments are not changed."""
+    if not callable(function):
+        raise TypeError(f"nf.explain takes a spec or a function, and then its arguments, not {type(function).__name__}")
     plans, fallbacks, retrace_reason, names = rehearse(function, args, kwargs)
     return Explanation(tuple(plans), list(names), list(fallbacks), retrace_reason)

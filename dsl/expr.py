@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 _ATTRIBUTES = ("T", "mT", "real", "imag", "shape", "ndim", "size", "dtype")
 _METHODS = (
-    "all", "any", "argmax", "argmin", "argsort", "astype", "clip", "conj", "conjugate", "copy", "cumprod", "cumsum",
-    "diagonal", "dot", "flatten", "max", "mean", "min", "prod", "ravel", "repeat", "reshape", "round", "squeeze",
-    "std", "sum", "swapaxes", "take", "trace", "transpose", "var", "view",
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "astype", "choose", "clip", "compress", "conj",
+    "conjugate", "copy", "cumprod", "cumsum", "diagonal", "dot", "flatten", "item", "max", "mean", "min", "nonzero",
+    "prod", "ravel", "repeat", "reshape", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take",
+    "trace", "transpose", "var", "view",
 )  # fmt: skip
 _WRITERS = (np.copyto, np.put, np.put_along_axis, np.putmask, np.place, np.fill_diagonal)
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -194,7 +195,7 @@ def args(*names: str) -> tuple[Expr, ...]:
 
 
 def _template(name: str, shape: Any) -> Template:
-    lengths = (shape,) if isinstance(shape, Integral | str) else tuple(shape)
+    lengths = tuple(shape) if np.iterable(shape) and not isinstance(shape, str) else (shape,)
     for length in lengths:
         if not (length is None or isinstance(length, str) or (isinstance(length, Integral) and int(length) >= 0)):
             raise ValueError(f"the shape of arg {name} may hold lengths, names and None, not {length!r}")

@@ -81,6 +81,7 @@ _HINTS: dict[type, str] = {
     ast.BoolOp: ": write & and | for `and` and `or`",
     ast.UnaryOp: ": write ~ for `not`",
     ast.Compare: ": write each comparison by itself, as in (a < b) & (b < c)",
+    ast.Call: ": call a function by its bare name, as in sin(a) or sum(a)",
     ast.IfExp: ": write where(condition, a, b)",
 }
 
@@ -101,8 +102,6 @@ def parse(text: str) -> tuple[tuple[str, ...], KernelSpec]:
 
 
 def _syntax_tree(text: str) -> ast.expr:
-    if not isinstance(text, str):
-        raise TypeError(f"the expression must be a string, not {type(text).__name__}")
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"an expression may have {LONGEST_TEXT:,} characters at most, not {len(text):,}")
     try:

@@ -18,6 +18,7 @@ from ..kernels.spec import (
     Pack,
     Program,
     Ref,
+    Step,
     Term,
     last_uses,
     leaves,
@@ -27,10 +28,10 @@ from ..kernels.spec import (
 )
 from .expr import as_python_reads
 from .tracing import Traced, primitives, routing
+from .tracing.scalars import PYTHON_NUMBERS
 from .tracing.trace import Symbol
 
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
-_PYTHON_NUMBERS = (bool, int, float, complex)
 _MOST_NAMED = 8  # arguments in one error message
 
 
@@ -62,7 +63,7 @@ def replay(program: Program, values: list[Any], out: Any) -> Any:
     given = values.copy()
     for step, dying in zip(program.steps, last_uses(program), strict=True):
         try:
-            values.append(step.function(*unpack(step.args, values), **unpack(step.kwargs, values)))
+            values.append(_perform(step, values))
         except USER_ERRORS as error:
             _name_arguments(error, _sources(program, len(values)), given)
             raise
@@ -70,6 +71,13 @@ def replay(program: Program, values: list[Any], out: Any) -> Any:
             values[number] = None
     results = [_result(term, values) for term in leaves(program.outputs)]
     return shaped_like(program.outputs, results if out is None else _written(program.outputs, results, out))
+
+
+def _perform(step: Step, values: list[Any]) -> Any:
+    args = unpack(step.args, values)
+    if step.function is getattr and args[0].__class__ in PYTHON_NUMBERS and not hasattr(float, args[1]):
+        args = _as_array(args[0])[()], args[1]  # a number has no `.shape` or `.astype` of its own
+    return step.function(*args, **unpack(step.kwargs, values))
 
 
 def shaped_like(outputs: Term, results: Sequence[Any]) -> Any:
@@ -82,7 +90,7 @@ def _accepted(argument: Argument, value: Any) -> Any:
     name, dtype = argument.name, argument.dtype
     if value is None:
         raise TypeError(f"arg {name} is None, not an array or a number")
-    if value.__class__ in _PYTHON_NUMBERS:
+    if value.__class__ in PYTHON_NUMBERS:
         if dtype is None:
             return value
         if np.result_type(dtype, value.__class__()) == dtype:  # being weak, it takes the declared dtype
@@ -129,6 +137,8 @@ def _sources(program: Program, number: int) -> list[Argument]:
 
 
 def _name_arguments(error: Exception, arguments: list[Argument], values: list[Any]) -> None:
+    if not arguments:
+        return
     described = [f"{argument.name}: {_described(values[argument.index])}" for argument in arguments[:_MOST_NAMED]]
     context = f"from args {', '.join(described)}{', ...' * (len(arguments) > _MOST_NAMED)}"
     if error.args == (str(error),):
@@ -138,12 +148,16 @@ def _name_arguments(error: Exception, arguments: list[Argument], values: list[An
 
 
 def _described(value: Any) -> str:
-    return f"{getattr(value, 'dtype', value.__class__.__name__)} {np.shape(value)}"
+    return f"{getattr(value, 'dtype', _kind(value))} {np.shape(value)}"
+
+
+def _kind(value: Any) -> str:
+    return str(value.__class__.__name__)
 
 
 def _result(term: Term, values: list[Any]) -> Any:
     value = unpack(term, values)
-    if value.__class__ in _PYTHON_NUMBERS:
+    if value.__class__ in PYTHON_NUMBERS:
         return _as_array(value)[()]
     if isinstance(term, Literal) and isinstance(value, np.ndarray):
         return routing.route(np.copy, (value,), {})  # the spec keeps its own
@@ -180,7 +194,7 @@ def _targets(outputs: Term, out: Any) -> list[tuple[str, Any]]:
 
 def _check_target(name: str, target: Any, result: Any) -> None:
     if not isinstance(target, np.ndarray):
-        raise TypeError(f"{name} must be an array, not {target.__class__.__name__}")
+        raise TypeError(f"{name} must be an array, not {_kind(target)}")
     if not (primitives.is_writeable(target) if isinstance(target, Traced) else target.flags.writeable):
         raise ValueError(f"{name} is read-only")
     shape = np.shape(result)

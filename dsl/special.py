@@ -91,6 +91,8 @@ def indices_like(x: Any, ndim: int | None = None) -> tuple[Any, ...]:
         if not isinstance(x._origin, Argument) or x._origin.shape is None:
             raise TypeError("indices_like needs ndim=, since this symbolic array has no declared shape")
         ndim = len(x._origin.shape)
+    if ndim < 0:
+        raise ValueError(f"ndim must not be negative, but is {ndim}")
     return tuple(position(x, axis, ndim) for axis in range(ndim))
 
 

@@ -22,9 +22,10 @@ from .tracing import Jit, rehearse
 
 _NOT_ELEMENTWISE = {
     "a reduction": "reduce reduceat sum prod min max amin amax any all argmin argmax mean var std ptp average median "
-    "count_nonzero norm vector_norm matrix_norm trace quantile percentile trapezoid",
+    "count_nonzero norm vector_norm matrix_norm trace quantile percentile trapezoid allclose array_equal",
     "a scan": "accumulate cumsum cumprod cumulative_sum cumulative_prod",
-    "a matrix product": "matmul dot vdot inner vecdot matvec vecmat tensordot einsum multi_dot matrix_power",
+    "a matrix product": "matmul dot vdot inner vecdot matvec vecmat tensordot einsum multi_dot matrix_power "
+    "cov corrcoef",
 }
 _KIND_OF = {name: kind for kind, names in _NOT_ELEMENTWISE.items() for name in names.split()}
 _BACKENDS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "backends")

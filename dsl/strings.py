@@ -29,6 +29,10 @@ def evaluate(
 
     Variables are looked up in `names`, then `local_dict`, then `global_dict`. The last two default to the caller's.
     """
+    if not isinstance(text, str):
+        raise TypeError(f"the expression must be a string, not {type(text).__name__}")
+    if casting != "same_kind":
+        np.can_cast(bool, bool, casting)  # refuses an unknown rule, with or without `out`
     variables, spec = _compiled(text)
     frame = places.user_frame() or sys._getframe(1)
     scope = frame.f_locals if local_dict is None else local_dict

@@ -119,7 +119,7 @@ def test_inside_jit_it_fuses_and_sees_changed_globals(monkeypatch):
         ("sin(a, **b)", TypeError, "option"),
         ("sin(*a)", ValueError, "not allowed"),
         ("a.__class__", ValueError, "not allowed"),
-        ("a.sum()", ValueError, "not allowed"),
+        ("a.sum()", ValueError, "bare name"),
         ("'a'", ValueError, "not allowed"),
         ("(1, 2) * 10**9", ValueError, "not allowed"),
         ("[a for a in b]", ValueError, "not allowed"),
@@ -136,11 +136,21 @@ def test_inside_jit_it_fuses_and_sees_changed_globals(monkeypatch):
         pytest.param("-" * 100_000 + "a", ValueError, "too deeply", id="deep"),
         pytest.param("a+" * 200_000 + "a", ValueError, "characters at most", id="long"),
         (b"a", TypeError, "must be a string"),
+        (["a"], TypeError, "must be a string"),
     ],
 )
 def test_refused(text, error, message):
     with pytest.raises(error, match=message):
         nf.evaluate(text, VARIABLES)
+
+
+def test_an_unknown_casting_rule_is_refused():
+    with pytest.raises(ValueError, match="casting"):
+        nf.evaluate("a + 1", VARIABLES, casting="kind")
+
+
+def test_a_number_is_its_own_transpose():
+    assert nf.evaluate("gain.T * x", gain=2, x=np.ones(2, "f4")).tolist() == [2, 2]
 
 
 def test_a_long_expression():
@@ -171,7 +181,9 @@ def test_any_text_is_refused_or_means_what_python_says(text):
     with interpreted():
         try:
             want = by_python(text.strip()) if set(variables) <= set(VARIABLES) else {}[text]
-        except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError) as error:
+        except AttributeError as error:  # a Python number has no `.T`, but has one here
+            assert error.name == "T"
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             with pytest.raises(type(error)):
                 nf.evaluate(text, VARIABLES, {})
         else:

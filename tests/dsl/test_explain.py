@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import numfuse as nf
 from numfuse.dsl.drawing import DEEPEST, MOST_LINES, draw
@@ -66,3 +67,8 @@ def test_fallbacks_and_retracing_name_the_users_line():
     assert f"numpy.unique at {__file__}:{function.__code__.co_firstlineno + 2}" == str(fallback)
     assert f"Traced again at each call, because of {fallback}" in str(plan)
     assert len(plan.kernels) == 2 and values[0] == 0
+
+
+def test_an_expression_is_refused():
+    with pytest.raises(TypeError, match="takes a spec or a function, and then its arguments, not Expr"):
+        nf.explain(nf.arg("x") + 1, 2.0)

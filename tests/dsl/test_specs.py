@@ -291,3 +291,37 @@ def test_the_numpy_backend_frees_values_after_their_last_use():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * values.nbytes
+
+
+def test_out_may_be_a_subclass_of_ndarray():
+    masked, out = np.ma.array(XS, mask=XS > 4), np.ma.zeros(6)
+    assert saxpy(masked, YS, 2, out=out) is out
+    assert out.tolist() == (2 * masked + YS).tolist()
+    records = np.zeros(6).view(np.recarray)
+    assert saxpy(XS, YS, 2, out=records).tolist() == (2 * XS + YS).tolist()
+
+
+def test_a_python_number_has_an_arrays_attributes(backend):
+    spec = nf.kernel((a.astype("f4") * x, a.T * a.size, a.reshape(1).sum(-1), a.real * x))
+    for number in (2.0, 3.5):
+        wanted = np.float32([number]), np.float64(number), np.float64(number), np.float32([number])
+        for pair in zip(spec(np.float32([1]), number), wanted, strict=True):
+            assert_same(*pair)
+
+
+def test_methods_that_numpy_computes():
+    spec = nf.kernel((x.nonzero()[0], x.searchsorted(2.5), x.compress(x > 4), x.max().item() * x))
+    assert [part.tolist() for part in spec(XS)] == [[0, 1, 2, 3, 4, 5], 2, [5, 6], (6 * XS).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: nf.arg("x", shape=2.0), "shape of arg x"),
+        (lambda: nf.indices_like(x, ndim=-1), "negative"),
+        (lambda: nf.elementwise(np.allclose(x, y)), "a reduction"),
+    ],
+)
+def test_meaningless_declarations_are_refused(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
