@@ -22,13 +22,25 @@ from .translate import Translator
 # These are constant between their jumps.
 _FLAT = """
     floor ceil trunc rint round around fix sign signbit heaviside floor_divide isnan isinf isfinite ones_like zeros_like
-    equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not shape dtype
+    equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not
+    shape size ndim dtype
 """.split()  # noqa: SIM905
 
 _LOG_2 = math.log(2)
 
-# SymPy's forms of these partial derivatives give NaN where the functions are smooth.
+
+def _sinc_slope(x: Expr) -> Any:
+    """Near zero the quotient cancels, so its series stands in."""
+    angle = np.pi * x
+    square = angle * angle
+    series = angle * (-1 / 3 + square * (1 / 30 + square * (-1 / 840 + square * (1 / 45360 - square / 3991680))))
+    return np.where(square < 0.04, np.pi * series, (record(np.cos, angle) - record(np.sinc, x)) / x)
+
+
+# SymPy's forms of these partial derivatives give NaN at some points where there is a slope.
 _PARTIALS: dict[str, Callable[..., list[Any]]] = {
+    "cbrt": lambda x: [1 / (3 * record(np.cbrt, x) ** 2)],
+    "sinc": lambda x: [_sinc_slope(x)],
     "expit": lambda x: [record(expit, x) * record(expit, -x)],
     "logaddexp": lambda a, b: [record(expit, a - b), record(expit, b - a)],
     "logaddexp2": lambda a, b: [record(expit, (a - b) * _LOG_2), record(expit, (b - a) * _LOG_2)],
@@ -76,7 +88,9 @@ def _partials(name: str, operands: tuple[Any, ...], options: dict[str, Any], wan
     symbols = tuple(_symbol(k) if _symbol(k) in arrays else sympified(x) for k, x in enumerate(operands))
     value = twin(name, symbols, sympified(options))
     if value is None or not any(wanted):
-        raise ValueError(f"nf.derivative cannot differentiate {name}: it takes elementwise expressions")
+        raise ValueError(
+            f"nf.derivative cannot differentiate {name}: it knows only elementwise steps that have a slope in SymPy"
+        )
     translated = Translator({symbol: x if isinstance(x, Expr) else record(np.copy, x) for symbol, x in arrays.items()})
     pairs = zip(symbols, wanted, strict=True)
     return [translated(_partial(value, symbol)) if is_wanted else None for symbol, is_wanted in pairs]

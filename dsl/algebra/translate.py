@@ -80,6 +80,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     sympy.acsch: _of_inverse(np.arcsinh),
     sympy.acoth: _of_inverse(np.arctanh),
     sympy.sinc: lambda x: record(np.where, x == 0, 1, record(np.sin, x) / x),
+    sympy.factorial: lambda x: _scipy("gamma", x + 1.0),
     sympy.frac: lambda x: x % 1,
     sympy.KroneckerDelta: lambda i, j: record(np.where, i == j, 1, 0),
     sympy.ITE: partial(record, np.where),
@@ -117,9 +118,8 @@ class Translator:
 
     def _translated(self, node: Any) -> Any:
         if isinstance(node, sympy.Symbol | sympy.IndexedBase):
-            if node.name not in self._by_name or isinstance(
-                node, sympy.Dummy
-            ):  # SymPy, too, goes by name and not by assumptions
+            # SymPy, too, goes by name and not by assumptions.
+            if node.name not in self._by_name or isinstance(node, sympy.Dummy):
                 raise ValueError(f"the expression uses {node}, which is not among the args")
             return self._by_name[node.name]
         if node in (sympy.true, sympy.false):
@@ -164,9 +164,11 @@ class Translator:
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(exponent, Expr):
         return record(operator.pow, base, exponent)
-    if exponent in (1, 0.5, -0.5):
-        root = base if exponent == 1 else record(np.sqrt, base)
-        return root if exponent != -0.5 else 1 / root
+    if type(exponent) is int and exponent == 1:
+        return base
+    if exponent in (0.5, -0.5):
+        root = record(np.sqrt, base)
+        return root if exponent == 0.5 else 1 / root
     is_inverse = isinstance(exponent, int) and exponent < 0  # which NumPy refuses for integers
     return record(operator.pow, base, float(exponent) if is_inverse else exponent)
 

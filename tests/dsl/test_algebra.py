@@ -22,7 +22,7 @@ FORMULAS = [
     sp.Piecewise((s, s < 0.3), (t, (s < 0.6) | ~(t < 2.8)), (0, True)),
     sp.Piecewise((s, sp.Ne(s, t) & (s >= 0.5))),
     sp.Max(s, t / 3, 0.5) + sp.Min(s, 0.4) + sp.Heaviside(s - 0.5) + sp.Mod(t, s) + sp.atan2(s, t),
-    sp.log(s, 3) + sp.besselj(1, s) + sp.loggamma(t),
+    sp.log(s, 3) + sp.besselj(1, s) + sp.loggamma(t) + sp.factorial(s),
     s > t / 3,
     *(f(s) for f in (sp.sin, sp.tan, sp.asin, sp.atanh, sp.exp, sp.log, sp.erf, sp.erfc, sp.sinc, sp.asech, sp.gamma)),
     *(f(t) for f in (sp.sec, sp.csc, sp.cot, sp.sech, sp.csch, sp.coth, sp.asec, sp.acsc, sp.acot, sp.acsch, sp.acoth)),
@@ -41,6 +41,7 @@ def test_constants_are_weak_and_signs_and_quotients_are_kept():
         assert nf.lambdify(s, sp.sqrt(2) * s + sp.pi)(S.astype("f4")).dtype == np.float32
         assert_alike(nf.lambdify([s, t], s - 2 * t - 1)(np.uint8([9]), np.uint8([2])), np.uint8([4]))
         assert_alike(nf.lambdify(s, s**-2)(np.array([2])), np.array([0.25]))
+        assert_alike(nf.lambdify(s, s**1.0)(np.array([2])), np.array([2.0]))
         assert_alike(nf.lambdify([s, t], s / t / 49)(S, T), S / 49 / T)
 
 
@@ -157,6 +158,11 @@ def test_derivative():
     assert slope(np.where(x > 0, np.sqrt(x), 3 * x), [-1.0, 4.0]) == [3, 0.25]
     assert slope(np.logaddexp(x, 0) + nf.expit(x), [-1e3, 1e3]) == [0, 1]
     assert slope(x * a.sum() * np.array([1, 2]) + x.clip(max=1), [0.0, 3.0], [1.0, 2.0]) == [4, 6]
+    assert slope(x / x.size, [1.0, 2.0]) == [0.5, 0.5]
+    assert slope(np.cbrt(x), [0.0, -1.0]) == [np.inf, 1 / 3]
+    points, exact = [1e-9, 0.06, 0.07, 1.3], sp.diff(sp.sin(sp.pi * s) / (sp.pi * s))
+    wanted = [0, *(float(exact.evalf(20, {s: point})) for point in points)]
+    np.testing.assert_allclose(slope(np.sinc(x), [0.0, *points]), wanted, rtol=1e-13)
     assert slope(nf.kernel((x + a, x * a))(x, x)[1], [3.0]) == [6]
     with pytest.raises(ValueError, match="cannot differentiate sum"):
         nf.derivative(x.sum(), x)
