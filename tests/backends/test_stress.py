@@ -1,6 +1,7 @@
 """The whole product in unkind surroundings: threads, processes, damaged caches, other toolchains, huge arrays."""
 
 import gc
+import importlib.util
 import os
 import platform
 import shutil
@@ -113,6 +114,19 @@ print(os.wait()[1], bool(work()))
 """
         assert run_python(WORK + script) == "0 True"
 
+    @pytest.mark.parametrize(
+        ("library", "threaded_work"),
+        [
+            ("torch", "import torch; torch.ones(2**20).exp().sum()"),
+            ("sklearn", "from sklearn.cluster import KMeans; KMeans(2).fit(np.arange(4000.0)[:, None])"),
+        ],
+    )
+    def test_beside_a_library_that_brings_its_own_openmp(self, run_python, library, threaded_work):
+        if not importlib.util.find_spec(library):
+            pytest.skip(f"needs {library}")
+        forked = "import multiprocessing; print(len(multiprocessing.get_context('fork').Pool(1).map(work, [0])))"
+        assert run_python("\n".join([threaded_work, WORK, "work()", threaded_work, "work()", forked])) == "1"
+
     def test_a_fork_while_another_thread_compiles(self, run_python):
         script = """
 import os, signal, threading
@@ -127,6 +141,7 @@ print(os.wait()[1])
         assert run_python(WORK + script) == "0"
 
 
+@pytest.mark.c_backend
 class TestCache:
     def test_damaged_files_are_rebuilt(self, run_python, tmp_path):
         assert run_python(WORK + "print(work())", NUMFUSE_CACHE_DIR=tmp_path) == "(1, 0)"
@@ -190,6 +205,7 @@ except KeyboardInterrupt:
         assert (output[-3:], errors) == ("[]\n", "")
 
 
+@pytest.mark.c_backend
 class TestToolchains:
     @pytest.mark.parametrize("setting", [{"PATH": "", "CC": ""}, {"CC": "no-such-compiler"}, {"CC": "false"}])
     def test_with_no_working_compiler_numpy_answers_after_one_warning(self, run_python, setting):
@@ -286,6 +302,7 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
         assert int(run_python(script, **setting)) == (setup is None and machine.cores() > 1)
 
 
+@pytest.mark.c_backend
 class TestMemory:
     def test_more_than_2_to_the_32_elements(self):
         side = 2**16 + 1
