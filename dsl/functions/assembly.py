@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, node_of, wrap
-from .common import as_shape, at, blank, filled, holds_traced, operand, resized, span, stand_in
+from .common import as_shape, at, blank, filled, holds_traced, operand, resized, shape_of, span, stand_in
 from .creation import diagonal_offsets
 from .writes import main_diagonal
 
@@ -111,7 +111,7 @@ _register_concatenator(np.c_, lambda pieces: concatenate([p[:, None] if p.ndim =
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
     ary = as_traced(ary)
     length, axis = ary.shape[axis], normalize_axis_index(axis, ary.ndim)
-    if np.ndim(indices_or_sections):
+    if shape_of(indices_or_sections):
         edges = [0, *map(operator.index, indices_or_sections), length]
     elif (sections := int(indices_or_sections)) > 0:
         edges = [k * (length // sections) + min(k, length % sections) for k in range(sections + 1)]
@@ -122,7 +122,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
-    if not np.ndim(indices_or_sections) and np.shape(ary)[axis] % indices_or_sections:
+    if not shape_of(indices_or_sections) and shape_of(ary)[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 
@@ -131,7 +131,7 @@ def _register_split(function: Any, axis: int) -> None:
     @implements(function)
     def split_along(ary: Any, indices_or_sections: Any) -> list[Any]:
         function(stand_in(ary), 1)
-        return split(ary, indices_or_sections, min(axis, np.ndim(ary) - 1))
+        return split(ary, indices_or_sections, min(axis, len(shape_of(ary)) - 1))
 
 
 _register_split(np.vsplit, 0)
@@ -154,7 +154,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return roll(np.ravel(a), shift, 0).reshape(a.shape)
     shifts = [0] * a.ndim
-    amounts = [int(amount) for amount in shift] if np.ndim(shift) else int(shift)
+    amounts = [int(amount) for amount in shift] if shape_of(shift) else int(shift)
     for amount, rolled in np.broadcast(amounts, normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
         shifts[rolled] += int(amount)
 

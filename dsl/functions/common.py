@@ -126,6 +126,11 @@ def resized(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 
+def shape_of(value: Any) -> Shape:
+    """`np.shape` would ask a list of traced values for their contents, which ends the trace."""
+    return as_traced(value).shape if type(value) in (list, tuple) and holds_traced(value) else np.shape(value)
+
+
 def as_shape(shape: Any) -> Shape:
     lengths = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     if min(lengths, default=0) < 0:

@@ -20,6 +20,7 @@ from .common import (
     holds_traced,
     modelled_on,
     positions,
+    shape_of,
     stand_in,
 )
 from .writes import copyto
@@ -139,7 +140,7 @@ def linspace(
 
 @implements(np.logspace)
 def logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0, dtype: Any = None) -> Any:
-    if np.ndim(base):
+    if shape_of(base):
         raise NotCompiled
     powers = np.power(base, linspace(start, stop, num, endpoint))
     return powers if dtype is None else powers.astype(compiled_dtype(dtype))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tracing import NotCompiled, implements
 from ..tracing.primitives import library_call
-from .common import holds_traced, setting
+from .common import holds_traced, setting, shape_of
 
 # By how many leading arguments are data. The others may set a shape, as `n` and `axis` do.
 _NAMES = {
@@ -42,7 +42,7 @@ def _register(function: Any, data_count: int) -> None:
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):  # a rule that takes the count from the values
         raise NotCompiled
-    return library_call(np.histogram, a, bins if np.ndim(bins) else setting(bins), range, setting(density), weights)
+    return library_call(np.histogram, a, bins if shape_of(bins) else setting(bins), range, setting(density), weights)
 
 
 @implements(np.insert)

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, library_call, node_of
-from .common import modelled_on, moved_last, squared_magnitude, stand_in
+from .common import modelled_on, moved_last, shape_of, squared_magnitude, stand_in
 from .creation import eye
 from .products import outer
 
@@ -70,7 +70,7 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
 
 @implements(np.linalg.cross)
 def vector_cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
-    if (np.shape(x1)[axis], np.shape(x2)[axis]) != (3, 3):
+    if (shape_of(x1)[axis], shape_of(x2)[axis]) != (3, 3):
         raise NotCompiled
     return cross(x1, x2, axis=axis)
 

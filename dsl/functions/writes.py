@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, library_write
-from .common import holds_traced, is_weak, operand, stand_in
+from .common import holds_traced, is_weak, operand, shape_of, stand_in
 
 
 def main_diagonal(a: Any) -> Any:
@@ -21,7 +21,7 @@ def main_diagonal(a: Any) -> Any:
 def fill_diagonal(a: Any, val: Any) -> None:
     if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise NotCompiled
-    if np.ndim(val) and np.shape(val) != (min(a.shape),):  # NumPy cycles through such values
+    if shape_of(val) not in ((), (min(a.shape),)):  # NumPy cycles through such values
         library_write(np.fill_diagonal, a, val)
     else:
         main_diagonal(a)[...] = val
@@ -41,14 +41,14 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 @implements(np.ndarray.fill)
 def fill(a: Any, value: Any) -> None:
-    if np.ndim(value):
+    if shape_of(value):
         raise ValueError("setting an array element with a sequence.")
     a[...] = value
 
 
 @implements(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
-    if np.shape(mask) == np.shape(a) and np.shape(values) in ((), np.shape(a)):
+    if shape_of(mask) == np.shape(a) and shape_of(values) in ((), np.shape(a)):
         copyto(a, values, "unsafe" if is_weak(values) else "safe", as_traced(mask, bool))
     else:
         library_write(np.putmask, a, mask, values)

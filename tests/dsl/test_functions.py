@@ -428,6 +428,19 @@ def test_a_count_that_sets_a_library_calls_shape_may_be_an_argument(kind):
             assert_alike(compiled(np.arange(5.0), k), function(np.arange(5.0), k))
 
 
+def test_a_list_of_computed_values_stays_in_the_trace():
+    def function(x):
+        ends, square = [x.min(), 1.0, x.max()], np.outer(x, x)
+        np.fill_diagonal(square, ends)
+        np.putmask(square[0], [x.min() > 0, True, False], ends)
+        return square, np.linalg.cross(ends, x), np.histogram(x, ends)[0]
+
+    values = np.array([3.0, -1.0, 2.0])
+    with interpreted():
+        assert_alike(nf.jit(function)(values), function(values))
+    assert nf.explain(function, values).retrace_reason is None
+
+
 def test_sums_of_negative_zeros_have_numpys_sign():
     def products(x):
         return np.einsum("i,i->i", x, np.ones(3)), np.tensordot(x, np.ones(2), 0), np.vdot(x[:1], [1.0])
