@@ -63,8 +63,8 @@ class Printer:
             case Pointer(name, dtype, base, offset, mutable):
                 pointer = f"{'' if mutable else 'const '}{element_name(dtype)} *"
                 yield f"{pointer}{name} = ({pointer}){base} + {offset};"
-            case Vectors(name, dtype, count):
-                yield f"{type_name(dtype, self.lanes)} {name}[{count}];"
+            case Vectors(name, dtype, length):
+                yield f"{type_name(dtype, self.lanes)} {name}[{length}];"
             case Stash(name, dtype, address):
                 yield f"{type_name(dtype, self.lanes)} *{name} = (void *)({address});"
             case For(name, start, stop, step, body):

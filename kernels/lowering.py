@@ -165,7 +165,7 @@ class _Lowering:
         self, each: Pass, folders: Sequence[Folder], tiles: Sequence[Tile], start: str, stop: str, step: int
     ) -> None:
         frame = self.frame
-        with frame.loop(loop_name(each.loop), start, stop, step, self.unrolling(each)):
+        with frame.loop(loop_name(each.loop), start, stop, step, self.unrolling(each, bool(tiles))):
             for term in each.recalls:
                 for at in frame.instances(frame.free[term]):
                     frame.define(term, at, frame.let(self.nest.terms[term].dtype, self.kept_at(term, each.loop, at)))
@@ -177,13 +177,14 @@ class _Lowering:
                 if folder.position in each.feeds:
                     folder.step()
 
-    def unrolling(self, each: Pass) -> int:
+    def unrolling(self, each: Pass, has_tiles: bool) -> int:
         """A thread that walks a loop alone has several loads in flight only if the loop is written out."""
         frame = self.frame
         if each.loop == frame.lane:
             return int(not frame.is_full and self.shape.copies[each.loop] > 0)  # a tail has few trips
         is_light = len(terms_of(each.body)) == len(each.body) <= LIGHT
-        return 4 if is_light and frame.lane is not None else 0
+        # Tiles leave room for fewer threads, so each must do more at once.
+        return (8 if has_tiles else 4) if is_light and frame.lane is not None else 0
 
     def kept_at(self, term: int, loop: int, at: At) -> str:
         """The scratch vector for one copy of a term at the present position of `loop`."""

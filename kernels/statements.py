@@ -59,11 +59,11 @@ class Pointer(NamedTuple):
 
 
 class Vectors(NamedTuple):
-    """An array of `count` vectors, in registers."""
+    """An array of `length` vectors, in registers."""
 
     name: str
     dtype: DType
-    count: int
+    length: int
 
 
 class Stash(NamedTuple):

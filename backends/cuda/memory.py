@@ -23,7 +23,7 @@ def span(array: HostArray | DeviceArray) -> tuple[int, int]:
     return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
 
 
-def may_overlap(a: HostArray | DeviceArray, b: HostArray | DeviceArray) -> bool:
+def may_overlap(a: Any, b: Any) -> bool:
     """`np.may_share_memory`, for arrays on either side. CuPy's own misses memory that it has imported twice."""
     sides = is_device_array(a) + is_device_array(b)
     if sides < 2:

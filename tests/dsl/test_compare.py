@@ -25,6 +25,7 @@ def is_numpy():
     return nf.config.backend == "numpy"
 
 
+@pytest.mark.c_backend
 def test_it_reports_the_answer_the_times_and_the_memory():
     values = np.linspace(1, 2, 500_000)
 
@@ -40,6 +41,7 @@ def test_it_reports_the_answer_the_times_and_the_memory():
     assert nf.compare(function, values).compiles == 0 and not tracemalloc.is_tracing()
 
 
+@pytest.mark.c_backend
 def test_temporaries_between_kernels_count_as_memory():
     values = np.ones(500_000)
     with nf.config(fuse=False):

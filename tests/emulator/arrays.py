@@ -30,6 +30,7 @@ class MemoryPointer:
         self.ptr, self.owner, self.device_id = ptr, owner, device_id
 
     def __add__(self, offset):
+        assert self.ptr or not offset
         return MemoryPointer(self.ptr + operator.index(offset), self.owner, self.device_id)
 
 

@@ -50,6 +50,7 @@ ONE_KERNEL = ROW_PROGRAMS | {
 
 
 @pytest.mark.parametrize(("function", "shapes"), ONE_KERNEL.values(), ids=ONE_KERNEL)
+@pytest.mark.c_backend
 def test_one_kernel_and_no_temporary(function, shapes):
     args = [normal(*shape) + k for k, shape in enumerate(shapes)]
     explained = plan(function, *args)
@@ -72,6 +73,7 @@ def test_without_fusion_each_operation_is_a_kernel():
     agrees(softmax, normal(30, 20), fuse=False)
 
 
+@pytest.mark.c_backend
 def test_small_inputs_stay_on_one_thread():
     assert [plan(np.negative, virtual(n)).kernels[0].threaded for n in (1000, 1_000_000)] == [False, True]
 
@@ -93,6 +95,7 @@ def peak_bytes(function, *args):
     return result, peak
 
 
+@pytest.mark.c_backend
 def test_nearest_of_50_000_points_needs_little_memory():
     def nearest(a, b):
         return ((a[:, None] - b[None]) ** 2).sum(-1).argmin(1)
@@ -103,6 +106,7 @@ def test_nearest_of_50_000_points_needs_little_memory():
     np.testing.assert_array_equal(result[::999], nearest(a[::999], b))
 
 
+@pytest.mark.c_backend
 def test_attention_on_30_000_rows_needs_little_memory():
     def attention(q, k, v):
         return softmax(q @ k.T * 0.125) @ v

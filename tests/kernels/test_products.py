@@ -40,6 +40,7 @@ def test_dtypes(dtype):
     assert agree(lambda a, b: a @ b, lambda: (sample((37, 21), dtype), sample((21, 45), dtype, seed=1)))
 
 
+@pytest.mark.c_backend
 def test_a_matrix_times_its_own_transpose_takes_about_half_the_work():
     def gram(x):
         return x.T @ x + 1

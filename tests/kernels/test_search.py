@@ -89,11 +89,13 @@ def test_every_legal_schedule_gives_the_serial_result(function, shape):
     forget_plans()
 
 
+@pytest.mark.c_backend
 def test_lanes_run_along_long_rows_and_across_short_ones():
     assert "for j < 1000: lane" in plan(softmax, virtual(2000, 1000)).kernels[0].schedule
     assert "for i < 2000: block, lane" in plan(softmax, virtual(2000, 10)).kernels[0].schedule
 
 
+@pytest.mark.c_backend
 def test_a_running_product_keeps_its_order_with_lanes_across_rows():
     (kernel,) = plan(lambda x: np.cumprod(x, 1), virtual(2000, 1000)).kernels
     assert "for i < 2000: block, lane" in kernel.schedule
@@ -101,6 +103,7 @@ def test_a_running_product_keeps_its_order_with_lanes_across_rows():
 
 
 @pytest.mark.parametrize("function", [np.sum, np.argmax, np.cumsum, lambda x: x.reshape(-1, 10).sum(0)])
+@pytest.mark.c_backend
 def test_one_long_fold_takes_stages_and_a_short_one_does_not(function):
     assert len(plan(function, virtual(100)).kernels) == 1
     first, *later = plan(function, virtual(1_000_000)).kernels

@@ -10,9 +10,9 @@ import numfuse as nf
 
 @pytest.fixture(autouse=True)
 def cupy():
-    with emulator.as_cupy(importlib.import_module("cupy") if emulator.has_gpu() else emulator.cupy) as module:
-        with nf.config(backend="cuda"):
-            yield module
+    module = importlib.import_module("cupy") if emulator.has_gpu() else emulator.cupy
+    with emulator.as_cupy(module), nf.config(backend="cuda"):
+        yield module
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
 """The conformance cases, the random programs and the op table, on the cuda backend."""
 
 import os
+import sys
+from functools import cache
+from importlib import import_module
+from unittest import mock
 
 import emulator
 import numpy as np
@@ -9,13 +13,30 @@ from conformance.test_agreement import *  # noqa: F403
 from random_programs import FAMILIES
 from test_random_programs import check_programs
 
+from numfuse.backends.cuda import launcher
 from numfuse.backends.cuda.dialect import HEADERS
-from numfuse.backends.cuda.launcher import compiler_options
 from numfuse.backends.spelling import prelude
 from numfuse.kernels.ops import OPS
 
 from ..test_ops import agreement, operands_for
 from ..vectors import Loop, signatures
+
+
+@cache
+def compile_for_devices(code, elementwise_words):
+    source = code.source
+    if elementwise_words:  # CuPy's own wrapper takes seconds to compile; test_nvrtc.py has that
+        source += f"__global__ void each(Words<{elementwise_words}> words) {{ {code.name}(words, threadIdx.x); }}"
+    for architecture in ("sm_80", "sm_90"):
+        assert import_module("emulator.nvrtc").build(source, architecture).registers
+
+
+@pytest.fixture(autouse=True)
+def every_kernel_compiles_for_devices_too(cupy):
+    with mock.patch.object(launcher, "load", wraps=launcher.load) as load:
+        yield
+    for call in load.call_args_list if sys.platform == "linux" else ():
+        compile_for_devices(*call.args)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -28,7 +49,7 @@ def test_every_row_on_every_dtype():
     loops = [Loop(op, *signature, 1) for op in OPS for signature in signatures(op)]
     blocks = prelude(set().union(*(loop.uses for loop in loops)), HEADERS)
     source = "\n".join(['#include "cuda/complex.h"', *blocks, *(f'extern "C" {loop.function}' for loop in loops)])
-    library = emulator.kernels.compile_kernel(source, compiler_options())
+    library = emulator.kernels.compile_kernel(source, launcher.compiler_options())
     faults = []
     for loop in loops:
         arrays = operands_for(loop)

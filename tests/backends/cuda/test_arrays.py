@@ -47,6 +47,7 @@ PROGRAMS = {
     "a method left to CuPy": sort_in_place,
     "a mask": lambda x: x[x > 0] * 2,
     "a checked gather": lambda x: x[(x[:, 0] > 0) * 2],
+    "a number used as an index": lambda x: [x, x * 2][x[0, :2].argmax()] + x.sum().tolist(),
     "nothing": lambda x: x[:0] + 1,
 }
 
@@ -153,6 +154,6 @@ def test_no_cupy_and_no_device():
         raise OSError("cudaErrorNoDevice")
 
     runtime = SimpleNamespace(getDevice=refuse, CUDARuntimeError=OSError)
-    with emulator.as_cupy(SimpleNamespace(cuda=SimpleNamespace(runtime=runtime))):
-        with pytest.raises(RuntimeError, match=r"no device \(cudaErrorNoDevice\).*driver"):
-            nf.jit(softmax)(normal(2, 3))
+    without_device = emulator.as_cupy(SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
+    with without_device, pytest.raises(RuntimeError, match=r"no device \(cudaErrorNoDevice\).*driver"):
+        nf.jit(softmax)(normal(2, 3))

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import itertools
 import random
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from plans import normal, plan
 
 from numfuse.backends.cuda import device, launcher
 from numfuse.backends.cuda.dialect import HEADERS
+from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import Grid
 from numfuse.backends.spelling import prelude
 from numfuse.kernels.ops import OPS
@@ -89,8 +91,9 @@ def test_each_kind_of_kernel_compiles(cupy, build):
     programs.append((lambda *rows: sum(row * 2 for row in rows), [normal(3, 4, 8)[:, :3, :7] for _ in range(100)]))
     kernels = {kernel.source: kernel for function, args in programs for kernel in kernels_of(function, *args)}
     assert any(kernel.launch.is_elementwise for kernel in kernels.values())
-    for number, kernel in enumerate(kernels.values()):
-        built = build(as_cupy_compiles_it(cupy, kernel), ARCHITECTURES[number % 2])
+    assert any(len(kernel.parameters) > MOST_WORDS for kernel in kernels.values())
+    for kernel, architecture in itertools.product(kernels.values(), ARCHITECTURES):
+        built = build(as_cupy_compiles_it(cupy, kernel), architecture)
         assert built.registers and built.shared_bytes <= emulator.kernels.STATIC_SHARED_BYTES
 
 
