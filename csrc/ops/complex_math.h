@@ -97,7 +97,7 @@ OUT_OF_LINE T FN(power)(T base, T exponent) {
     Mask whole = equal(exponent.im, splat(0)) & equal(REAL(rint)(n), n) & less(magnitude(n), splat(100));
 
     T product = one, square = base;
-    Mask started = ON(bool, splat)(0);
+    Mask started = greater(n, splat(3)) | less(n, splat(0));  // NumPy spares only powers 1 to 3 the factor of 1
     for (Real left = where(whole, magnitude(n), splat(0)); any_lane(greater(left, splat(0)));) {
         Real half = REAL(floor)(left / 2);
         Mask odd = not_equal(2 * half, left);

@@ -200,3 +200,9 @@ def test_exact_binary_rows_through_jit():
             results = nf.jit(lambda a, b, ufuncs=tuple(ufuncs): [ufunc(a, b) for ufunc in ufuncs])(a, b)
             for ufunc, got in zip(ufuncs, results, strict=True):
                 np.testing.assert_array_equal(got, ufunc(a, b), err_msg=ufunc.__name__, strict=True)
+
+
+def test_whole_powers_of_complex_infinities():
+    bases, exponents = np.meshgrid([complex(np.inf, 1), complex(-np.inf, 2.5), complex(0, np.inf)], np.arange(-4, 9))
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(parts(nf.jit(np.power)(bases, exponents)), parts(bases**exponents))
