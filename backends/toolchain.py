@@ -59,10 +59,6 @@ def compiler() -> Compiler | None:
     return _find(os.environ.get("CC", ""))
 
 
-def available() -> bool:
-    return compiler() is not None
-
-
 @cache
 def _find(setting: str) -> Compiler | None:
     for program, *arguments in [shlex.split(setting)] if setting.strip() else [["cc"], ["gcc"], ["clang"]]:

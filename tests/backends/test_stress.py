@@ -218,10 +218,10 @@ with warnings.catch_warnings(record=True) as caught:
         assert run_python(WORK + script, **setting) == "(0, 0) -1.0 1 True"
 
     def test_availability(self, monkeypatch):
-        assert toolchain.available()
+        assert toolchain.compiler() is not None
         monkeypatch.setenv("CC", "absent-compiler -O1")
         with pytest.warns(RuntimeWarning, match="CC=absent-compiler -O1 was not found"):
-            assert not toolchain.available()
+            assert toolchain.compiler() is None
 
     def test_no_openmp(self, run_python, wrapped_compiler):
         compiler = wrapped_compiler('case "$*" in *-fopenmp*) exit 1;; esac')
