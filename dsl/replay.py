@@ -104,7 +104,7 @@ def _accepted(argument: Argument, value: Any) -> Any:
 
 def _dtype_of(value: Any) -> DType:
     dtype = getattr(value, "dtype", None)
-    return dtype if isinstance(dtype, np.dtype) else np.asarray(value).dtype
+    return dtype if isinstance(dtype, np.dtype) else _as_array(value).dtype
 
 
 def _as_array(value: Any, dtype: Any = None) -> Any:

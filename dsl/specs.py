@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import inspect
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from keyword import iskeyword
+from operator import getitem
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.spec import Argument, Pack, Program, Step, unpack
+from ..kernels.spec import Argument, Pack, Program, Ref, Step, Term, numbers_in, unpack
 from .algebra import to_sympy
-from .expr import Expr, record
+from .expr import Expr, record, term_of
 from .recording import program_of
 from .replay import USER_ERRORS, accept, bind, replay, shaped_like
 from .spelling import spell
@@ -54,17 +56,14 @@ class KernelSpec(Jit):
         outputs = self.program.outputs
         if not isinstance(outputs, Pack) or not keys:
             raise TypeError("select takes one or more outputs of a spec that gives a tuple or a dict")
-        known = list(outputs.keys if outputs.kind is dict else range(len(outputs.items)))
-        values = [Expr(argument) for argument in self.args]
-        for function, args, kwargs in self.program.steps:
-            values.append(record(function, *unpack(args, values), **unpack(kwargs, values)))
-        results = unpack(outputs, values)
+        keys = tuple(dict.fromkeys(keys)) if outputs.kind is dict else keys
+        items: Any = dict(zip(outputs.keys, outputs.items, strict=True)) if outputs.kind is dict else outputs.items
         try:
-            return kernel({key: results[key] for key in keys} if outputs.kind is dict else [results[k] for k in keys])
+            chosen = tuple(items[key] for key in keys)
         except (KeyError, IndexError, TypeError) as error:
-            raise type(error)(
-                f"cannot select {', '.join(repr(key) for key in keys)}: the outputs are {known}"
-            ) from None
+            asked, known = ", ".join(repr(key) for key in keys), list(outputs.keys or range(len(items)))
+            raise type(error)(f"cannot select {asked}: the outputs are {known}") from None
+        return _pruned(self.program, Pack(outputs.kind, chosen, keys if outputs.kind is dict else ()), {})
 
     def to_sympy(self, evaluate: bool = True) -> Any:
         """The outputs as SymPy expressions. With `evaluate=False`, SymPy does not even collect terms."""
@@ -121,6 +120,39 @@ class KernelSpec(Jit):
         from .display.formulas import bundle
 
         return bundle(self.program)
+
+
+def _pruned(program: Program, outputs: Term, parts: dict[Any, KernelSpec]) -> KernelSpec:
+    """A spec for `outputs` alone. The specs that it calls are pruned too, each once, and kept in `parts`."""
+    needed, steps = set(numbers_in(outputs)), {}
+    picked: dict[int, list[Any]] = defaultdict(list)  # for each value, the keys that it is indexed with
+    for number, step in reversed(list(enumerate(program.steps, len(program.arguments)))):
+        if number not in needed:
+            continue
+        if isinstance(callee := step.function, KernelSpec):
+            wanted = _among(callee.program.outputs, picked[number])
+            if (callee, wanted) not in parts:
+                parts[callee, wanted] = _pruned(callee.program, wanted, parts)
+            given = dict(zip((argument.name for argument in callee.args), step.args.items, strict=True))
+            part = parts[callee, wanted]
+            step = Step(part, Pack(tuple, tuple(given[argument.name] for argument in part.args)), step.kwargs)
+        elif step.function is getitem and isinstance(source := step.args.items[0], Ref):
+            picked[source.number].append(step.args.items[1])
+        steps[number] = step
+        needed.update(step.reads)
+    values: list[Any] = [Expr(argument) for argument in program.arguments] + [None] * len(program.steps)
+    for number, (function, args, kwargs) in reversed(steps.items()):
+        values[number] = record(function, *unpack(args, values), **unpack(kwargs, values))
+    return kernel(unpack(outputs, values))
+
+
+def _among(outputs: Term, picked: list[Term]) -> Term:
+    """The picked outputs. Part of a tuple becomes a dict, so that each keeps its position as its key."""
+    if not isinstance(outputs, Pack):
+        return outputs
+    items = zip(outputs.keys or range(len(outputs.items)), outputs.items, strict=True)
+    kept = {key: term for key, term in items if term_of(key) in picked}
+    return outputs if len(kept) == len(outputs.items) else Pack(dict, tuple(kept.values()), tuple(kept))
 
 
 def _is_symbolic(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:

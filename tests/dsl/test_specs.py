@@ -325,3 +325,21 @@ def test_methods_that_numpy_computes():
 def test_meaningless_declarations_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_select_drops_the_args_that_only_a_nested_specs_other_outputs_need(backend):
+    pair = nf.kernel((x + 1, y * 2, 3))
+    first, second, constant = pair(x=a, y=y)
+    wrapper = nf.elementwise(pair(x=x, y=y)[1] + 1)
+    spec = nf.kernel({"first": first[::-1], "second": wrapper(x=first, y=second), "constant": constant + x})
+    for key, name in [("first", "a"), ("second", "y"), ("constant", "x")]:
+        part = spec.select(key)
+        assert [argument.name for argument in part.args] == [name]
+        assert_same(part(XS)[key], spec(XS, XS, XS)[key])
+
+
+def test_a_frame_is_checked_against_a_declared_dtype():
+    frame, spec = pd.DataFrame(GRID), nf.elementwise(nf.arg("x", "f8") + 1)
+    pd.testing.assert_frame_equal(spec(frame), frame + 1)
+    with pytest.raises(TypeError, match="must have dtype float64, not float32"):
+        spec(frame.astype("f4"))
