@@ -45,7 +45,9 @@ def evaluate(
         _release_locals(frame)
 
     if out is None:
-        return spec(*values) if order == "K" else routing.route(np.asarray, (spec(*values),), {"order": order})
+        result = spec(*values)
+        has_order = order != "K" and isinstance(result, np.ndarray)  # a scalar or a labelled array stays as it is
+        return routing.route(np.asanyarray, (result,), {"order": order}) if has_order else result
     if casting == "same_kind":
         return spec(*values, out=out)
     np.copyto(out, spec(*values), casting)

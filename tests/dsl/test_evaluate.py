@@ -153,6 +153,12 @@ def test_a_number_is_its_own_transpose():
     assert nf.evaluate("gain.T * x", gain=2, x=np.ones(2, "f4")).tolist() == [2, 2]
 
 
+def test_an_order_keeps_masks_and_scalars():
+    masked = np.ma.array(np.ones((2, 2)), mask=np.eye(2))
+    assert nf.evaluate("x + 1", x=masked, order="F").tolist() == [[None, 2], [2, None]]
+    assert type(nf.evaluate("sum(x)", x=np.ones(3), order="C")) is np.float64
+
+
 def test_a_long_expression():
     with interpreted():
         assert nf.evaluate(" + ".join(["x"] * 2000), x=np.ones(2)).tolist() == [2000, 2000]
