@@ -49,7 +49,8 @@ class Formula:
         entries = [result if isinstance(term, Ref) else term.value for term, result in zip(terms, results, strict=True)]
         has_constant = not all(isinstance(term, Ref) for term in terms)
         numeric = [value for value in values if isinstance(value, np.ndarray | np.number | int | float | complex)]
-        shape = _joint_shape(entries + numeric * has_constant) or _joint_shape(entries) or ()
+        shaped = [value for value in values if hasattr(value, "shape")] if has_constant else []
+        shape = _joint_shape(entries + shaped) or _joint_shape(entries) or ()
         return _arranged(self.layout, iter(entries), shape, numeric)
 
 
@@ -155,19 +156,29 @@ def _joint_shape(values: list[Any]) -> tuple[int, ...] | None:
         return None
 
 
+def _joint_dtype(values: list[Any]) -> Any:
+    """Python's integers are weak, but not so weak as to overflow."""
+    dtype = np.result_type(*values)
+    if dtype.kind not in "iu":
+        return dtype
+    limits = np.iinfo(dtype)
+    outliers = [value for value in values if type(value) is int and not limits.min <= value <= limits.max]
+    return np.result_type(dtype, *map(np.min_scalar_type, outliers))
+
+
 def _arranged(layout: Layout | None, entries: Iterator[Any], shape: tuple[int, ...], inputs: list[Any]) -> Any:
     if layout is None:
         entry = next(entries)
         if np.ndim(entry) or (not shape and isinstance(entry, np.generic)):
             return entry
         is_weak = type(entry) in (int, float, complex)
-        full = routing.route(np.full, (shape, entry, np.result_type(entry, *inputs * is_weak)), {})
+        full = routing.route(np.full, (shape, entry, _joint_dtype([entry, *inputs * is_weak])), {})
         return full if shape else full[()]
     if layout.kind is not np.ndarray:
         return layout.kind(_arranged(item, entries, shape, inputs) for item in layout.items)
     items = [next(entries) for _ in layout.items]
     shape = np.broadcast_shapes(shape, *{np.shape(item) for item in items})
-    array = routing.route(np.empty, (layout.shape + shape, np.result_type(*items or [float])), {})
+    array = routing.route(np.empty, (layout.shape + shape, _joint_dtype(items or [float])), {})
     for position, item in zip(np.ndindex(layout.shape), items, strict=True):
         array[position] = item
     return array

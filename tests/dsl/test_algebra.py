@@ -2,6 +2,7 @@ import inspect
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy as sp
 from oracle import assert_alike, interpreted
@@ -175,3 +176,10 @@ def test_the_derivative_of_a_deep_expression_stays_small():
     for _ in range(1500):
         y = y * y
     assert len(nf.kernel(nf.derivative(y, x)).program.steps) < 6000
+
+
+def test_a_constant_has_any_arguments_shape_and_a_dtype_that_holds_it():
+    with interpreted():
+        assert_alike(nf.lambdify(s, 2.5)(pd.Series(S)), np.full(7, 2.5))
+        assert_alike(nf.lambdify(s, -1)(np.uint8([9])), np.int16([-1]))
+        assert_alike(nf.lambdify(s, sp.Matrix([s, 1, 300]))(np.uint8(9)), np.uint16([[9], [1], [300]]))
