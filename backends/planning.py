@@ -65,7 +65,8 @@ def make_kernel(step: Step, homes: Homes, target: Target) -> Kernel:
     nest, tile_bytes = with_scratch(step.nest, target)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)
-    bake, licence = _may_bake(outline, choice.shape.short), licence_of(nest) if target.is_gpu else None
+    bake = _may_bake(outline, choice.shape.short, target)
+    licence = licence_of(nest) if target.is_gpu else None
     for frugal in (False, True):
         function, code, drawing = _generate(outline, target, bake, frugal, licence)
         tiles = task_tiles(nest, choice.schedule.roles, function, choice.work, target)
@@ -92,25 +93,25 @@ def _generate(
     shape = best_schedule(outline, target).shape._replace(is_frugal=frugal)
     function = lower(outline, shape, bake)
     unrolled = outline.unrolled | shape.short if bake else outline.unrolled
-    printer = (
-        CudaPrinter(function, is_elementwise(outline, function), licence) if licence else Printer(function, target)
-    )
+    printer = Printer(function, target)
+    if licence is not None:
+        printer = CudaPrinter(function, is_elementwise(outline, function), licence)
     return function._replace(body=()), printer.code(), draw(outline, shape.roles, unrolled)
 
 
-def _may_bake(outline: Nest, short: frozenset[int]) -> bool:
+def _may_bake(outline: Nest, short: frozenset[int], target: Target) -> bool:
     """Short lengths are baked in until the same kernel has been seen with several. The result's bits are the same."""
     if not short:
         return False
     lengths = tuple(outline.extents[loop] for loop in sorted(short))
-    baked = _baked_lengths(tuple(term[:5] for term in outline.terms))
+    baked = _baked_lengths(tuple(term[:5] for term in outline.terms), target)
     if len(baked) < MOST_BAKED_VARIANTS:
         baked.add(lengths)
     return lengths in baked
 
 
 @lru_cache(maxsize=4096)
-def _baked_lengths(_terms: object) -> set[tuple[int, ...]]:
+def _baked_lengths(_terms: object, _target: Target) -> set[tuple[int, ...]]:
     return set()
 
 

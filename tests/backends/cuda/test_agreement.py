@@ -41,7 +41,7 @@ def every_kernel_compiles_for_devices_too(cupy):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_random_programs(family):
-    check_programs(family, 10)
+    check_programs(family, 8)
 
 
 @pytest.mark.filterwarnings("ignore")

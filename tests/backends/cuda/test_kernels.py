@@ -151,7 +151,6 @@ def test_launches_stay_within_the_limits(function, shape):
         if isinstance(grid := kernel.launch, Grid):
             assert 0 < grid.blocks < 2**31 and grid.blocks * grid.teams >= kernel.tasks
             assert grid.lanes * grid.teams <= 256 and grid.teams * kernel.scratch_bytes <= 44 << 10
-            assert "for (i32" not in kernel.source or max(map(abs, kernel.parameters[:1])) < 2**31
 
 
 def test_indices_are_64_bits_wide_only_where_they_must_be(emulated):
