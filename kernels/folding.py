@@ -28,7 +28,8 @@ class Folder:
         self.dtypes: tuple[DType, ...] = tuple(frame.nest.terms[arg].dtype for arg in self.inputs)
         dtype = self.dtypes[0]
         # NumPy's sums start from +0.0, while its running sums keep a leading -0.0.
-        start = 0 if (term.kind, term.op) == (Kind.FOLD, "add") else identity(value_fold(term.op), dtype)
+        is_whole_sum = (term.kind, term.op) == (Kind.FOLD, "add") and not term.per_tile
+        start = 0 if is_whole_sum else identity(value_fold(term.op), dtype)
         self.start = (frame.literal("start", start, dtype), *(frame.literal("zero", 0, d) for d in self.dtypes[1:]))
         self.accumulators: list[State] = []
         self.total: tuple[str, str] | None = None  # with what rounding has lost from it

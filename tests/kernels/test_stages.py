@@ -35,6 +35,12 @@ def test_float32_sums_stay_within_a_few_roundings(shape, axis):
     assert np.abs(nf.jit(lambda x: x.sum(axis))(x) / exact - 1).max() < 4 * np.finfo("f4").eps
 
 
+def test_a_running_sum_keeps_negative_zeros_and_a_sum_does_not():
+    running, total = nf.jit(lambda x: (x.cumsum(0), x.sum(0)))(np.full((150_001, 2), -0.0))
+    assert np.signbit(running).all()
+    assert not np.signbit(total).any()
+
+
 @pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
 def test_compensation_lets_infinities_through(special):
     x = np.ones(100_000)
