@@ -28,6 +28,7 @@ class CacheInfo(NamedTuple):
 _kernels: dict[tuple[Compiler, Code], int] = {}
 _runtimes: dict[Compiler, int] = {}
 _counts: Counter[str] = Counter()
+_unswept: dict[str, int] = {}  # the bytes added to each folder since it was last trimmed
 _lock = RLock()
 
 
@@ -69,8 +70,10 @@ class _Loading:
         if not units:
             return
         with toolchain.building(self.compiler, units) as builds:
-            if self.folder:
+            # Looking at every file of a full cache takes longer than a compile, so it is not done each time.
+            if self.folder and _unswept.get(self.folder, store.SIZE_CAP) >= store.SIZE_CAP // 32:
                 store.trim(self.folder, store.SIZE_CAP)  # while there is nothing to do but wait
+                _unswept[self.folder] = 0
             for batch, build in zip(batches, builds, strict=False):
                 self._add_kernels(batch, self._keep(build.wait(), [code.source for code in batch]))
                 _counts["compiles"] += 1
@@ -118,6 +121,8 @@ class _Loading:
     def _keep(self, built: str, sources: list[str]) -> Any:
         """Publishes a new library, and loads it."""
         copy = self.folder and store.publish(self.folder, self.identity, map(self._key, sources), built)
+        if self.folder in _unswept:
+            _unswept[self.folder] += os.path.getsize(built)
         try:
             return open_library(built)
         except OSError:

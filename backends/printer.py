@@ -39,7 +39,10 @@ class Printer:
         self.products: set[str] = set()
 
     def code(self) -> Code:
-        body = "\n".join(self.block(self.function.body))
+        lines = list(self.block(self.function.body))
+        if any(name == "stream" for name, *_ in self.uses):
+            lines.append("    stream_fence();")
+        body = "\n".join(lines)
         name = "kernel_" + digest(self.opening("").encode(), body.encode())[:16]
         return Code(name, (*self.headers(), *sorted(self.products)), f"{self.opening(name)}\n{body}\n}}\n")
 

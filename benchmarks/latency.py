@@ -66,7 +66,7 @@ def tangle(operations):
     for _ in range(operations):
         ufunc = (np.add, np.subtract, np.multiply, np.maximum)[rng.integers(4)]
         values.append(ufunc(values[-1], values[-rng.integers(2, min(len(values), 9) + 1)]))
-    return nf.elementwise(values[-1])
+    return nf.elementwise(values[-1], args=values[:3])
 
 
 def large_programs():

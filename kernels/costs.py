@@ -91,7 +91,7 @@ class Costs:
             return self.lanes * 1.5
         if across is not None:
             extent = self.nest.extents[across]
-            return (1 + 0.5 * log2(self.lanes)) * ceil(extent / self.lanes) * self.lanes / extent
+            return (1 + 0.75 * log2(self.lanes)) * ceil(extent / self.lanes) * self.lanes / extent
         if pattern is Pattern.SHUFFLED and lane is not None:
             return 1.2 * abs(term.accesses[0].strides[lane])
         scattered = self.lanes * 0.9 if pattern is Pattern.SCATTERED else 0.6

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .costs import memory_bytes
 from .nest import Kind, Loops, Nest, Term, op_cost, widest_item
 from .outline import LONGEST_BAKED
 from .patterns import Pattern, pattern_of
@@ -14,6 +15,7 @@ from .tree import Pass, passes, terms_of
 LIGHT, HEAVY = 24, 300  # instructions in a loop's body
 LONG = 1 << 14
 MOST_UNROLLED = 600
+LARGE_BYTES = 16 << 20
 
 
 class Shape(NamedTuple):
@@ -23,6 +25,7 @@ class Shape(NamedTuple):
     lanes: int
     copies: tuple[int, ...]  # the vectors that a lane loop takes a trip; 0 for one vector, with no separate tail
     short: Loops  # serial loops that are worth writing out if their lengths are baked in
+    is_large: bool = False  # its arrays do not fit the caches
     packs: tuple[int, ...] = ()  # on a GPU, how many of a lane's copies are neighbours, and move as one access
     is_team: bool = False  # the lanes are threads, which need not keep in step
     is_frugal: bool = False  # it keeps no rows and transposes no tiles, since scratch has no room for them
@@ -40,7 +43,7 @@ def shape_of(space: Space, roles: tuple[Role, ...], target: Target) -> Shape:
         # Idle accumulators would cost a short fold its time, and tiles fill the registers as it is.
         is_short = any(each.feeds for each in own) and nest.extents[loop] < 2 * wanted * lanes
         copies[loop] = min(wanted, 1) if is_short or any(_moves_lanes(nest, each) for each in own) else wanted
-    return Shape(roles, lanes, tuple(copies), short - nest.unrolled)
+    return Shape(roles, lanes, tuple(copies), short - nest.unrolled, memory_bytes(nest) > LARGE_BYTES)
 
 
 def team_shape(space: Space, roles: tuple[Role, ...], lanes: int) -> Shape:
@@ -58,7 +61,7 @@ def team_shape(space: Space, roles: tuple[Role, ...], lanes: int) -> Shape:
         copies[loop] = 0 if wanted < 2 or any(_moves_lanes(nest, each) for each in own) else wanted
         if copies[loop] and all(term.accesses[0].strides[loop] == 1 for term in moved):
             packs[loop] = min(pack, wanted)
-    return Shape(roles, lanes, tuple(copies), short - nest.unrolled, tuple(packs), is_team=True)
+    return Shape(roles, lanes, tuple(copies), short - nest.unrolled, packs=tuple(packs), is_team=True)
 
 
 def _short_loops(space: Space, roles: tuple[Role, ...]) -> Loops:

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from .frame import At, Frame, loop_name
 from .graph import INDEX
-from .nest import Kind
+from .nest import SCRATCH, Kind, widest_item
 from .patterns import Pattern, can_transpose, pattern_of
 from .statements import Assign, Integer, Kept, Primitive, Vectors, Word
 from .target import WARP
+
+STREAMED_BYTES = 32 << 20
+STREAMED_RUN = 512
 
 
 class Tile(NamedTuple):
@@ -47,10 +50,24 @@ def open_tiles(frame: Frame, term: int, across: int, first: str, columns: str) -
     for tile in tiles:
         if not frame.shape.is_team:
             frame.block.append(Vectors(tile.name, dtype, frame.lanes))
+        address, stride, rows = _corner(frame, tile)
+        if _is_far(frame, term):
+            frame.block.append(Primitive("prefetch_tile", dtype, (address, stride)))
         if frame.nest.terms[term].kind is Kind.LOAD:
-            address, stride, rows = _corner(frame, tile)
             frame.block.append(Primitive("load_tile", dtype, (tile.name, address, stride, rows, columns)))
     return tiles
+
+
+def _is_far(frame: Frame, term: int) -> bool:
+    """Whether a term's memory is likely to be out of cache."""
+    return frame.shape.is_large and frame.nest.terms[term].accesses[0].buffer != SCRATCH
+
+
+def _fills_lines(frame: Frame, term: int) -> bool:
+    """Whether a store writes whole cache lines, in long runs, and more of them than the caches could keep."""
+    nest, free, size = frame.nest, frame.free[term], frame.nest.terms[term].dtype.itemsize
+    is_long = nest.size(free) * size >= STREAMED_BYTES and nest.extents[max(free)] >= STREAMED_RUN
+    return is_long and frame.is_full and frame.lane == max(free) and size >= widest_item(nest)
 
 
 def _square(frame: Frame, term: int, at: At, across: int) -> str:
@@ -144,6 +161,9 @@ def _transfer_vector(frame: Frame, position: int, at: At) -> None:
         suffix, args = "_one", (address, *value)
     elif pattern is Pattern.DENSE and frame.pack == 1:
         suffix, args = "", (address, *value, frame.count(at))
+        if term.kind is Kind.STORE and _is_far(frame, position) and _fills_lines(frame, position):
+            frame.block.append(Primitive("stream", term.dtype, (address, *value)))
+            return
     else:
         suffix, args = "_strided", (address, frame.lane_stride(position), *value, frame.count(at))
     if is_read:

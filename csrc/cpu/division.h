@@ -44,7 +44,15 @@ INLINE T FN(floor_divide)(T a, T b) {
 #if BITS == 64
     const E bias = KIND == KIND_SIGNED ? 1ll << 47 : 0;
     Mask large = not_equal(((a + bias) | (b + bias)) & (E)-(1ll << 48), splat(0));
-    if (UNLIKELY(any_lane(large))) return FN(floor_divide_each)(a, b);
+    T most = {0};
+    if (UNLIKELY(any_lane(large))) {
+        if (!HAS_AVX512 || any_lane(not_equal((b + (bias >> 12)) & (E)-(1ll << 36), splat(0))))
+            return FN(floor_divide_each)(a, b);
+        // A first estimate, a little short so that it cannot overflow, leaves a remainder of under 48 bits.
+        Doubles inverse = (1 - 0x1p-50) / FN(unpack)(where(equal(b, splat(0)), splat(1), b), 0);
+        most = CONVERT(T, CONVERT(Doubles, a) * inverse);
+        a -= most * b;
+    }
 #endif
     Words quotients = {0};
     UNROLLED for (int shift = 0; shift < 64; shift += BITS) {
@@ -53,6 +61,9 @@ INLINE T FN(floor_divide)(T a, T b) {
         Doubles rounded = FN(unpack)(a, shift) * inverse + (half_step - 0.5) + 0x1.8p52;
         quotients |= (BITS == 64 ? (Words)rounded - ROUNDER_BITS : (Words)rounded & LANE_BITS) << shift;
     }
+#if BITS == 64
+    quotients += (Words)most;
+#endif
     return (T)quotients & (T)(b != 0);
 }
 

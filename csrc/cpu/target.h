@@ -88,6 +88,9 @@
 #define QUOTE(x) QUOTE_EXPANDED(x)
 #define QUOTE_EXPANDED(x) #x
 
+// The address need not be valid.
+INLINE void prefetch(const void *p, i64 bytes) { __builtin_prefetch((const void *)((u64)p + bytes), 0, 2); }
+
 INLINE i64 least(i64 a, i64 b) { return a < b ? a : b; }
 
 // Makes streamed stores visible to other threads.

@@ -2,6 +2,12 @@
 //
 //     tile[column][lane] = p[lane * stride + column]
 
+// Asks for the tile that later lanes will want. The processor's own prefetcher loses track of so many short streams.
+INLINE void FN(prefetch_tile)(const E *p, i64 stride) {
+    const i64 rows_ahead = stride < 128 && stride > -128 ? 4 * W : W;
+    UNROLLED for (int row = 0; row < W; row++) prefetch(p, (rows_ahead + row) * stride * sizeof *p);
+}
+
 #if (KIND == KIND_FLOAT || KIND == KIND_SIGNED || KIND == KIND_UNSIGNED) && BITS >= 32
 
 // One of the log2(W) steps of a transpose: it exchanges one bit of the row number with that bit of the lane number.

@@ -122,13 +122,15 @@ INLINE void FN(store)(E *p, T v, i64 count) {
 INLINE T FN(load_one)(const E *p) { return splat(*p); }
 INLINE void FN(store_one)(E *p, T v) { *p = v[0]; }
 
-// Stores a whole vector past the cache. `p` is aligned to the vector's size, and stream_fence() must follow.
+// Stores a whole vector past the cache, if `p` is aligned for that. stream_fence() must follow.
 INLINE void FN(stream)(E *p, T v) {
 #if HAS_AVX2 && BITS * W >= 128
-    __asm__("vmovntdq %1, %0" : "=m"(*(T *)p) : "v"(v));
-#else
-    VECTOR_AT(p) = v;
+    if ((u64)p % sizeof(T) == 0) {
+        __asm__("vmovntdq %1, %0" : "=m"(*(T *)p) : "v"(v));
+        return;
+    }
 #endif
+    VECTOR_AT(p) = v;
 }
 
 #undef TYPE

@@ -168,11 +168,13 @@ def test_integer_division_at_the_edges_of_multiples(name):
     generator = np.random.default_rng(0)
     for loop in loops:
         limits = np.iinfo(loop.result)
-        for shift in {0, max(limits.bits - 48, 0)}:  # large 64-bit values take another path
+        # Large 64-bit values take other paths, according to whether the divisors are large too.
+        for shift, more in {(0, 0), (max(limits.bits - 48, 0), 0), (0, max(limits.bits - 35, 0))}:
             a, b = generator.integers(limits.min, limits.max, (2, 100_000), loop.result, endpoint=True) >> shift
-            b >>= generator.integers(0, limits.bits - shift, len(b), loop.result)
+            b >>= generator.integers(more, limits.bits - shift, len(b), loop.result)
             with np.errstate(all="ignore"):
                 a = a - a % b + generator.integers(-1, 2, len(a)).astype(loop.result)
+                a[::97], a[1::97] = limits.min >> shift, limits.max >> shift
                 assert np.array_equal(loop.run(library, a, b), a // b), loop
 
 

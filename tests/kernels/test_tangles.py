@@ -13,7 +13,7 @@ import pytest
 from plans import forget_plans
 
 import numfuse as nf
-from numfuse.kernels import calls, choice, fusion, pieces, products, simplify, stages, tiling
+from numfuse.kernels import calls, choice, fusion, pieces, products, shaping, simplify, stages, tiling, transfers
 
 LOWERED = {
     stages: {"SHORTEST_SPLIT": 9, "CHUNK_STEP": 5, "CHUNK_ELEMENTS": 8},
@@ -23,6 +23,8 @@ LOWERED = {
     simplify: {"LARGE_FILL": 4},
     products: {"DEPTH_SHARE": 4, "PACKED_ROWS": 2, "DENSE_ROW_BYTES": 40, "STRIP": 8},
     calls: {"LARGE_BODY": 1, "MANY_CALLS": 2},
+    shaping: {"LARGE_BYTES": 4000},
+    transfers: {"STREAMED_BYTES": 1000, "STREAMED_RUN": 16},
     tiling: {"TASK_CYCLES": 10},
 }
 VALUES = [
