@@ -15,7 +15,6 @@ from .nesting import Place, nest_of_copy, nest_of_group, whole_place
 from .regions import are_disjoint, around, as_box, dense_strides, whole
 from .traits import memory_of
 
-
 MOST_VERSIONS_BACK = 32
 
 
