@@ -15,7 +15,7 @@ DeviceArray: TypeAlias = Any  # cupy.ndarray
 Memory: TypeAlias = Any  # cupy.cuda.MemoryPointer; adding a number of bytes gives another
 
 LIBRARY = "cupy"
-_INSTALL = "Install it with `pip install 'numfuse[cuda]'`, or for CUDA 12 with `pip install 'cupy-cuda12x[ctk]'`"
+_INSTALL = "Install it with `pip install 'cupy-cuda13x[ctk]'`, or for CUDA 12 with `pip install 'cupy-cuda12x[ctk]'`"
 
 
 def is_device_array(value: Any) -> bool:

@@ -15,7 +15,7 @@ def _load(module: str) -> Any:
     try:
         import_module("sympy")
     except ImportError as error:
-        raise ImportError("this needs SymPy: pip install 'numfuse[sympy]'") from error
+        raise ImportError("this needs SymPy: pip install sympy") from error
     return import_module(f".{module}", __package__)
 
 
