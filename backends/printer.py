@@ -92,7 +92,7 @@ class Printer:
     def product(self, dtype: DType) -> str:
         """A product always fills the machine's vectors, whatever else the kernel holds."""
         lanes = self.target.lanes(dtype.itemsize)
-        self.uses |= {("fma", (dtype,) * 3, dtype, lanes), ("load", (), dtype, lanes)}
+        self.uses |= {("fma", (dtype,) * 3, dtype, lanes), ("load_tile", (), dtype, lanes)}
         vectors = self.target.panel_width(dtype) // lanes
         defines = {"TYPE": element_name(dtype), "W": lanes, "ROWS": PRODUCT_ROWS, "VECTORS": vectors}
         self.products.add(

@@ -24,6 +24,8 @@ except ImportError:  # the extension is optional
     Launcher = PortableLauncher
 
 MAX_PLANS = 512
+# A core's prefetcher runs many rows past the end of its scratch, and would pull the next thread's out of its cache.
+_SCRATCH_GAP = 1 << 18
 _BRIEF_WORK = 100_000  # operations and bytes: below this, handing the GIL over could cost more than the call
 
 
@@ -108,8 +110,9 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int) -> 
     scratch_bytes = 0
     for kernel, function in zip(plan.kernels, functions, strict=True):
         threads = max(1, min(most_threads, kernel.tasks)) if kernel.threaded else 1
-        scratch = _in_cache_lines(kernel.scratch_bytes)
-        scratch_bytes = max(scratch_bytes, threads * scratch)
+        gap = _SCRATCH_GAP if threads > 1 and kernel.scratch_bytes else 0
+        scratch = _in_cache_lines(kernel.scratch_bytes) + gap
+        scratch_bytes = max(scratch_bytes, threads * scratch - gap)
         launches += [function, kernel.tasks, threads, scratch, len(kernel.parameters), *kernel.parameters]
     workspace_bytes = _in_cache_lines(plan.workspace_bytes)
     program = np.array([len(launches) + 2, workspace_bytes, *launches], np.int64).tobytes()

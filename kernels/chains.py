@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, walk
-from .regions import transpose
+from .regions import flipped
 
 
 class Factor(NamedTuple):
@@ -64,7 +64,7 @@ def _chain_at(top: Matmul, users: Mapping[Node, int]) -> Chain:
         wrappers, scalings = [], []
         while users[node] == 1 and not isinstance(node, Matmul):
             wrappers.append(node)
-            if isinstance(node, View) and len(node.operands[0].shape) > 1 and _swapped(node.operands[0]) is node:
+            if isinstance(node, View) and len(node.operands[0].shape) > 1 and flipped(node.operands[0]) is node:
                 node, is_transposed = node.operands[0], not is_transposed
             elif isinstance(node, Map) and (operands := _as_scaling(node)):
                 scalings.append((node.op, operands[1:]))
@@ -88,13 +88,8 @@ def _as_scaling(node: Map) -> tuple[Node, ...] | None:
     )
 
 
-def _swapped(matrix: Node) -> Node:
-    rank = len(matrix.shape)
-    return transpose(matrix, (*range(rank - 2), rank - 1, rank - 2))
-
-
 def _reordered(chain: Chain, new: Mapping[Node, Node], checks: list[Node], notes: list[str]) -> Node | None:
-    factors = [_swapped(new[node]) if is_transposed else new[node] for node, is_transposed in chain.factors]
+    factors = [flipped(new[node]) if is_transposed else new[node] for node, is_transposed in chain.factors]
     written = sum(link.size * link.operands[0].shape[-1] for link in chain.links if isinstance(link, Matmul))
     cost, cuts = cheapest_order([factor.shape for factor in factors])
     if cost >= written or any(not factor.size for factor in factors):

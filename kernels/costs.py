@@ -98,7 +98,7 @@ class Costs:
         return scattered * (1 if term.kind in (Kind.LOAD, Kind.GATHER) else 1.5)
 
     def cache_penalty(self, term: Term, path: tuple[int, ...]) -> float:
-        """Walking far down the columns of a large array brings in cache lines that are gone before they are used up."""
+        """Cache lines go before they are used up on a walk far down columns, or along a long row that is read again."""
         place, loop = term.accesses[0], path[-1]
         rows = self.nest.tiles[loop] or self.nest.extents[loop]
         downwards = abs(place.strides[loop]) > max(SHUFFLED_STRIDES) and any(
@@ -106,7 +106,9 @@ class Costs:
         )
         size = self.nest.size(other for other in path if place.strides[other] and other != loop) * rows
         is_far = rows > PREFETCHED_STREAMS and size * term.dtype.itemsize > CACHE_BYTES
-        return 8 if downwards and is_far and loop not in self.space.may_block else 1
+        repeats = self.nest.size(other for other in path if not place.strides[other])
+        is_reread = place.strides[loop] == 1 and 1 < repeats <= 64 and 2 * rows * term.dtype.itemsize >= CACHE_BYTES
+        return 8 if ((downwards and is_far) or is_reread) and loop not in self.space.may_block else 1
 
 
 def memory_bytes(nest: Nest) -> int:

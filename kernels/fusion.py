@@ -118,7 +118,7 @@ class _Fusion:
             return None
         if not self.enabled:
             return "fusion is switched off"
-        if isinstance(node, Reduce) and is_arg(node.op) and node.dtype != INDEX and traits.folded >= LONG_FOLD:
+        if self.is_narrow_search(node):
             return "the 64-bit positions that follow would halve its lanes"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
             return "a larger kernel would be slow to compile"
@@ -132,6 +132,10 @@ class _Fusion:
             if reason := self.why_not_at(node, use, around):
                 return reason
         return None
+
+    def is_narrow_search(self, node: Node) -> bool:
+        is_search = isinstance(node, Reduce) and is_arg(node.op)
+        return is_search and node.dtype != INDEX and self.traits[node].folded >= LONG_FOLD
 
     def is_spoiled(self, node: Node, uses: Uses) -> bool:
         writer = self.home.get(self.traits[node].spoiler)  # type: ignore[arg-type]
@@ -200,6 +204,8 @@ class _Fusion:
     def use_to_store_from(self, node: Node, uses: Uses) -> Use | None:
         """The first group to want the node may compute it anyway, and store it on the side for the others."""
         if not (uses and self.enabled) or isinstance(node, (Update, Reshape, Panels)) or self.is_spoiled(node, uses):
+            return None
+        if self.is_narrow_search(node):
             return None
         use = min(uses, key=lambda use: use.group.position)
         group = use.group

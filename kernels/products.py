@@ -23,13 +23,14 @@ from .graph import (
     rewrite,
     walk,
 )
-from .regions import arrangement, box, broadcast, dense_strides, strides_through, transpose, view, whole
+from .regions import arrangement, box, broadcast, dense_strides, flipped, strides_through, transpose, view, whole
 from .reshapes import reshape
 from .target import Target
 
 THIN = 4  # an axis this short would leave most of a register tile idle
 PACKED_ROWS = 32  # with fewer rows on the left, packing the right costs more than it saves
 DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
+CACHED_BYTES = 1 << 20  # a matrix this small is packed a panel at a time, by each task for itself
 DEPTH_SHARE = 512
 STRIP = 128
 FLOAT32 = np.dtype(np.float32)
@@ -66,15 +67,34 @@ def _product(left: Node, right: Node, target: Target) -> Node:
     is_thin = depth <= THIN or rows <= (1 if row_stride else THIN) or columns <= (1 if depth > 4 * THIN else THIN)
     if dtype.kind not in "fc" or is_thin:
         return _as_reduction(left, right)
+    if (
+        not row_stride
+        and right.nbytes > CACHED_BYTES
+        and rows <= 2 * target.lanes(dtype.itemsize)
+        and columns >= 8 * rows
+        and _row_stride(flipped(right))
+    ):
+        return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
     if dtype.kind == "c":
         return _in_real_parts(left, right, target)
     if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 256 * 256:
         return _shared_by_depth(left, right, target)
-    # Packing pays where many rows meet each panel, unless the panel is compact as it stands.
-    few_rows = prod(plain.shape[:-1]) // prod(right.shape[:-2]) < PACKED_ROWS * (4 if depth <= 128 else 1)
-    if target.is_gpu or (row_stride and (few_rows or row_stride * dtype.itemsize <= DENSE_ROW_BYTES)):
-        return plain
-    return Matmul(left, Panels(right, target.panel_width(dtype)))
+    rows_for_each = prod(plain.shape[:-1]) // prod(right.shape[:-2])
+    return plain if target.is_gpu or _is_used_in_place(right, rows_for_each) else _packed(left, right, target)
+
+
+def _is_used_in_place(right: Node, rows: int) -> bool:
+    """A kernel that packs the whole operand pays only if that is large, and many rows meet each of its panels."""
+    depth, columns = right.shape[-2:]
+    size = depth * columns * right.dtype.itemsize
+    if not (row_stride := _row_stride(right)):
+        return bool(_row_stride(flipped(right))) and size <= CACHED_BYTES // 4
+    few_rows = rows < PACKED_ROWS * (4 if depth <= 128 else 1)
+    return few_rows or size <= CACHED_BYTES or row_stride * right.dtype.itemsize <= DENSE_ROW_BYTES
+
+
+def _packed(left: Node, right: Node, target: Target) -> Matmul:
+    return Matmul(left, Panels(right, target.panel_width(left.dtype)))
 
 
 def _row_stride(matrix: Node) -> int | None:
@@ -132,8 +152,8 @@ def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     share = max(DEPTH_SHARE, depth // 256)
     count = depth // share
     stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
-    if not (target.is_gpu or _row_stride(stacks.operands[1])):
-        stacks = Matmul(stacks.operands[0], Panels(stacks.operands[1], target.panel_width(dtype)))
+    if not (target.is_gpu or _is_used_in_place(stacks.operands[1], 0)):
+        stacks = _packed(stacks.operands[0], stacks.operands[1], target)
     total = Reduce("add", stacks, (len(stacks.shape) - 3,))
     if count * share == depth:
         return total

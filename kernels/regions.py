@@ -59,6 +59,12 @@ def transpose(base: Node, order: Axes) -> Node:
     return view(base, arrangement(shape, [order.index(axis) for axis in range(len(order))]))
 
 
+def flipped(matrices: Node) -> Node:
+    """Each matrix of a stack, transposed."""
+    rank = len(matrices.shape)
+    return transpose(matrices, (*range(rank - 2), rank - 1, rank - 2))
+
+
 def broadcast(base: Node, shape: Shape) -> Node:
     extra = len(shape) - len(base.shape)
     return view(base, arrangement(shape, [None if n == 1 else extra + a for a, n in enumerate(base.shape)]))

@@ -27,6 +27,7 @@ from .regions import dense_strides
 
 SHORTEST_SPLIT = 128
 CHUNK_STEP = 32
+MOST_PARTIALS = 1 << 18
 CHUNK_ELEMENTS = 1 << 15  # at most: a chunk stays in the second-level cache
 
 
@@ -49,9 +50,15 @@ def loop_to_split(nest: Nest) -> int | None:
 
 def chunk_length(nest: Nest, loop: int) -> int:
     """It follows from the shape alone, so that the order of a sum never depends on the threads."""
-    elements = max(nest.size(free | {loop}) for free in free_loops(nest.terms))
+    terms = list(zip(nest.terms, free_loops(nest.terms), strict=True))
+    elements = max(nest.size(loops | {loop}) for _, loops in terms)
     wanted = min(max(elements // 16, CHUNK_ELEMENTS // 8), CHUNK_ELEMENTS)
-    return max(wanted * nest.extents[loop] // elements // CHUNK_STEP, 1) * CHUNK_STEP
+    length = wanted * nest.extents[loop] // elements
+    # A pairwise expression has far more terms than data, and its partial results must stay small beside the data.
+    data = max(nest.size(loops) for term, loops in terms if term.kind in (Kind.LOAD, Kind.STORE))
+    totals = max((nest.size(loops - {loop}) for term, loops in terms if runs_through(term, loop)), default=1)
+    length = max(length, nest.extents[loop] * totals // max(data // CHUNK_STEP, MOST_PARTIALS))
+    return max(length // CHUNK_STEP, 1) * CHUNK_STEP
 
 
 def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) -> list[Nest]:

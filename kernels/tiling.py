@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, prod
 
 from .nest import SCRATCH, Access, Kind, Nest, Term, replaced
 from .schedule import Role, blockable
@@ -14,6 +14,9 @@ from .target import PRODUCT_ROWS, WARP, Target
 TASK_CYCLES = 6000  # at least; enough to forget the cost of taking a task
 MOST_TASKS = 256
 PRODUCT_TILE_BYTES = 1 << 18
+PRODUCT_TILE_ROWS = 204
+PRODUCT_TILE_PANELS = 4
+PRODUCT_TASKS = 6  # at least, while each still gets a few register tiles
 TRANSPOSE_TILE = 256
 GPU_THREADS = 1 << 20  # enough to fill a device several times, so that the last round counts for little
 PRODUCT_SLICES = 2 * 8 * 36  # the elements through which csrc/cuda/product.h passes its operands
@@ -28,7 +31,7 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
     for term in fillers:
         if term.kind is Kind.PRODUCT and (columns := term.loops[1]) in shared and not tiles[columns]:
             width = max(target.panel_width(each.dtype) for each in fillers if each.kind is Kind.PRODUCT)
-            tiles = replaced(tiles, columns, _even_share(nest.extents[columns], 8 * width, width))
+            tiles = replaced(tiles, columns, _even_share(nest.extents[columns], PRODUCT_TILE_PANELS * width, width))
     for rows in {term.loops[0] for term in fillers}:
         if tiles[rows] or not (rows in shared or can_split(nest, rows)):
             continue
@@ -37,10 +40,9 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
         if not across:
             tiles = replaced(tiles, rows, chunk_length(nest, rows))
             continue
-        others = nest.size(shared - {rows}) // nest.size(loop for loop in shared if tiles[loop])
-        # A shallow product has little to gain from a large tile, and its tile is then best kept in the first cache.
-        depth = max(nest.extents[term.loops[-1]] for term in across)
-        most = min(min(depth << 10, PRODUCT_TILE_BYTES) // row_bytes, max(nest.extents[rows] * others // 8, 24), 96)
+        others = prod(ceil(nest.extents[loop] / (tiles[loop] or 1)) for loop in shared - {rows})
+        share = max(nest.extents[rows] * others // PRODUCT_TASKS, 4 * PRODUCT_ROWS)
+        most = min(PRODUCT_TILE_BYTES // row_bytes, share, PRODUCT_TILE_ROWS)
         tiles = replaced(tiles, rows, _even_share(nest.extents[rows], max(most, 2 * PRODUCT_ROWS), PRODUCT_ROWS))
     return nest._replace(tiles=tiles)
 

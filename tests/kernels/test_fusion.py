@@ -87,6 +87,13 @@ def test_a_pairwise_value_that_two_reductions_want_is_not_stored():
     agrees(both_ways, normal(300, 3), normal(200, 3))
 
 
+@pytest.mark.parametrize("dimensions", [3, 8, 20])
+def test_the_partial_results_of_a_pairwise_reduction_stay_small(dimensions):
+    points = virtual(50_000, dimensions), virtual(50_001, dimensions)
+    assert plan(lambda a, b: ((a[:, None] - b) ** 2).sum(-1).argmin(1), *points).temporary_bytes < 20e6
+    assert plan(lambda a, b: np.abs(a[:, None] - b).sum(1), *points).temporary_bytes < 20e6
+
+
 def peak_bytes(function, *args):
     tracemalloc.start()
     result = nf.jit(function)(*args)

@@ -10,6 +10,7 @@ SHAPES = [
     ((101, 67), (67, 131)),
     ((150, 1100), (1100, 600)),
     ((2, 300), (300, 170)),
+    ((9, 300), (300, 1700)),
     ((200, 30), (30, 3)),
     ((20, 9001), (9001, 30)),
     ((3, 1, 17, 9), (4, 9, 20)),
@@ -21,8 +22,8 @@ SHAPES = [
 
 @pytest.mark.parametrize(("left", "right"), SHAPES)
 def test_shapes_and_layouts(left, right):
-    def products(a, b, c, d):
-        return np.maximum(a @ b, 0), c @ d
+    def products(a, b, c, d, e):
+        return np.maximum(a @ b, 0), c @ d, a @ e
 
     def make():
         return (
@@ -30,6 +31,7 @@ def test_shapes_and_layouts(left, right):
             sample(right, "f4", seed=1),
             sample(left, "f8", "F"),
             sample(right, "f8", "stepped", 1),
+            sample(right, "f4", "F", 2),
         )
 
     assert agree(lambda *args: [np.ascontiguousarray(x) for x in products(*args)], make)

@@ -21,7 +21,7 @@ LOWERED = {
     pieces: {"SMALLEST": 4},
     fusion: {"LARGE": 16, "FEW_ROWS": 8, "FEWEST_STAGED": 9},
     simplify: {"LARGE_FILL": 4},
-    products: {"DEPTH_SHARE": 4, "PACKED_ROWS": 2, "DENSE_ROW_BYTES": 40, "STRIP": 8},
+    products: {"DEPTH_SHARE": 4, "PACKED_ROWS": 2, "DENSE_ROW_BYTES": 40, "CACHED_BYTES": 8000, "STRIP": 8},
     calls: {"LARGE_BODY": 1, "MANY_CALLS": 2},
     shaping: {"LARGE_BYTES": 4000},
     transfers: {"STREAMED_BYTES": 1000, "STREAMED_RUN": 16},
