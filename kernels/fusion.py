@@ -36,7 +36,7 @@ from .graph import (
 from .group import Group, Root, Use
 from .indexing import Index, along, broadcast_from, covers, loops_of, through
 from .nest import Loops, is_arg
-from .regions import are_disjoint, order_of, strides_through
+from .regions import are_disjoint, beneath, order_of, strides_through
 from .traits import Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
@@ -346,7 +346,7 @@ class _Fusion:
         return [(left, index)], stack | rows | own
 
     def read_whole(self, node: Node, group: Group) -> None:
-        base = node.operands[0] if isinstance(node, View) else node
+        base = beneath(node)
         self.readers[base].append(group)
         group.reads.setdefault(base, []).append(None)
 

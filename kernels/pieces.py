@@ -13,7 +13,7 @@ from math import prod
 from typing import TypeAlias
 
 from .graph import Constant, Empty, Graph, Map, Node, Region, Update, View, walk
-from .regions import are_disjoint, as_box, box, broadcast, compose, view, whole
+from .regions import are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
 MOST_CELLS = 27
@@ -52,13 +52,9 @@ def cut_along_seams(graph: Graph) -> Graph:
 
 def _only_moves(node: Node) -> bool:
     """Whether the node is a view, or is put together from views, of what is in memory anyway."""
-    while isinstance(node, Update) and not isinstance(_beneath(node.operands[1]), Map):
+    while isinstance(node, Update) and not isinstance(beneath(node.operands[1]), Map):
         node = node.operands[0]
     return not isinstance(node, (Map, Update))
-
-
-def _beneath(node: Node) -> Node:
-    return node.operands[0] if isinstance(node, View) else node
 
 
 class _Cutter:
@@ -76,7 +72,7 @@ class _Cutter:
             case View() if below[0] is not None and _is_aligned(node.region):
                 seams.update(_seen_through(node.region, below[0]))
             case Update() if node.size >= SMALLEST and (ranges := as_box(node.region)) and node.region == box(ranges):
-                if below[0] is None and not isinstance(_beneath(node.operands[0]), (Empty, Constant)):
+                if below[0] is None and not isinstance(beneath(node.operands[0]), (Empty, Constant)):
                     return False
                 extra = len(node.shape) - len(node.operands[1].shape)
                 seams.update(below[0] or ())

@@ -23,7 +23,18 @@ from .graph import (
     rewrite,
     walk,
 )
-from .regions import arrangement, box, broadcast, dense_strides, flipped, strides_through, transpose, view, whole
+from .regions import (
+    arrangement,
+    beneath,
+    box,
+    broadcast,
+    dense_strides,
+    flipped,
+    strides_through,
+    transpose,
+    view,
+    whole,
+)
 from .reshapes import reshape
 from .target import Target
 
@@ -57,9 +68,8 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return broadcast(Constant(0, dtype), plain.shape)
     if dtype == np.float16:
         return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
-    if (
-        batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN
-    ):  # a stack of short matrices is one tall matrix
+    # A stack of short matrices is one tall matrix.
+    if batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN:
         tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
         return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
@@ -67,13 +77,8 @@ def _product(left: Node, right: Node, target: Target) -> Node:
     is_thin = depth <= THIN or rows <= (1 if row_stride else THIN) or columns <= (1 if depth > 4 * THIN else THIN)
     if dtype.kind not in "fc" or is_thin:
         return _as_reduction(left, right)
-    if (
-        not row_stride
-        and right.nbytes > CACHED_BYTES
-        and rows <= 2 * target.lanes(dtype.itemsize)
-        and columns >= 8 * rows
-        and _row_stride(flipped(right))
-    ):
+    is_flat = rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
+    if is_flat and right.nbytes > CACHED_BYTES and not row_stride and _row_stride(flipped(right)):
         return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
     if dtype.kind == "c":
         return _in_real_parts(left, right, target)
@@ -99,7 +104,7 @@ def _packed(left: Node, right: Node, target: Target) -> Matmul:
 
 def _row_stride(matrix: Node) -> int | None:
     """If the matrix is in memory with dense rows, how far apart they are."""
-    source = matrix.operands[0] if isinstance(matrix, View) else matrix
+    source = beneath(matrix)
     if not isinstance(source, Input):
         return None
     strides = strides_through(matrix.region, source.strides) if isinstance(matrix, View) else source.strides

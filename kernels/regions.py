@@ -54,6 +54,11 @@ def view(base: Node, region: Region) -> Node:
     return base if is_whole(region, base.shape) else View(base, _without_idle_steps(region))
 
 
+def beneath(node: Node) -> Node:
+    """What a view is a view of; any other node is itself."""
+    return node.operands[0] if isinstance(node, View) else node
+
+
 def transpose(base: Node, order: Axes) -> Node:
     shape = tuple(base.shape[axis] for axis in order)
     return view(base, arrangement(shape, [order.index(axis) for axis in range(len(order))]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .graph import Input, Map, Node, Reshape, Shape, View, walk
-from .regions import arrangement, broadcast, dot, strides_through, view
+from .regions import arrangement, beneath, broadcast, dot, strides_through, view
 
 MOST_MOVED = 200  # nodes; beyond that, storing the operand costs little beside computing it
 
@@ -28,7 +28,7 @@ def reshape(base: Node, shape: Shape) -> Node:
 
 
 def _restrided(node: Node, shape: Shape) -> Node | None:
-    source = node.operands[0] if isinstance(node, View) else node
+    source = beneath(node)
     if source.size == 1:
         return view(source, arrangement(shape, [None] * len(source.shape)))
     if not isinstance(source, Input):

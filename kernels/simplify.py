@@ -26,7 +26,7 @@ from .graph import (
 from .nest import is_arg
 from .ops import identity
 from .powers import reduce_power
-from .regions import around, arrangement, broadcast, order_of, transpose, view, whole
+from .regions import around, arrangement, beneath, broadcast, order_of, transpose, view, whole
 from .reshapes import reshape
 from .target import Target
 
@@ -110,7 +110,7 @@ def _overwritten(target: Input, value: Node) -> Node:
 
 def _fill_around(base: Node, update: Update) -> Node:
     """Of a constant array that is mostly overwritten at once, only the rest needs the constant."""
-    fill = base.operands[0] if isinstance(base, View) else base
+    fill = beneath(base)
     if not isinstance(fill, Constant) or base.size < LARGE_FILL or 2 * prod(update.region.shape) < base.size:
         return base
     base = Empty(base.dtype, base.shape)

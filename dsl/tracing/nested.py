@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...kernels.calls import call_of
-from ...kernels.graph import Constant, Input, Result, View
+from ...kernels.graph import Constant, Input, Result
+from ...kernels.regions import beneath
 from .arrays import Traced
 from .routing import leaves
 from .trace import Trace
@@ -26,8 +27,7 @@ def call_nested(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...
     outputs = {
         storage: Result(node, axis_order(storage.layout))
         for storage in made
-        if (node := storage.node)
-        and not isinstance(node.operands[0] if type(node) is View else node, (Constant, Input))
+        if (node := storage.node) and not isinstance(beneath(node), (Constant, Input))
     }
     for storage, pick in zip(outputs, call_of(list(outputs.values()), arguments), strict=True):
         storage.node, storage.latest = pick, None
