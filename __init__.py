@@ -2,17 +2,17 @@
 
 from .dsl import ecosystem as _ecosystem  # noqa: F401 (it registers the mirrors of pandas, xarray and Dask)
 from .dsl import functions as _functions  # noqa: F401 (it registers the composites)
-from .dsl import names as _names
 from .dsl.algebra import derivative, lambdify
-from .dsl.cache import cache_info, clear_cache
-from .dsl.compare import Comparison, compare
 from .dsl.config import FallbackError, config
-from .dsl.explain import Explanation, explain
-from .dsl.expr import Expr, arg, args
-from .dsl.names import *  # noqa: F403
-from .dsl.special import erf, erfc, expit, indices_like
-from .dsl.specs import KernelSpec, MapSpec, elementwise, kernel, map, run
-from .dsl.strings import evaluate
+from .dsl.inspection.cache import cache_info, clear_cache
+from .dsl.inspection.compare import Comparison, compare
+from .dsl.inspection.explain import Explanation, explain
+from .dsl.spec import names as _names
+from .dsl.spec.expr import Expr, arg, args
+from .dsl.spec.kernel_spec import KernelSpec, MapSpec, elementwise, kernel, map, run
+from .dsl.spec.names import *  # noqa: F403
+from .dsl.spec.special import erf, erfc, expit, indices_like
+from .dsl.strings.evaluation import evaluate
 from .dsl.tracing import jit
 
 __all__ = [

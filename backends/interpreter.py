@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..kernels.calls import inline
-from ..kernels.graph import (
+from ..kernels.ir.graph import (
     Call,
     Constant,
     DType,
@@ -32,8 +31,9 @@ from ..kernels.graph import (
     View,
     walk,
 )
-from ..kernels.ops import OPS, PAIRS
-from ..kernels.regions import dot, strides_through
+from ..kernels.ir.ops import OPS, PAIRS
+from ..kernels.ir.regions import dot, strides_through
+from ..kernels.passes.subgraphs import inline
 
 Array: TypeAlias = np.ndarray[Any, Any]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..kernels.graph import DType, Graph, Node, Shape
+from ..kernels.ir.graph import DType, Graph, Node, Shape
 
 
 class Code(NamedTuple):

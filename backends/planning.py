@@ -7,26 +7,26 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..kernels.choice import best_schedule
-from ..kernels.costs import WAKE_CYCLES
-from ..kernels.drawing import draw
-from ..kernels.gpu.eviction import is_for_library
-from ..kernels.graph import Graph
-from ..kernels.lowering import lower
-from ..kernels.nest import Nest, flops
-from ..kernels.options import Options
-from ..kernels.outline import outline_of
+from ..kernels.fuse.placement import Launch, share_workspace
+from ..kernels.ir.graph import Graph
+from ..kernels.ir.nest import Nest, flops
+from ..kernels.ir.options import Options
+from ..kernels.ir.regions import dense_strides
+from ..kernels.ir.statements import Function, Kept, Parameter
+from ..kernels.ir.target import GPU, Target, scratch_room
+from ..kernels.lower.loop_text import draw
+from ..kernels.lower.loops import lower
 from ..kernels.pipeline import nests_of, optimise
-from ..kernels.placement import Step, share_workspace
-from ..kernels.regions import dense_strides
-from ..kernels.statements import Function, Kept, Word
-from ..kernels.target import GPU, Target, scratch_room
-from ..kernels.tiling import task_count, task_tiles, with_scratch
+from ..kernels.schedule.choice import best_schedule
+from ..kernels.schedule.costs import WAKE_CYCLES
+from ..kernels.schedule.gpu.eviction import is_for_library
+from ..kernels.schedule.outline import outline_of
+from ..kernels.schedule.tiling import task_count, task_tiles, with_scratch
+from .codegen.printer import Printer
+from .cpu.machine import host
 from .cuda.dialect import CudaPrinter
 from .cuda.grids import Licence, grid_of, is_elementwise, library_kernel, licence_of
-from .machine import host
 from .plan import Allocation, Code, Kernel, Plan
-from .printer import Printer
 
 MOST_BAKED_VARIANTS = 2
 
@@ -59,13 +59,13 @@ def _host_target() -> Target:
     return Target(host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64"))
 
 
-def make_kernel(step: Step, homes: Homes, target: Target) -> Kernel:
+def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
     if target.is_gpu and is_for_library(step.nest):
         return library_kernel(step, homes.numbers, homes.offsets)
     nest, tile_bytes = with_scratch(step.nest, target)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)
-    bake = _may_bake(outline, choice.shape.short, target)
+    bake = _may_bake(outline, choice.unrolling.short, target)
     licence = licence_of(nest) if target.is_gpu else None
     for frugal in (False, True):
         function, code, drawing = _generate(outline, target, bake, frugal, licence)
@@ -73,7 +73,7 @@ def make_kernel(step: Step, homes: Homes, target: Target) -> Kernel:
         *kept, scratch_bytes = accumulate((_kept_bytes(each, tiles) for each in function.kept), initial=tile_bytes)
         if not target.is_gpu or scratch_bytes <= scratch_room(function.lanes):
             break
-    parameters = tuple(_value(word, nest, tiles, homes, kept) for word in function.words)
+    parameters = tuple(_value(parameter, nest, tiles, homes, kept) for parameter in function.parameters)
     tasks = task_count(nest, tiles)
     threaded = tasks > 1 and choice.work > 2 * WAKE_CYCLES
     grid = grid_of(outline, function, parameters, tasks, scratch_bytes) if target.is_gpu else None
@@ -90,13 +90,13 @@ def _kept_bytes(kept: Kept, tiles: Sequence[int]) -> int:
 def _generate(
     outline: Nest, target: Target, bake: bool, frugal: bool, licence: Licence | None
 ) -> tuple[Function, Code, str]:
-    shape = best_schedule(outline, target).shape._replace(is_frugal=frugal)
-    function = lower(outline, shape, bake)
-    unrolled = outline.unrolled | shape.short if bake else outline.unrolled
+    unrolling = best_schedule(outline, target).unrolling._replace(is_frugal=frugal)
+    function = lower(outline, unrolling, bake)
+    unrolled = outline.unrolled | unrolling.short if bake else outline.unrolled
     printer = Printer(function, target)
     if licence is not None:
         printer = CudaPrinter(function, is_elementwise(outline, function), licence)
-    return function._replace(body=()), printer.code(), draw(outline, shape.roles, unrolled)
+    return function._replace(body=()), printer.code(), draw(outline, unrolling.roles, unrolled)
 
 
 def _may_bake(outline: Nest, short: frozenset[int], target: Target) -> bool:
@@ -115,29 +115,29 @@ def _baked_lengths(_terms: object, _target: Target) -> set[tuple[int, ...]]:
     return set()
 
 
-def _value(word: Word, nest: Nest, tiles: Sequence[int], homes: Homes, kept: Sequence[int]) -> int:
-    match word.kind:
+def _value(parameter: Parameter, nest: Nest, tiles: Sequence[int], homes: Homes, kept: Sequence[int]) -> int:
+    match parameter.kind:
         case "scalar":
             return 0  # until a launch puts a number there
         case "extent":
-            return nest.extents[word.loop]
+            return nest.extents[parameter.loop]
         case "tile":
-            return tiles[word.loop]
+            return tiles[parameter.loop]
         case "tiles":
-            return -(-nest.extents[word.loop] // tiles[word.loop])
+            return -(-nest.extents[parameter.loop] // tiles[parameter.loop])
         case "kept":
-            return kept[word.term]
+            return kept[parameter.term]
         case "constant" | "bits":
-            bits = (word.bits or nest.terms[word.term].bits)[8 * word.access :][:8]
+            bits = (parameter.bits or nest.terms[parameter.term].bits)[8 * parameter.access :][:8]
             return int.from_bytes(bits.ljust(8, b"\0"), "little", signed=True)
-    term = nest.terms[word.term]
-    place = term.accesses[word.access]
-    match word.kind:
+    term = nest.terms[parameter.term]
+    place = term.accesses[parameter.access]
+    match parameter.kind:
         case "buffer":
             return homes.numbers.get(place.buffer, place.buffer)
         case "offset":
             return place.offset + homes.offsets.get(place.buffer, 0) // term.dtype.itemsize
         case "stride":
-            return place.strides[word.loop]
+            return place.strides[parameter.loop]
         case "tile stride":
-            return place.tile_strides[word.loop]
+            return place.tile_strides[parameter.loop]

@@ -10,16 +10,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..kernels.graph import Graph
-from ..kernels.options import Options
-from . import loader, toolchain
-from .launcher import PortableLauncher
-from .machine import cores
+from ..kernels.ir.graph import Graph
+from ..kernels.ir.options import Options
+from .cpu import loader, toolchain
+from .cpu.launcher import PortableLauncher
+from .cpu.machine import cores
 from .plan import Plan
 from .planning import make_plan
 
 try:
-    from ._launcher import Launcher  # type: ignore[import-not-found, unused-ignore]
+    from .cpu._launcher import Launcher  # type: ignore[import-not-found, unused-ignore]
 except ImportError:  # the extension is optional
     Launcher = PortableLauncher
 

@@ -1,4 +1,4 @@
-/* One call of a compiled plan: allocate the results, gather the pointers, run. The twin of backends/launcher.py. */
+/* One call of a compiled plan: allocate the results, gather the pointers, run. The twin of backends/cpu/launcher.py. */
 #define PY_SSIZE_T_CLEAN
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -199,7 +199,7 @@ static void launcher_dealloc(PyObject *object) {
 
 static PyTypeObject launcher_type = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "numfuse.backends._launcher.Launcher",
+    .tp_name = "numfuse.backends.cpu._launcher.Launcher",
     .tp_basicsize = sizeof(Launcher),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
     .tp_new = launcher_new,

@@ -6,7 +6,7 @@
 //     #define W 16
 //     #include "ops/exp.h"
 //
-// defines exp_f32x16 and its kin, and undefines TYPE and W. backends/spelling.py writes these lines, and knows
+// defines exp_f32x16 and its kin, and undefines TYPE and W. backends/codegen/c_ops.py writes these lines, and knows
 // which header needs which. The headers in ops/ use only this file and the primitives of a target, such as cpu/.
 #pragma once
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from numfuse.dsl.functions.writes import SCATTERS
 from numfuse.dsl.tracing import routing
-from numfuse.kernels.ops import OPS, PAIRS
+from numfuse.kernels.ir.ops import OPS, PAIRS
 
 PAGE = Path(__file__).with_name("functions.md")
 HEADING = "## The table\n"

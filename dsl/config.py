@@ -11,7 +11,7 @@ from typing import Any, TypedDict, Unpack, get_args
 
 import numpy as np
 
-from ..kernels.options import Backend, Options
+from ..kernels.ir.options import Backend, Options
 
 MAX_THREADS = 1024
 

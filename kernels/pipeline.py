@@ -5,17 +5,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from .calls import inline, prune
-from .chains import reorder_chains
-from .choice import in_stages
-from .fusion import fuse
-from .graph import Call, Graph, Matmul, walk
-from .options import Options
-from .pieces import cut_along_seams
-from .placement import Buffers, Placed, Step, place_groups
-from .products import lower_products
-from .simplify import settle_writes, simplify
-from .target import Target
+from .fuse.fusion import fuse
+from .fuse.placement import Buffers, Launch, Placed, place_groups
+from .ir.graph import Call, Graph, Matmul, walk
+from .ir.options import Options
+from .ir.target import Target
+from .passes.chains import reorder_chains
+from .passes.products import lower_products
+from .passes.seams import cut_along_seams
+from .passes.simplify import settle_writes, simplify
+from .passes.subgraphs import inline, prune
+from .schedule.choice import in_stages
 
 
 class Optimised(NamedTuple):
@@ -42,10 +42,10 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     groups, layouts = fuse(graph, options.fuse)
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))
-    staged: list[Step] = []
+    staged: list[Launch] = []
     for step in steps:
-        pieces = in_stages(step.nest, target, buffers.new)
-        staged += [Step(nest, reason or step.reason, step.nodes) for nest, reason in pieces]
+        parts = in_stages(step.nest, target, buffers.new)
+        staged += [Launch(nest, reason or step.reason, step.nodes) for nest, reason in parts]
     return Placed(graph, staged, results, buffers)
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 
 import numfuse as nf
-from numfuse.kernels import choice
+from numfuse.kernels.schedule import choice
 
 
 def normal(*shape, dtype="f8"):

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...kernels.graph import DType, Shape
+from ...kernels.ir.graph import DType, Shape
 
 DeviceArray: TypeAlias = Any  # cupy.ndarray
 Memory: TypeAlias = Any  # cupy.cuda.MemoryPointer; adding a number of bytes gives another

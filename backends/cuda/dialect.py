@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...kernels.graph import DType
-from ...kernels.statements import Apply, Barrier, For, Function, Multiply, Pointer, Stash, Statement, Value
-from ...kernels.target import BLOCK_THREADS, GPU
-from ..printer import Printer
-from ..spelling import F32, F64, element_name, prelude, type_name
+from ...kernels.ir.graph import DType
+from ...kernels.ir.statements import Apply, Barrier, For, Function, Multiply, Pointer, Stash, Statement, Value
+from ...kernels.ir.target import BLOCK_THREADS, GPU
+from ..codegen.c_ops import F32, F64, element_name, prelude, type_name
+from ..codegen.printer import Printer
 from .grids import MOST_WORDS, Licence
 
 # The primitives that stand in for the processor's. The headers of ops/ serve both.
@@ -37,7 +37,7 @@ class CudaPrinter(Printer):
         self.index = "i32" if licence.is_narrow else "i64"
 
     def opening(self, name: str) -> str:
-        count = len(self.function.words)
+        count = len(self.function.parameters)
         passing = "&" if count > MOST_WORDS else ""  # the launch then passes the address of a copy on the device
         template = _ELEMENT_OPENING if self.is_elementwise else _TEAM_OPENING
         return template.format(threads=BLOCK_THREADS, name=name, count=count, passing=passing, index=self.index)

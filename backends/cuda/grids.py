@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...kernels.gpu.costs import MULTIPROCESSORS
-from ...kernels.nest import NOWHERE, Access, Kind, Nest
-from ...kernels.placement import Step
-from ...kernels.statements import Function
-from ...kernels.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
+from ...kernels.fuse.placement import Launch
+from ...kernels.ir.nest import NOWHERE, Access, Nest, TermKind
+from ...kernels.ir.statements import Function
+from ...kernels.ir.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
+from ...kernels.schedule.gpu.costs import MULTIPROCESSORS
 from ..plan import Code, Grid, Kernel, LibraryProduct, Matrices
 
 MOST_WORDS = 480  # a launch takes 4 KB of parameters; any more go through memory
@@ -18,7 +18,7 @@ MOST_WORDS = 480  # a launch takes 4 KB of parameters; any more go through memor
 def is_elementwise(nest: Nest, function: Function) -> bool:
     """Whether each element is a task on a thread of its own, so that it can be an ElementwiseKernel."""
     is_map = not any(term.loops for term in nest.terms) and not function.kept
-    return is_map and function.lanes == 1 and len(function.words) <= MOST_WORDS
+    return is_map and function.lanes == 1 and len(function.parameters) <= MOST_WORDS
 
 
 class Licence(NamedTuple):
@@ -34,8 +34,8 @@ def licence_of(nest: Nest) -> Licence:
         return steps + abs(place.offset) * (place.buffer == NOWHERE)
 
     reaches = [reach(place) for term in nest.terms for place in term.accesses]
-    written = {term.accesses[0].buffer for term in nest.terms if term.kind is Kind.STORE}
-    read = {place.buffer for term in nest.terms if term.kind is not Kind.STORE for place in term.accesses}
+    written = {term.accesses[0].buffer for term in nest.terms if term.kind is TermKind.STORE}
+    read = {place.buffer for term in nest.terms if term.kind is not TermKind.STORE for place in term.accesses}
     return Licence(max([nest.size(range(len(nest.extents))), *reaches]) < 1 << 30, written.isdisjoint(read))
 
 
@@ -44,15 +44,15 @@ def grid_of(nest: Nest, function: Function, parameters: Sequence[int], tasks: in
     # Few tasks go in small blocks, so that every multiprocessor gets some.
     spread = max(-(-tasks // (2 * MULTIPROCESSORS)), WARP // lanes)
     teams = min(BLOCK_THREADS // lanes, BLOCK_SCRATCH // max(scratch_bytes, 1), spread)
-    words = list(enumerate(function.words))
-    values = {word.term: k for k, word in words if word.kind == "scalar" and not word.access}
-    buffers = [(k, word.term) for k, word in words if word.kind == "buffer"]
+    words = list(enumerate(function.parameters))
+    values = {parameter.term: k for k, parameter in words if parameter.kind == "scalar" and not parameter.access}
+    buffers = [(k, parameter.term) for k, parameter in words if parameter.kind == "buffer"]
     addresses = tuple((k, parameters[k]) for k, term in buffers if term not in values)
     scalars = tuple((k, parameters[k], values[term]) for k, term in buffers if term in values)
     return Grid(-(-tasks // teams), teams, lanes, is_elementwise(nest, function), addresses, scalars)
 
 
-def library_kernel(step: Step, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
+def library_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
     nest = step.nest
     product, _, store = nest.terms
     (rows, columns, depth), size = product.loops, product.dtype.itemsize

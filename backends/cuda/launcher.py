@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import loader
+from ..cpu import loader
+from ..cpu.toolchain import CSRC, headers
+from ..hashing import digest
 from ..plan import Allocation, Code, Grid, Kernel, LibraryProduct, Plan
-from ..store import digest
-from ..toolchain import CSRC, headers
 from . import device
 from .device import DeviceArray, Memory, is_device_array
 from .grids import MOST_WORDS

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ...kernels.spec import Program
-    from ..expr import Expr
+    from ..spec.expr import Expr
+    from ..spec.program import Program
 
 
 def _load(module: str) -> Any:

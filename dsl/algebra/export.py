@@ -10,8 +10,8 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from ...kernels.ops import OPS
-from ...kernels.spec import Program
+from ...kernels.ir.ops import OPS
+from ..spec.program import Program
 from .steps import name_of, run
 
 _CONSTANTS = {np.pi: sympy.pi, np.e: sympy.E}

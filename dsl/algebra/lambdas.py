@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy
 
-from ...kernels.spec import Program, Ref, leaves, needed_by, numbers_in
-from ..expr import arg, as_python_reads
-from ..recording import program_of
-from ..replay import replay
+from ..spec.expr import arg, as_python_reads
+from ..spec.program import Program, Ref, leaves, needed_by, numbers_in
+from ..spec.recording import program_of
+from ..spec.replay import replay
 from ..tracing import Jit, routing
 from .translate import Translator
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ...kernels.graph import walk
-from ...kernels.spec import Argument
-from ..expr import Expr, operands_of, record
-from ..recording import program_of
-from ..special import expit
+from ...kernels.ir.graph import walk
+from ..spec.expr import Expr, operands_of, record
+from ..spec.program import Argument
+from ..spec.recording import program_of
+from ..spec.special import expit
 from .export import sympified, twin
 from .steps import name_of, run
 from .translate import Translator

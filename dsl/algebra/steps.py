@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...kernels.ops import OPS
-from ...kernels.spec import Program, unpack
-from ..specs import KernelSpec
+from ...kernels.ir.ops import OPS
+from ..spec.kernel_spec import KernelSpec
+from ..spec.program import Program, unpack
 
 Apply: TypeAlias = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 

@@ -13,10 +13,10 @@ import sympy
 from sympy.codegen import cfunctions, numpy_nodes
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from ...kernels.graph import walk
-from ...kernels.ops import OPS
-from .. import special
-from ..expr import Expr, record
+from ...kernels.ir.graph import walk
+from ...kernels.ir.ops import OPS
+from ..spec import special
+from ..spec.expr import Expr, record
 
 
 def _folded(function: Callable[..., Any], *operands: Any) -> Any:

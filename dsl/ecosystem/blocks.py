@@ -14,10 +14,10 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from ...kernels.graph import Axes, walk
+from ...kernels.ir.graph import Axes, walk
 from ..config import config
-from ..expr import Expr, arg
-from ..specs import KernelSpec, kernel
+from ..spec.expr import Expr, arg
+from ..spec.kernel_spec import KernelSpec, kernel
 from ..tracing import NotCompiled
 
 LONGEST_RUN = 200  # steps, one after another, in one kernel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..operators import Operator, install_operators
 from ..tracing import NotCompiled, Traced, routing
-from ..tracing.operands import COMPARISONS, OPERATORS, python_operator
 from ..tracing.scalars import PYTHON_NUMBERS
 from .wrappers import wrapper_of
 
@@ -66,19 +66,11 @@ def _through(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return _wrapped(function(*_unwrapped(args), **{name: _unwrapped(value) for name, value in kwargs.items()}))
 
 
-def _add_operator(stem: str, ufunc: np.ufunc) -> None:
-    function = python_operator(stem)
-
-    def operate(self: Duck, *others: Any) -> Any:
-        if not any(map(_is_xarrays, others)):
-            return _through(function, self, *others)
-        # What the real value would do: a Python number declines, and an array calls the ufunc.
-        return NotImplemented if self.value.__class__ in PYTHON_NUMBERS else ufunc(self, *others)
-
-    setattr(Duck, f"__{stem}__", operate)
-    if ufunc.nin == 2 and stem not in COMPARISONS:
-        setattr(Duck, f"__r{stem}__", lambda self, other: _through(function, other, self))
+def _operate(each: Operator, *operands: Any) -> Any:
+    if not any(map(_is_xarrays, operands[1:])):
+        return _through(each.function, *operands)
+    # What the real value would do: a Python number declines, and an array calls the ufunc.
+    return NotImplemented if operands[0].value.__class__ in PYTHON_NUMBERS else each.ufunc(*operands)
 
 
-for _stem, _ufunc in OPERATORS.items():
-    _add_operator(_stem, _ufunc)
+install_operators(Duck, _operate)

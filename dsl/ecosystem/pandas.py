@@ -16,22 +16,18 @@ import numpy as np
 import pandas as pd
 from pandas.core.computation import expressions
 
-from ...kernels.graph import DType
+from ...kernels.ir.graph import DType
+from ..operators import COMPARISONS, OPERATORS
 from ..tracing import NotCompiled, Traced, lowering, primitives, scalars
-from ..tracing.operands import COMPARISONS, OPERATORS, python_operator
 from ..tracing.tape import Ref
 from ..tracing.trace import Trace
 from .labelled import ON_VALUES, Labelled, on_values, parts_of
 from .wrappers import UFUNC_OF, Method, is_elementwise
 
-_IN_PLACE = {
-    python_operator(f"i{stem}"): python_operator(stem)
-    for stem, ufunc in OPERATORS.items()
-    if ufunc.nin == 2 and stem not in (*COMPARISONS, "divmod")
-}
+_IN_PLACE = {each.in_place: each.function for each in OPERATORS.values() if each.in_place}
 _DIVISIONS = (np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
-_BY_NUMEXPR = (np.add, np.subtract, np.multiply, np.divide, np.power, *(OPERATORS[stem] for stem in COMPARISONS))
+_BY_NUMEXPR = (np.add, np.subtract, np.multiply, np.divide, np.power, *(OPERATORS[stem].ufunc for stem in COMPARISONS))
 _NUMEXPR_TYPES = [np.dtype(code) for code in ("?", "i4", "i8", "f4", "f8")]  # each converts to those after it
 _NUMEXPR_SIZE = 1_000_000
 _WIDEST = {kind: np.dtype(code) for kind, code in zip("biufc", "?qqdD", strict=True)}

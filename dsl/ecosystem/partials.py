@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...kernels.graph import Axes
+from ...kernels.ir.graph import Axes
 from ..tracing import NotCompiled
 from .blocks import Lazy, partials
 

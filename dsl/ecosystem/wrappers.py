@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import special
+from ..operators import OPERATORS
+from ..spec import special
 from ..tracing import NotCompiled, elementwise, fallbacks, mirrors, proxies, routing
-from ..tracing.operands import OPERATORS, python_operator
 from ..tracing.trace import begin_operation
 
 # Python's operators, as functions, with the ufunc that each stands for on arrays.
-UFUNC_OF = {python_operator(stem): ufunc for stem, ufunc in OPERATORS.items()}
+UFUNC_OF = {each.function: each.ufunc for each in OPERATORS.values()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Wrapper(mirrors.Mirror):
 
     def special(self, name: str, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         if name.startswith("__r") and name[3:-2] in OPERATORS:
-            return self._call(python_operator(name[3:-2]), name, *args, self.proxy)
+            return self._call(OPERATORS[name[3:-2]].function, name, *args, self.proxy)
         if name.startswith("__i") and name[3:-2] in OPERATORS and not hasattr(type(self.value), name):
             return NotImplemented
         return self._call(function, name, self.proxy, *args)

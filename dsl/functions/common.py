@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
-from ...kernels.regions import arrangement, broadcast, dense_strides, view
+from ...kernels.ir.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
+from ...kernels.ir.regions import arrangement, broadcast, dense_strides, view
 from ..tracing import NotCompiled, Traced
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, memory_order, node_of, wrap
 from ..tracing.scalars import PYTHON_NUMBERS

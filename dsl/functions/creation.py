@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import DType, Empty, Iota, Node, Shape, cast
+from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, node_of, wrap
 from .common import (

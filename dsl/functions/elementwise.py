@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import BOOL, Map, Node, cast
-from ...kernels.ops import OPS
+from ...kernels.ir.graph import BOOL, Map, Node, cast
+from ...kernels.ir.ops import OPS
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, library_call, node_of, wrap
 from .common import UNSET, filled, holds_traced, is_weak, modelled_on, operand, scalar_if_0d, stand_in

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...kernels.graph import INDEX, Gather, Node
+from ...kernels.ir.graph import INDEX, Gather, Node
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, node_of, require
 from .common import at, filled, holds_traced, modelled_on, positions, stand_in

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...kernels.graph import DType, Matmul, Node
-from ...kernels.regions import arrangement, view
+from ...kernels.ir.graph import DType, Matmul, Node
+from ...kernels.ir.regions import arrangement, view
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, node_of, restride, wrap
 from .common import accumulator, converted, filled, modelled_on, moved_last, stand_in

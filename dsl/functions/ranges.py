@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...kernels.graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
+from ...kernels.ir.graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
 
 Range: TypeAlias = tuple[int, int]
 

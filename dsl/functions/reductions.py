@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...kernels.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
-from ...kernels.ops import BY_UFUNC, can_fold, has_exact_identity, identity
-from ...kernels.regions import broadcast
+from ...kernels.ir.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
+from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
+from ...kernels.ir.regions import broadcast
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
 from .common import UNSET, accumulator, converted, modelled_on, resized, span, stand_in, with_unit_axes

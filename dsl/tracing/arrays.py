@@ -11,7 +11,7 @@ import numpy as np
 
 from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import to_host
-from ...kernels.graph import DType, Shape
+from ...kernels.ir.graph import DType, Shape
 from . import fallbacks, indexing, routing
 from .operands import ArrayFace
 from .storage import Storage

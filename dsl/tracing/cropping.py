@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from operator import sub
 
-from ...kernels import regions
-from ...kernels.graph import Graph, Input, Node, Region, Update, View, Write, walk
+from ...kernels.ir import regions
+from ...kernels.ir.graph import Graph, Input, Node, Region, Update, View, Write, walk
 
 
 def crop(graph: Graph, arrays: Collection[Input]) -> tuple[Graph, dict[int, tuple[slice, ...]]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...backends.cuda.device import DeviceArray, is_device_array
 from ...backends.cuda.memory import may_overlap
-from ...kernels.options import Backend
+from ...kernels.ir.options import Backend
 
 
 def device_layout(array: DeviceArray) -> tuple[Any, ...]:

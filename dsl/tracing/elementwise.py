@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import regions
-from ...kernels.graph import BOOL, Constant, DType, Map, Node, Shape, cast
-from ...kernels.ops import BY_UFUNC, PAIRS
+from ...kernels.ir import regions
+from ...kernels.ir.graph import BOOL, Constant, DType, Map, Node, Shape, cast
+from ...kernels.ir.ops import BY_UFUNC, PAIRS
 from . import arrays, fallbacks, indexing, memo, primitives, routing, scalars
 from .operands import Operand
 from .storage import Storage

@@ -13,8 +13,8 @@ import numpy as np
 
 from ...backends.interpreter import interpret
 from ...backends.runner import compiled
-from ...kernels.graph import Graph, Input, Matmul, Node, Result, Update, View, walk
-from ...kernels.options import Options
+from ...kernels.ir.graph import Graph, Input, Matmul, Node, Result, Update, View, walk
+from ...kernels.ir.options import Options
 
 Runner: TypeAlias = Callable[..., tuple[Any, ...]]
 

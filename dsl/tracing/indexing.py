@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import regions
-from ...kernels.graph import BOOL, Map, Node, Shape, cast
+from ...kernels.ir import regions
+from ...kernels.ir.graph import BOOL, Map, Node, Shape, cast
 from . import arrays, elementwise, masks, primitives, routing, scalars
 from .trace import NotCompiled, Trace, begin_operation
 from .windows import Window, through

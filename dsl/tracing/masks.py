@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...kernels import regions
-from ...kernels.graph import INDEX, DType, Iota, Shape
-from ...kernels.ops import identity
+from ...kernels.ir import regions
+from ...kernels.ir.graph import INDEX, DType, Iota, Shape
+from ...kernels.ir.ops import identity
 from . import elementwise, fallbacks, indexing, lifting, lowering, places, primitives, routing, scalars
 from .operands import ArrayFace
 from .tape import Ref

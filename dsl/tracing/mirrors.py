@@ -19,8 +19,8 @@ from weakref import ref as weak
 
 import numpy as np
 
+from ..operators import OPERATORS
 from . import arrays, callees, clone, draws, fallbacks, lifting, lowering, proxies, routing, scalars
-from .operands import OPERATORS
 from .tape import Ref
 from .trace import NotCompiled, Symbol, Trace, active
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...kernels.calls import call_of
-from ...kernels.graph import Constant, Input, Result
-from ...kernels.regions import beneath
+from ...kernels.ir.graph import Constant, Input, Result
+from ...kernels.ir.regions import beneath
+from ...kernels.passes.subgraphs import call_of
 from .arrays import Traced
 from .routing import leaves
 from .trace import Trace

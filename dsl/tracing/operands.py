@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...kernels.ops import OPS
+from ..operators import install_operators
 from .tape import Ref
 from .trace import Symbol, Trace
 
@@ -118,32 +118,11 @@ class ArrayFace(Operand):
         return self.copy("K")
 
 
-# Each operator's stem, with the function that does it on arrays.
-OPERATORS: dict[str, Any] = {row.operator: row.ufunc for row in OPS.values() if row.operator}
-OPERATORS |= {"matmul": np.matmul, "divmod": np.divmod}
-COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-
-
-def python_operator(stem: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = divmod if stem == "divmod" else getattr(operator, f"__{stem}__")
-    return function
-
-
-def _add_operator(stem: str, ufunc: np.ufunc) -> None:
-    plain = python_operator(stem)
-    if ufunc.nin == 1:
-        setattr(ArrayFace, f"__{stem}__", lambda self: elementwise.operate(ufunc, plain, self))
-        return
-    setattr(ArrayFace, f"__{stem}__", lambda self, other: elementwise.operate(ufunc, plain, self, other))
-    if stem not in COMPARISONS:
-        setattr(ArrayFace, f"__r{stem}__", lambda self, other: elementwise.operate(ufunc, plain, other, self))
-    if stem not in (*COMPARISONS, "divmod"):
-        in_place = python_operator(f"i{stem}")
-        setattr(ArrayFace, f"__i{stem}__", lambda self, other: elementwise.update(ufunc, in_place, self, other))
-
-
-for _stem, _ufunc in OPERATORS.items():
-    _add_operator(_stem, _ufunc)
+install_operators(
+    ArrayFace,
+    lambda each, *operands: elementwise.operate(each.ufunc, each.function, *operands),
+    lambda each, target, other: elementwise.update(each.ufunc, each.in_place, target, other),
+)
 
 # Last, because these modules hold the subclasses.
 from . import elementwise, fallbacks, routing  # noqa: E402

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import Axes, DType, Node, cast
-from ...kernels.ops import DTYPES
+from ...kernels.ir.graph import Axes, DType, Node, cast
+from ...kernels.ir.ops import DTYPES
 from . import arrays, fallbacks, routing, scalars
 from .storage import Storage
 from .trace import NotCompiled, Symbol, current_trace

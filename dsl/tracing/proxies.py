@@ -11,8 +11,9 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..operators import COMPARISONS, OPERATORS
 from . import clone, lowering, mirrors, routing
-from .operands import COMPARISONS, OPERATORS, Operand, python_operator
+from .operands import Operand
 from .trace import Symbol, Trace
 
 
@@ -129,9 +130,9 @@ for _name in ("getitem", "setitem", "delitem", "contains"):
 for _name in ("__enter__", "__exit__", "__instancecheck__", "__subclasscheck__"):
     _forward(_name, _method(_name))
 _forward("__index__", operator.index, python_needs_it=True)
-for _stem, _ufunc in OPERATORS.items():
-    _forward(f"__{_stem}__", python_operator(_stem))
+for _stem, _ufunc, _function, _in_place in OPERATORS.values():
+    _forward(f"__{_stem}__", _function)
     if _ufunc.nin == 2 and _stem not in COMPARISONS:
-        _forward(f"__r{_stem}__", _reflected(python_operator(_stem)))
-        if _stem != "divmod":
-            _forward(f"__i{_stem}__", python_operator(f"i{_stem}"))
+        _forward(f"__r{_stem}__", _reflected(_function))
+    if _in_place:
+        _forward(f"__i{_stem}__", _in_place)

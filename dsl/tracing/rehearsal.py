@@ -15,7 +15,7 @@ from numpy.lib.array_utils import byte_bounds
 from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
 from ...backends.plan import Plan
-from ...kernels.graph import Graph
+from ...kernels.ir.graph import Graph
 from .. import config
 from . import calls
 from .devices import positional_names

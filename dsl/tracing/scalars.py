@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.graph import DType, Node, cast
+from ...kernels.ir.graph import DType, Node, cast
+from ..operators import OPERATORS, Operator, install_operators
 from . import lifting, lowering, places, routing
-from .operands import COMPARISONS, OPERATORS, Operand, python_operator
+from .operands import Operand
 from .tape import Ref
 from .trace import Symbol, Trace, begin_operation
 
@@ -127,7 +128,7 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     if all(number._trace is not trace or tape.has_value_check(number._ref) for number in traced):
         return routing.plainly(function, args, kwargs)
     if tape.recording and any(number._ref.late for number in traced):
-        if function in (pow, python_operator("pow")) and not _keeps_type(*args[:2]):
+        if function in (pow, OPERATORS["pow"].function) and not _keeps_type(*args[:2]):
             trace.fall_back("a power whose type depends on a value", forces=True)
         trace.may_fail()
     call, operands = lowering.lower_call(trace, function, args, kwargs)
@@ -150,9 +151,10 @@ def _keeps_type(base: Any, exponent: Any) -> bool:
     return type(exponent) is int or isinstance(base, np.generic) or isinstance(exponent, np.generic)
 
 
-def _operate(ufunc: np.ufunc, function: Callable[..., Any], left: Any, right: Any) -> Any:
-    if is_number(left) and is_number(right):
-        return calculate(function, left, right)
+def _operate(each: Operator, *operands: Any) -> Any:
+    if all(map(is_number, operands)):
+        return calculate(each.function, *operands)
+    ufunc, function, (left, right) = each.ufunc, each.function, operands
     other = right if type(left) is Number else left
     if isinstance(other, Symbol) or (type(left) is list and places.is_in_place()):
         return NotImplemented
@@ -163,15 +165,4 @@ def _operate(ufunc: np.ufunc, function: Callable[..., Any], left: Any, right: An
     return function(*(x._pin() if type(x) is Number else x for x in (left, right)))
 
 
-def _add_operator(stem: str, ufunc: np.ufunc) -> None:
-    function = python_operator(stem)
-    if ufunc.nin == 1:
-        setattr(Number, f"__{stem}__", lambda self: calculate(function, self))
-        return
-    setattr(Number, f"__{stem}__", lambda self, other: _operate(ufunc, function, self, other))
-    if stem not in COMPARISONS:
-        setattr(Number, f"__r{stem}__", lambda self, other: _operate(ufunc, function, other, self))
-
-
-for _stem, _ufunc in OPERATORS.items():
-    _add_operator(_stem, _ufunc)
+install_operators(Number, _operate)

@@ -10,8 +10,8 @@ from weakref import ref as weak
 import numpy as np
 
 from ...backends.cuda.device import is_device_array
-from ...kernels import regions
-from ...kernels.graph import DType, Input, Map, Node, Region, Reshape, Update, View
+from ...kernels.ir import regions
+from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View
 from .tape import Ref
 from .windows import Array, Window, axis_order, dense, flat_region, is_dense, real_view, region_of
 

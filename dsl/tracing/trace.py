@@ -14,8 +14,8 @@ import numpy as np
 from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import may_overlap
 from ...backends.interpreter import interpret
-from ...kernels.graph import Constant, DType, Graph, Input, Node, Result, Write, walk
-from ...kernels.options import Options
+from ...kernels.ir.graph import Constant, DType, Graph, Input, Node, Result, Write, walk
+from ...kernels.ir.options import Options
 from ..config import FallbackError
 from . import places
 from .chunks import CHUNK, Chunker

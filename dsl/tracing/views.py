@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...kernels import regions
-from ...kernels.graph import Axes, Map, cast
+from ...kernels.ir import regions
+from ...kernels.ir.graph import Axes, Map, cast
 from . import fallbacks, lowering, masks
 from .arrays import Traced
 from .primitives import as_traced, compiled_dtype, library_write, memory_order, node_of, restride, snapshot, wrap

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...backends.cuda.device import array_at, is_device_array
-from ...kernels.graph import Axes, DType, Region, Shape
-from ...kernels.regions import dense_strides
+from ...kernels.ir.graph import Axes, DType, Region, Shape
+from ...kernels.ir.regions import dense_strides
 
 Array: TypeAlias = np.ndarray[Any, Any]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from numfuse.kernels.ops import OPS
+from numfuse.kernels.ir.ops import OPS
 
 from .vectors import COMPILERS, DEFAULT, Loop, load, most_lanes, source_of, ulps
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import numfuse as nf
-from numfuse.backends import machine
-from numfuse.backends.toolchain import Compiler
-from numfuse.kernels.ops import DTYPES, OPS
+from numfuse.backends.cpu import machine
+from numfuse.backends.cpu.toolchain import Compiler
+from numfuse.kernels.ir.ops import DTYPES, OPS
 
 from .vectors import COMPILERS, DEFAULT, FLOATS, I64, Loop, build, load, most_lanes, signatures, source_of, ulps
 

@@ -9,10 +9,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from numfuse.backends import machine
-from numfuse.backends.spelling import element_name, prelude, type_name
-from numfuse.backends.toolchain import Compiler
-from numfuse.kernels.ops import DTYPES
+from numfuse.backends.codegen.c_ops import element_name, prelude, type_name
+from numfuse.backends.cpu import machine
+from numfuse.backends.cpu.toolchain import Compiler
+from numfuse.kernels.ir.ops import DTYPES
 
 from .vectors import COMPILERS, DEFAULT, I64, build, call, load, most_lanes
 

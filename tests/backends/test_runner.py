@@ -9,10 +9,11 @@ import pytest
 import threadpoolctl
 
 import numfuse as nf
-from numfuse.backends import launcher, loader, runner, toolchain
+from numfuse.backends import runner
+from numfuse.backends.cpu import launcher, loader, toolchain
 from numfuse.backends.plan import Allocation, Code, Kernel, Plan
 from numfuse.dsl.config import current
-from numfuse.kernels.graph import INDEX, Graph
+from numfuse.kernels.ir.graph import INDEX, Graph
 
 
 def code(body, name=None):

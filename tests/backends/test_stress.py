@@ -19,10 +19,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import numfuse as nf
-from numfuse.backends import loader, machine, runner, store, toolchain
+from numfuse.backends import runner
+from numfuse.backends.cpu import loader, machine, store, toolchain
 from numfuse.backends.planning import make_plan
-from numfuse.kernels.options import Options
-from numfuse.kernels.target import Target
+from numfuse.kernels.ir.options import Options
+from numfuse.kernels.ir.target import Target
 
 # A threaded kernel with a math function and a reduction.
 WORK = """
@@ -130,7 +131,7 @@ print(os.wait()[1], bool(work()))
     def test_a_fork_while_another_thread_compiles(self, run_python):
         script = """
 import os, signal, threading
-holder = threading.Thread(target=nf.backends.loader._lock.acquire)
+holder = threading.Thread(target=nf.backends.cpu.loader._lock.acquire)
 holder.start(), holder.join()
 if not os.fork():
     signal.alarm(60)
@@ -225,7 +226,7 @@ with warnings.catch_warnings(record=True) as caught:
 
     def test_no_openmp(self, run_python, wrapped_compiler):
         compiler = wrapped_compiler('case "$*" in *-fopenmp*) exit 1;; esac')
-        script = WORK + "print(work(), nf.backends.native.is_loaded('libgomp.so.1'))"
+        script = WORK + "print(work(), nf.backends.cpu.native.is_loaded('libgomp.so.1'))"
         assert run_python(script, CC=compiler) == "(1, 0) False"
 
     def test_a_wrapper_before_the_compiler(self, monkeypatch, cold):
@@ -256,7 +257,7 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
 
     @on_x86_linux
     def test_each_cpu_level_builds_its_own_code(self, run_python, tmp_path):
-        script = WORK + "print(nf.backends.machine.host().name, work())"
+        script = WORK + "print(nf.backends.cpu.machine.host().name, work())"
         seen = set()
         for disabled in ("", "X86_V4 AVX512F", "X86_V3 X86_V4 AVX2"):
             level, counts = run_python(script, NPY_DISABLE_CPU_FEATURES=disabled, NUMFUSE_CACHE_DIR=tmp_path).split(
@@ -267,8 +268,8 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
         assert level == "x86-64"
 
     def test_no_libmvec(self, run_python):
-        script = "nf.backends.machine._libmvec_generation = lambda: 0\n" + WORK
-        assert run_python(script + "print(work(), nf.backends.native.is_loaded('libmvec.so.1'))") == "(1, 0) False"
+        script = "nf.backends.cpu.machine._libmvec_generation = lambda: 0\n" + WORK
+        assert run_python(script + "print(work(), nf.backends.cpu.native.is_loaded('libmvec.so.1'))") == "(1, 0) False"
 
     @needs("aarch64-linux-gnu-gcc")
     def test_cross_compiling_for_aarch64(self):
@@ -292,7 +293,7 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
             ({"OMP_THREAD_LIMIT": 1}, ""),
             ({"OMP_NUM_THREADS": 1}, ""),
             ({"NUMFUSE_THREADS": 1}, ""),
-            ({}, "nf.backends.machine.cpu_quota = lambda *_: 1"),
+            ({}, "nf.backends.cpu.machine.cpu_quota = lambda *_: 1"),
             ({"OMP_NUM_THREADS": 2}, None),
         ],
     )

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numfuse.backends import machine
-from numfuse.backends.spelling import element_name, prelude, spell, type_name
-from numfuse.backends.toolchain import Compiler
-from numfuse.kernels.ops import DTYPES, OPS, PAIRS
+from numfuse.backends.codegen.c_ops import element_name, prelude, spell, type_name
+from numfuse.backends.cpu import machine
+from numfuse.backends.cpu.toolchain import Compiler
+from numfuse.kernels.ir.ops import DTYPES, OPS, PAIRS
 
 HOST = machine.host()
 BOOL, I32, I64, U64 = map(np.dtype, ("?", "i4", "i8", "u8"))

@@ -5,7 +5,7 @@ import pytest
 
 import numfuse as nf
 from numfuse.dsl.config import current, from_environment
-from numfuse.kernels.options import Options
+from numfuse.kernels.ir.options import Options
 
 
 def test_blocks_nest_and_restore_after_an_error():

@@ -13,10 +13,10 @@ from conformance.test_agreement import *  # noqa: F403
 from random_programs import FAMILIES
 from test_random_programs import check_programs
 
+from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import launcher
 from numfuse.backends.cuda.dialect import HEADERS
-from numfuse.backends.spelling import prelude
-from numfuse.kernels.ops import OPS
+from numfuse.kernels.ir.ops import OPS
 
 from ..test_ops import agreement, operands_for
 from ..vectors import Loop, signatures

@@ -10,14 +10,14 @@ import pytest
 from plans import ROW_PROGRAMS, agrees, forget_plans, gelu, normal, plan, searches, softmax
 
 import numfuse as nf
+from numfuse.backends.cpu.toolchain import CSRC
 from numfuse.backends.cuda import dialect, launcher
 from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import Grid, LibraryProduct
-from numfuse.backends.toolchain import CSRC
-from numfuse.kernels import choice
-from numfuse.kernels.schedule import Role, Schedule, is_legal
-from numfuse.kernels.search import ROLES, Found, search
-from numfuse.kernels.statements import Barrier
+from numfuse.kernels.ir.statements import Barrier
+from numfuse.kernels.schedule import choice
+from numfuse.kernels.schedule.roles import Role, Schedule, is_legal
+from numfuse.kernels.schedule.search import ROLES, Found, search
 
 
 def phantom(*shape, dtype="f4"):

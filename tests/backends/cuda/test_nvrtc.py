@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 from plans import normal, plan
 
+from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import device, launcher
 from numfuse.backends.cuda.dialect import HEADERS
 from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import Grid
-from numfuse.backends.spelling import prelude
-from numfuse.kernels.ops import OPS
+from numfuse.kernels.ir.ops import OPS
 
 from ..vectors import Loop, signatures
 from .test_kernels import KINDS

@@ -1,0 +1,165 @@
+"""From generated functions to their addresses: out of memory, out of the disk cache, or newly compiled."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from threading import RLock
+from typing import Any, NamedTuple
+
+from ..hashing import digest
+from ..plan import Code
+from . import store, toolchain
+from .machine import cores, may_have_inherited_openmp
+from .native import address_of, ffi, open_library
+from .toolchain import CompileError, Compiler, Unit
+
+_SOURCE_PER_PROCESS = 4000  # characters that take longer to compile than another compiler takes to start
+_OPENMP = ("-fopenmp",)
+
+
+class CacheInfo(NamedTuple):
+    compiles: int  # runs of the compiler on kernels, in this process
+    disk_hits: int  # kernels that this process loaded from the disk cache
+    bytes_on_disk: int
+
+
+_kernels: dict[tuple[Compiler, Code], int] = {}
+_runtimes: dict[Compiler, int] = {}
+_counts: Counter[str] = Counter()
+_unswept: dict[str, int] = {}  # the bytes added to each folder since it was last trimmed
+_lock = RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held the lock does not exist in a forked child."""
+    global _lock
+    _lock = RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def load(codes: Sequence[Code], compiler: Compiler, cache_dir: str | None) -> tuple[int, list[int]]:
+    """The addresses of the runtime's `nf_run`, and of each of `codes`."""
+    with suppress(KeyError):  # with no lock, so that one thread's compile holds up no other's warm kernels
+        return _addresses(codes, compiler)
+    with _lock:
+        _Loading(compiler, store.folder_for(cache_dir)).load(codes)
+        return _addresses(codes, compiler)
+
+
+def _addresses(codes: Sequence[Code], compiler: Compiler) -> tuple[int, list[int]]:
+    return _runtimes[compiler], [_kernels[compiler, code] for code in codes]
+
+
+class _Loading:
+    """One visit to the disk cache and the compiler."""
+
+    def __init__(self, compiler: Compiler, folder: str | None) -> None:
+        self.compiler, self.folder = compiler, folder
+        self.identity = digest(toolchain.identity(compiler)).encode()
+
+    def load(self, codes: Sequence[Code]) -> None:
+        missing = [code for code in dict.fromkeys(codes) if not self._find_kernel(code)]
+        batches = _batches(missing)
+        units = [Unit(source_of(batch)) for batch in batches]
+        if builds_runtime := not self._find_runtime():
+            units.append(Unit(toolchain.read_csrc("runtime.c"), _OPENMP))
+        if not units:
+            return
+        with toolchain.building(self.compiler, units) as builds:
+            # Looking at every file of a full cache takes longer than a compile, so it is not done each time.
+            if self.folder and _unswept.get(self.folder, store.SIZE_CAP) >= store.SIZE_CAP // 32:
+                store.trim(self.folder, store.SIZE_CAP)  # while there is nothing to do but wait
+                _unswept[self.folder] = 0
+            for batch, build in zip(batches, builds, strict=False):
+                self._add_kernels(batch, self._keep(build.wait(), [code.source for code in batch]))
+                _counts["compiles"] += 1
+            if builds_runtime:
+                self._finish_runtime(builds[-1], units[-1].source)
+
+    def _find_kernel(self, code: Code) -> bool:
+        if (self.compiler, code) not in _kernels and (library := self._find(code.source)):
+            self._add_kernels([code], library)
+            _counts["disk_hits"] += 1
+        return (self.compiler, code) in _kernels
+
+    def _add_kernels(self, codes: Iterable[Code], library: Any) -> None:
+        _kernels.update({(self.compiler, code): address_of(library, code.name) for code in codes})
+
+    def _find_runtime(self) -> bool:
+        if self.compiler not in _runtimes:
+            inherited = may_have_inherited_openmp()
+            if library := self._find(toolchain.read_csrc("runtime.c")):
+                self._start_runtime(library, inherited)
+        return self.compiler in _runtimes
+
+    def _finish_runtime(self, build: toolchain.Build, source: str) -> None:
+        inherited = may_have_inherited_openmp()
+        try:
+            library = self._keep(build.wait(), [source])
+        except (CompileError, OSError):  # the compiler has no OpenMP, or its OpenMP library does not load
+            with toolchain.building(self.compiler, [Unit(source)]) as (serial,):
+                library = self._keep(serial.wait(), [source])
+        self._start_runtime(library, inherited)
+
+    def _start_runtime(self, library: Any, inherited_openmp: bool) -> None:
+        library.load_function(ffi.typeof("void(*)(int)"), "nf_start")(inherited_openmp)
+        _runtimes[self.compiler] = address_of(library, "nf_run")
+
+    def _key(self, source: str) -> str:
+        return digest(self.identity, source.encode())
+
+    def _find(self, source: str) -> Any:
+        if self.folder and (path := store.find(self.folder, self.identity, self._key(source))):
+            with suppress(OSError):  # deleted a moment ago, or built against another system's libraries
+                return open_library(path)
+        return None
+
+    def _keep(self, built: str, sources: list[str]) -> Any:
+        """Publishes a new library, and loads it."""
+        copy = self.folder and store.publish(self.folder, self.identity, map(self._key, sources), built)
+        if self.folder in _unswept:
+            _unswept[self.folder] += os.path.getsize(built)
+        try:
+            return open_library(built)
+        except OSError:
+            if not copy:
+                raise
+            return open_library(copy)  # temporary folders are sometimes mounted noexec
+
+
+def source_of(codes: Sequence[Code]) -> str:
+    """One file that defines all of `codes`."""
+    prelude = dict.fromkeys(block for code in codes for block in code.prelude)
+    return "\n".join(prelude) + "".join(f"\n\n{code.function}" for code in codes) + "\n"
+
+
+def _batches(codes: list[Code]) -> list[list[Code]]:
+    """`codes` in groups of about equal length, one for each compiler that is worth starting."""
+    length = sum(len(code.function) for code in codes)
+    batches: list[list[Code]] = [[] for _ in range(min(cores(), len(codes), 1 + length // _SOURCE_PER_PROCESS))]
+    for turn, code in enumerate(sorted(codes, key=lambda code: len(code.function))):
+        batches[turn % len(batches)].append(code)
+    return batches
+
+
+def count_compile() -> None:
+    """For a kernel that another library compiles."""
+    _counts["compiles"] += 1
+
+
+def cache_info(cache_dir: str | None) -> CacheInfo:
+    folder = store.folder_for(cache_dir)
+    return CacheInfo(_counts["compiles"], _counts["disk_hits"], store.size(folder) if folder else 0)
+
+
+def clear(cache_dir: str | None) -> None:
+    """Forgets every kernel. Their libraries stay loaded, since a running call may be using them."""
+    with _lock:
+        _kernels.clear()
+        if folder := store.folder_for(cache_dir):
+            store.trim(folder, 0)

@@ -1,0 +1,142 @@
+"""The disk cache of compiled libraries.
+
+`DIGEST.so` is a library, named by a hash of its bytes and of the toolchain that made it. `KEY.entry` holds the
+digest of a library that has one source's function. Nothing is trusted until its hash has been checked, so a
+damaged or missing file is only a miss, and a failure to write only costs a later compile.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+
+from ..hashing import digest
+
+SIZE_CAP = 128 << 20
+_BLOCK = 4096  # the least that a file takes up
+
+
+def folder_for(cache_dir: str | None) -> str | None:
+    """This user's private folder under `cache_dir`, made if need be; None if there can be no safe one."""
+    folder = os.path.join(os.path.realpath(cache_dir or _default_cache_dir()), f"kernels-{os.geteuid()}")
+    try:
+        _make_private(folder)
+        exposed = _first_exposed(folder)
+    except OSError as error:
+        _warn_once(f"numfuse cannot use its cache folder {folder} ({error.strerror})")
+        return None
+    if exposed:
+        _warn_once(f"numfuse will not load code from {folder}, since other users can write to {exposed}")
+        return None
+    return folder
+
+
+def _default_cache_dir() -> str:
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "numfuse")
+
+
+def _make_private(folder: str) -> None:
+    """Like `os.makedirs`, which would leave the folders on the way to the umask."""
+    if not os.path.isdir(folder):
+        _make_private(os.path.dirname(folder))
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+
+
+def _first_exposed(folder: str) -> str | None:
+    """The nearest of `folder` and its ancestors in which another user could put or swap code."""
+    me, status = os.geteuid(), os.lstat(folder)
+    if status.st_uid != me or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return folder
+    while folder != (parent := os.path.dirname(folder)):
+        folder, status = parent, os.stat(parent)
+        strangers = stat.S_IWOTH | (0 if status.st_gid == me else stat.S_IWGRP)  # a group with my number is mine
+        if status.st_uid not in (0, me) or (status.st_mode & strangers and not status.st_mode & stat.S_ISVTX):
+            return folder
+    return None
+
+
+@cache
+def _warn_once(problem: str) -> None:
+    warnings.warn(f"{problem}. Each process compiles afresh; set NUMFUSE_CACHE_DIR.", RuntimeWarning, stacklevel=1)
+
+
+def find(folder: str, toolchain: bytes, key: str) -> str | None:
+    """The path of an intact library that `toolchain` built for `key`."""
+    entry = os.path.join(folder, f"{key}.entry")
+    try:
+        name = _read(entry).hex()
+        library = os.path.join(folder, f"{name}.so")
+        if digest(toolchain, _read(library)) != name:
+            return None
+    except OSError:
+        return None
+    with suppress(OSError):  # a read-only cache still serves
+        os.utime(entry)
+        os.utime(library)
+    return library
+
+
+def publish(folder: str, toolchain: bytes, keys: Iterable[str], built: str) -> str | None:
+    """Copies the library at `built` into the cache, and returns the copy's path."""
+    try:
+        content = _read(built)
+        name = digest(toolchain, content)
+        library = os.path.join(folder, f"{name}.so")
+        _write_atomically(library, content)
+        for key in keys:
+            _write_atomically(os.path.join(folder, f"{key}.entry"), bytes.fromhex(name))
+    except OSError:
+        return None
+    return library
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _write_atomically(path: str, content: bytes) -> None:
+    from tempfile import mkstemp
+
+    descriptor, partial = mkstemp(".partial", dir=os.path.dirname(path))
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(partial, path)
+    except BaseException:
+        _remove(partial)
+        raise
+
+
+def size(folder: str) -> int:
+    return sum(status.st_size for _, status in _files(folder))
+
+
+def trim(folder: str, cap: int) -> None:
+    """Removes the files that were used longest ago, until the rest fit in `cap` bytes."""
+    room = cap
+    for path, status in sorted(_files(folder), key=lambda file: -file[1].st_mtime_ns):
+        room -= max(status.st_size, _BLOCK)
+        if room < 0:
+            _remove(path)
+
+
+def _files(folder: str) -> list[tuple[str, os.stat_result]]:
+    files = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):  # another process may be trimming too
+                files.append((entry.path, entry.stat()))
+    return files
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)

@@ -1,0 +1,1 @@
+"""Looking at what numfuse does: explanations, comparisons, caches and display."""

@@ -1,0 +1,161 @@
+"""`nf.compare`: whether a function gives NumPy's answer, and what compiling it gains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from math import sqrt
+from time import perf_counter
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ...kernels.ir.graph import DType
+from ..config import config
+from ..tracing import jit
+from .cache import cache_info
+from .wording import amount
+
+if TYPE_CHECKING:
+    from .differences import Difference
+
+TIMING_SECONDS = 0.2  # for each side; a slower call is timed once
+MOST_SHOWN = 5
+
+
+class Comparison(NamedTuple):
+    """What `nf.compare` found. A time is the best of several calls, and memory is a call's peak, results included."""
+
+    differences: tuple[Difference, ...]  # in the results and the arguments, beyond rounding
+    error: float  # the largest relative one
+    is_repeatable: bool  # False if two runs through NumPy differ too
+    numpy_seconds: float
+    seconds: float
+    compile_seconds: float  # what the first call took beyond `seconds`
+    compiles: int  # runs of the compiler; 0 if the kernels were cached
+    numpy_bytes: int
+    bytes: int
+
+    @property
+    def agrees(self) -> bool:
+        return not self.differences
+
+    @property
+    def speedup(self) -> float:
+        return self.numpy_seconds / self.seconds
+
+    @property
+    def bytes_saved(self) -> int:
+        return self.numpy_bytes - self.bytes
+
+    def __repr__(self) -> str:
+        pace = f"{self.speedup:.1f}× faster" if self.speedup >= 1 else f"{1 / self.speedup:.1f}× slower"
+        saving = f"{amount(abs(self.bytes_saved), 'B')} {'saved' if self.bytes_saved >= 0 else 'more'}"
+        return "\n".join([
+            *self._verdict(),
+            f"{'':8}{'NumPy':>9}{'numfuse':>10}",
+            f"{'time':8}{amount(self.numpy_seconds, 's'):>9}{amount(self.seconds, 's'):>10}   {pace}",
+            f"{'memory':8}{amount(self.numpy_bytes, 'B'):>9}{amount(self.bytes, 'B'):>10}   {saving}",
+            f"{'compile':17}{amount(self.compile_seconds, 's'):>10}   {'once' if self.compiles else 'cached'}",
+        ])  # fmt: skip
+
+    def _verdict(self) -> list[str]:
+        if not self.is_repeatable:
+            return ["Not checked: two runs through NumPy differ from each other."]
+        if self.differences:
+            return ["DIFFERS from NumPy:", *(f"  {difference}" for difference in self.differences[:MOST_SHOWN])]
+        return [f"Agrees with NumPy to {self.error:.1e}." if self.error else "Agrees with NumPy exactly."]
+
+
+class _Trial:
+    """One function and its arguments. Each call that could tell gets copies of its own."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        from pickle import PicklingError
+
+        from .snapshots import Snapshot
+
+        self._function = function
+        try:
+            self._snapshot = Snapshot((args, kwargs))
+        except (TypeError, PicklingError) as error:
+            raise TypeError(f"nf.compare works on copies of the arguments, and cannot make them: {error}") from None
+
+    def fresh(self) -> partial[Any]:
+        args, kwargs = self._snapshot.copy()
+        return partial(self._function, *args, **kwargs)
+
+    def outcome(self) -> tuple[dict[str, Any], float]:
+        """The parts of the result and of the arguments after a call, and the call's time."""
+        call = self.fresh()
+        start = perf_counter()
+        result = call()
+        seconds = perf_counter() - start
+        return _parts(call.args, call.keywords, result), seconds
+
+    def best_seconds(self, writes: bool) -> float:
+        call, best, end = self.fresh(), np.inf, perf_counter() + TIMING_SECONDS
+        while True:
+            start = perf_counter()
+            call()
+            best = min(best, perf_counter() - start)
+            if perf_counter() > end:
+                return best
+            call = self.fresh() if writes else call
+
+    def peak_bytes(self) -> int:
+        import tracemalloc
+
+        call, was_tracing = self.fresh(), tracemalloc.is_tracing()
+        tracemalloc.start()
+        try:
+            tracemalloc.reset_peak()
+            before, _ = tracemalloc.get_traced_memory()
+            call()
+            return tracemalloc.get_traced_memory()[1] - before
+        finally:
+            if not was_tracing:
+                tracemalloc.stop()
+
+
+def _parts(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any = None) -> dict[str, Any]:
+    from .differences import parts_of
+
+    return parts_of({"result": result, "args": args, "kwargs": kwargs})
+
+
+def _tolerance(parts: Iterable[Any]) -> float:
+    """Half the digits of the coarsest floating-point type in the call."""
+    dtypes: list[DType] = [part.dtype for part in parts if isinstance(part, np.ndarray | np.generic)]
+    return sqrt(max((np.finfo(dtype).eps for dtype in dtypes if dtype.kind in "fc"), default=np.finfo(float).eps))
+
+
+def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
+    """Runs a function or a spec through NumPy and compiled, on copies of the arguments.
+
+    It checks the results, and whatever was written to the arguments, and measures time and memory on both sides.
+    """
+    from .differences import differences
+
+    if isinstance(function, MethodType):  # its object is an argument too
+        return compare(function.__func__, function.__self__, *args, **kwargs)
+    before = _parts(args, kwargs)
+    compiled = jit(function)
+    ours, theirs = _Trial(compiled, args, kwargs), _Trial(compiled._function, args, kwargs)
+    with config(backend="numpy"):  # for the jit functions and specs that it calls
+        want, _ = theirs.outcome()
+    compiles = cache_info().compiles
+    got, first_seconds = ours.outcome()
+    compiles = cache_info().compiles - compiles
+
+    found, tolerance = list(differences(got, want)), _tolerance(want.values())
+    faults = tuple(difference for difference in found if difference.error > tolerance)
+    writes = any(not difference.place.startswith("result") for difference in differences(want, before))
+    seconds, peak = ours.best_seconds(writes), ours.peak_bytes()
+    with config(backend="numpy"):
+        numpy_seconds, numpy_peak = theirs.best_seconds(writes), theirs.peak_bytes()
+        is_repeatable = not faults or all(d.error <= tolerance for d in differences(theirs.outcome()[0], want))
+    error = max((difference.error for difference in found), default=0.0)
+    compiling = max(first_seconds - seconds, 0)
+    return Comparison(faults, error, is_repeatable, numpy_seconds, seconds, compiling, compiles, numpy_peak, peak)

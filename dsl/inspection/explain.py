@@ -1,0 +1,91 @@
+"""`nf.explain`: what a call would run, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from textwrap import indent
+from typing import Any
+
+from ...backends.plan import Kernel, Plan
+from ...kernels.ir.graph import Graph
+from ..tracing import Fallback, rehearse
+from .graph_text import Names, draw
+from .wording import counted
+
+MOST_SHOWN = 40  # plans, or kernels of one plan, in the text
+
+
+class Explanation:
+    """The plans of one call. There are several where a step left to NumPy, or a long loop, divides the work."""
+
+    def __init__(
+        self, plans: tuple[Plan, ...], names: list[Names], fallbacks: list[Fallback], retrace_reason: Fallback | None
+    ) -> None:
+        self.plans = plans
+        self.names = names  # for each plan, those of the arguments that it reads
+        self.fallbacks = fallbacks
+        self.retrace_reason = retrace_reason  # the step that makes the function trace at each call, if any does
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """In launch order, each with `.source`, `.schedule` and `.reason`."""
+        return [kernel for plan in self.plans for kernel in plan.kernels]
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [plan.graph for plan in self.plans]
+
+    @property
+    def optimised(self) -> list[Graph]:
+        return [plan.optimised for plan in self.plans]
+
+    @property
+    def flops(self) -> int:
+        return sum(plan.flops for plan in self.plans)
+
+    @property
+    def temporary_bytes(self) -> int:
+        """The most memory that holds values between two kernels at one time."""
+        return max((plan.workspace_bytes for plan in self.plans), default=0)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(self._paragraphs())
+
+    def _repr_html_(self) -> str:
+        from .display.plans import html
+
+        return html(self)
+
+    def _paragraphs(self) -> Iterator[str]:
+        counts = f"{counted(len(self.kernels), 'kernel')}, {counted(len(self.fallbacks), 'fallback')}"
+        yield f"{counts}, {self.flops:,} flops, {self.temporary_bytes:,} temporary bytes"
+        if self.retrace_reason:
+            yield f"Traced again at each call, because of {self.retrace_reason}"
+        if self.fallbacks:
+            yield _section("Left to NumPy", "\n".join(map(str, self.fallbacks)))
+        for number, plan in enumerate(self.plans[:MOST_SHOWN], 1):
+            if len(self.plans) > 1:
+                yield f"Plan {number} of {len(self.plans)}"
+            yield from _paragraphs_of(plan, self.names[number - 1])
+
+
+def _paragraphs_of(plan: Plan, names: Names) -> Iterator[str]:
+    yield _section("Graph before optimisation", draw(plan.graph, names))
+    after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.is_checked)
+    yield _section("Graph after optimisation", after)
+    if plan.notes:
+        yield _section("Notes", "\n".join(plan.notes))
+    for number, kernel in enumerate(plan.kernels[:MOST_SHOWN], 1):
+        yield _section(f"Kernel {number} of {len(plan.kernels)}", f"{kernel.schedule}\nIt ends here: {kernel.reason}")
+
+
+def _section(title: str, body: str) -> str:
+    return f"{title}\n{indent(body, '  ')}"
+
+
+def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """The kernels, fallbacks and estimates of calling a spec or a jit function so. The arguments are not changed."""
+    if not callable(function):
+        raise TypeError(f"nf.explain takes a spec or a function, and then its arguments, not {type(function).__name__}")
+    plans, fallbacks, retrace_reason, names = rehearse(function, args, kwargs)
+    return Explanation(tuple(plans), list(names), list(fallbacks), retrace_reason)

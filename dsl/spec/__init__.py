@@ -1,0 +1,1 @@
+"""Symbolic arrays, their densely numbered record, and the specs that make it callable."""

@@ -1,0 +1,1 @@
+"""`nf.evaluate`: expressions in strings."""

@@ -1,0 +1,388 @@
+"""The one place that decides what is stored and what is computed where it is used.
+
+The walk goes from the results back to the inputs. When it reaches a node it has seen all the node's uses:
+which groups want it, at which positions, inside which loops. The node is then either computed at each
+use, or stored by one group and read by the others.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from math import prod
+from typing import TypeAlias
+
+from ..ir.affine import Index, along, broadcast_from, covers, loops_of, through
+from ..ir.graph import (
+    INDEX,
+    Axes,
+    Call,
+    Constant,
+    Empty,
+    Gather,
+    Graph,
+    Input,
+    Iota,
+    Matmul,
+    Node,
+    Panels,
+    Pick,
+    Reduce,
+    Reshape,
+    Scan,
+    Shape,
+    Update,
+    View,
+    walk,
+)
+from ..ir.nest import Loops, is_arg
+from ..ir.regions import are_disjoint, beneath, order_of, strides_through
+from .group import Group, Root, Use
+from .traits import Traits, find_traits
+
+CHEAP = 7  # instructions: computing this much again beats a trip through memory
+MOST_USES = 16
+MOST_TERMS = 400  # a larger kernel costs more to compile than it saves
+MOST_ROOTS = 64
+MOST_LOOPS = 12
+LARGE = 1 << 15  # elements; a smaller temporary stays in cache
+LONG_FOLD = 128
+FEW_ROWS = 48
+FEWEST_STAGED = 256
+LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
+
+Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
+
+
+def fuse(graph: Graph, enabled: bool = True) -> tuple[list[Group], dict[Node, Axes]]:
+    """The groups in launch order, and the memory order of each node that they store."""
+    fusion = _Fusion(graph, enabled)
+    for position in reversed(range(len(fusion.order))):
+        fusion.place(fusion.order[position], position)
+    return fusion.groups[::-1], fusion.layouts
+
+
+def running_order(graph: Graph) -> list[Node]:
+    """Operands first, and everything as early as the writes allow, so that old values are read before they go."""
+    order = walk(sorted(graph.roots, key=lambda root: root.size))
+    writes_before: dict[Node, int] = {}
+    for node in order:
+        writes_before[node] = max((writes_before[x] for x in node.operands), default=0) + isinstance(node, Update)
+    return sorted(order, key=lambda node: (writes_before[node], not isinstance(node, Update)))
+
+
+class _Fusion:
+    def __init__(self, graph: Graph, enabled: bool) -> None:
+        self.enabled = enabled
+        self.order = running_order(graph)
+        self.traits: dict[Node, Traits] = find_traits(self.order)
+        self.layouts: dict[Node, Axes] = dict(graph.results)
+        self.results = set(graph.roots)
+        self.groups: list[Group] = []  # the last to run comes first
+        self.home: dict[Node, Group] = {}
+        self.uses: defaultdict[Node, Uses] = defaultdict(dict)
+        self.readers: defaultdict[Node, list[Group]] = defaultdict(list)  # of the node as a whole array in memory
+        self.updates: defaultdict[Node, list[Update]] = defaultdict(list)
+
+    def place(self, node: Node, position: int) -> None:
+        uses = self.uses.pop(node, {})
+        if isinstance(node, (Input, Pick)):
+            self.read_from_memory(node, uses)
+        elif isinstance(node, Call):
+            self.groups.append(group := Group((), (), position, "it calls a subgraph"))
+            group.roots.append(Root(node, ()))
+            for operand in node.operands:
+                self.read_whole(operand, group)
+        elif reason := self.why_stored(node, uses):
+            self.store(node, uses, position, reason)
+        else:
+            self.compute_at_each(node, uses)
+
+    def why_stored(self, node: Node, uses: Uses) -> str | None:
+        """None if the node can be computed at each of its uses; their groups have then made room for it."""
+        traits = self.traits[node]
+        if isinstance(node, Empty) and node not in self.readers:
+            return None
+        if isinstance(node, Update):
+            return "it writes into an array"
+        if node in self.results:
+            return "it makes a result"
+        if isinstance(node, Panels):
+            return "it packs the right operand of a product"
+        if isinstance(node, Reshape):
+            return "no strides can express the reshape that follows"
+        if node in self.readers or node in self.updates:
+            return "what follows needs the whole array in memory"
+        if self.is_clobbered(node, uses) and (not isinstance(node, View) or 2 * node.size <= node.operands[0].size):
+            return "its input is overwritten before its value is used"
+        if isinstance(node, (View, Constant, Iota)) or not traits.cost:
+            return None
+        if not self.enabled:
+            return "fusion is switched off"
+        if self.is_narrow_search(node):
+            return "the 64-bit positions that follow would halve its lanes"
+        if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
+            return "a larger kernel would be slow to compile"
+        if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):
+            return "its value is used in many places"
+        if traits.cost <= CHEAP and not traits.folded:
+            return None
+        if len(uses) > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
+            return "its value is used in several places"
+        for use, around in uses.items():
+            if reason := self.why_not_at(node, use, around):
+                return reason
+        return None
+
+    def is_narrow_search(self, node: Node) -> bool:
+        is_search = isinstance(node, Reduce) and is_arg(node.op)
+        return is_search and node.dtype != INDEX and self.traits[node].folded >= LONG_FOLD
+
+    def is_clobbered(self, node: Node, uses: Uses) -> bool:
+        writer = self.home.get(self.traits[node].clobbered_by)  # type: ignore[arg-type]
+        return writer is not None and any(use.group.position > writer.position for use in uses)
+
+    def is_pairwise(self, node: Node, uses: Uses) -> bool:
+        """Whether the node is far larger than its sources and is only ever reduced: then it must never be stored."""
+        blown_up = node.size > max(LARGE, 8 * self.traits[node].source_size) and not isinstance(node, Matmul)
+        return blown_up and all(prod(use.group.shape) < node.size for use in uses)
+
+    def is_sliced_apart(self, node: Node, uses: Uses) -> bool:
+        """Whether the uses together want no more elements than the node has, as `y[:, 0]` and `y[:, 1]` do."""
+        wanted = sum(use.group.size(loops_of(use.at)) for use in uses)
+        return wanted <= node.size and not isinstance(node, (Scan, Matmul))
+
+    def why_not_at(self, node: Node, use: Use, around: Loops) -> str | None:
+        """Arranges the group's loops so that the node is computed once for each element, or else says why not."""
+        group, free = use.group, loops_of(use.at)
+        if group.size(free) > 2 * node.size:
+            return "its elements are read many times over"
+        if isinstance(node, Matmul):
+            return _why_no_product(node, use, around)
+        if not self.hoist(node, use, around - free):
+            return "its value is broadcast along a loop that it cannot be hoisted out of"
+        if isinstance(node, Reduce) and len(group.extents) >= MOST_LOOPS:
+            return "a kernel with more loops would be slow to schedule"
+        if isinstance(node, Scan):
+            loop = use.at[node.axis].loop
+            others = loops_of(use.at[: node.axis] + use.at[node.axis + 1 :])
+            if loop is None or loop in others or not group.try_order(others, frozenset([loop])):
+                return "the scan is not read in the order that it runs"
+        return None
+
+    def hoist(self, node: Node, use: Use, repeats: Loops) -> bool:
+        """Moves the node out of the loops that would only repeat it, where that leaves a good loop order."""
+        group, free, folded = use.group, loops_of(use.at), self.traits[node].folded
+        repeats -= group.unrolled
+        if not repeats or group.try_unroll(repeats):
+            return True
+        if folded and repeats & group.product_rows:
+            return False
+        revisits = folded == group.size(repeats)  # like a row's maximum: the row is read again while it is in cache
+        leads = bool(free) and max(free) < min(repeats)
+        if not folded:
+            return not free or (leads and group.size(repeats) >= 256 and group.try_order(free, repeats))
+        if (revisits or leads) and group.try_order(free, repeats):
+            return True
+        if revisits and len(free) == 1 and node.size >= FEWEST_STAGED and _can_cut_folds(group, free):
+            group.staged.add((node, use.at))  # as in `x.T @ f(x @ w)`: both products take one block of rows
+            return True
+        return False
+
+    def store(self, node: Node, uses: Uses, position: int, reason: str) -> None:
+        self.layouts.setdefault(node, self.traits[node].order)
+        if use := self.use_to_store_from(node, uses):
+            group, index = use
+            self.compute(node, use, uses.pop(use))
+        else:
+            group, index = self.group_for(node, uses, position, reason)
+            self.compute_root(node, Use(group, index))
+        group.roots.append(Root(node, index))
+        group.sources |= self.traits[node].sources
+        self.home[node] = group
+        self.read_from_memory(node, uses)
+
+    def use_to_store_from(self, node: Node, uses: Uses) -> Use | None:
+        """The first group to want the node may compute it anyway, and store it on the side for the others."""
+        if not (uses and self.enabled) or isinstance(node, (Update, Reshape, Panels)) or self.is_clobbered(node, uses):
+            return None
+        if self.is_narrow_search(node):
+            return None
+        use = min(uses, key=lambda use: use.group.position)
+        group = use.group
+        rivals = [other.group for other in uses if other != use] + self.whole_readers(node)
+        if not _has_room(group) or any(rival.position <= group.position for rival in rivals):
+            return None
+        around = uses[use]
+        hoisted_alone = around - loops_of(use.at) - group.unrolled and not self.traits[node].folded
+        if hoisted_alone or not covers(use.at, node.shape, group.extents) or self.why_not_at(node, use, around):
+            return None
+        return use
+
+    def whole_readers(self, node: Node) -> list[Group]:
+        return self.readers.get(node, []) + [self.home[update] for update in self.updates.get(node, [])]
+
+    def group_for(self, node: Node, uses: Uses, position: int, reason: str) -> Use:
+        """A group that makes a pass over the same data anyway, or else a new one."""
+        shape, order = self.domain(node)
+        consumers = {use.group for use in uses}.union(self.readers.get(node, ()))
+        writers = set(self.whole_readers(node)) - consumers
+        for group in self.groups[: -MOST_USES - 1 : -1] if self.enabled else ():
+            if group in consumers or (group in writers and (consumers or not self.continues(node, group))):
+                break
+            related = group in writers or node in self.results or group.sources & self.traits[node].sources
+            if related and (use := self.try_join(node, group, shape, order)):
+                return use
+            if any(isinstance(root.node, (Update, Call)) for root in group.roots):
+                break
+        group = Group(shape, order, position, reason)
+        self.groups.append(group)
+        self.why_not_at(node, Use(group, group.index), loops_of(group.index))  # an empty group refuses nothing
+        return Use(group, group.index)
+
+    def continues(self, node: Node, group: Group) -> bool:
+        """Whether all that becomes of an update is that the group writes other elements of the same array."""
+        if not isinstance(node, Update) or node in self.results or len(self.updates[node]) != 1:
+            return False
+        later = node
+        while self.updates.get(later) and self.home[later := self.updates[later][0]] is group:
+            if not are_disjoint(node.region, later.region):
+                return False
+        return True
+
+    def try_join(self, node: Node, group: Group, shape: Shape, order: Axes) -> Use | None:
+        if isinstance(node, Panels) or isinstance(group.roots[0].node, Panels) or not _has_room(group):
+            return None
+        if shape == group.shape and _long_axes(order, shape) == _long_axes(group.order, shape):
+            use = Use(group, group.index)
+        elif isinstance(node, Reduce) and node.operands[0].shape == group.shape:
+            use = Use(group, tuple(position for axis, position in enumerate(group.index) if axis not in node.axes))
+        else:
+            return None
+        fits = isinstance(node, (Update, Reshape)) or not self.why_not_at(node, use, loops_of(group.index))
+        return use if fits else None
+
+    def domain(self, node: Node) -> tuple[Shape, Axes]:
+        """The shape that a kernel storing `node` runs over, and the memory order of its axes."""
+        if isinstance(node, Update):
+            return node.region.shape, order_of(strides_through(node.region, self.traits[node].strides))
+        if isinstance(node, Reshape):
+            return node.operands[0].shape, tuple(range(len(node.operands[0].shape)))
+        return node.shape, self.layouts[node]
+
+    def compute_root(self, node: Node, use: Use) -> None:
+        around = loops_of(use.group.index)
+        if isinstance(node, Update):
+            self.updates[node.operands[0]].append(node)
+            self.layouts.setdefault(node.operands[0], self.layouts[node])
+        if isinstance(node, (Update, Reshape)):
+            value = node.operands[-1]
+            self.want(node, use, around, [(value, broadcast_from(value.shape, use.at))])
+        else:
+            self.compute(node, use, around)
+
+    def compute_at_each(self, node: Node, uses: Uses) -> None:
+        for use, around in uses.items():
+            self.compute(node, use, around)
+
+    def compute(self, node: Node, use: Use, around: Loops) -> None:
+        """Puts the node in the group, and passes the use on to its operands."""
+        group, index = use
+        if (node, index) in group.staged:
+            around = loops_of(index)
+        match node:
+            case View():
+                operands = [(node.operands[0], through(node.region, index))]
+            case Reduce():
+                operands, around = self.enter_fold(node, use, around)
+            case Matmul():
+                operands, around = self.enter_product(node, use)
+            case Gather():
+                self.read_whole(node.operands[0], group)
+                operands = [(x, broadcast_from(x.shape, index)) for x in node.operands[1:]]
+            case _:
+                operands = [(x, broadcast_from(x.shape, index)) for x in node.operands]
+        if isinstance(node, Scan):
+            own = loops_of((index[node.axis],))
+            around = loops_of(index)
+            group.folds.append((around - own, own))
+            group.uncuttable |= own
+        self.want(node, use, around, operands)
+
+    def want(self, node: Node, use: Use, around: Loops, operands: list[tuple[Node, Index]]) -> None:
+        use.group.computed[node, use.at] = operands
+        for operand, index in operands:
+            uses, key = self.uses[operand], Use(use.group, index)
+            uses[key] = uses.get(key, around) | around
+
+    def enter_fold(self, node: Reduce, use: Use, around: Loops) -> tuple[list[tuple[Node, Index]], Loops]:
+        group, (operand,), free = use.group, node.operands, loops_of(use.at)
+        axes = [axis for axis in self.traits[operand].order if axis in node.axes]
+        lengths = tuple(operand.shape[axis] for axis in axes)
+        loops = group.fold_loops(free, lengths, around)
+        if not group.try_order(free, loops_of(tuple(map(along, loops)))):
+            loops = [group.new_loop(length) for length in lengths]
+        own = loops_of(tuple(map(along, loops)))
+        group.try_order(free, own)
+        group.folds.append((free, own))
+        if node.op == "multiply":
+            group.uncuttable |= own
+        kept, folded = iter(use.at), dict(zip(axes, loops, strict=True))
+        index = tuple(along(folded[axis]) if axis in folded else next(kept) for axis in range(len(operand.shape)))
+        return [(operand, index)], free | own
+
+    def enter_product(self, node: Matmul, use: Use) -> tuple[list[tuple[Node, Index]], Loops]:
+        group, (*batch, row, _) = use
+        left, right = node.operands
+        self.read_whole(right, group)
+        if left.shape[-2] < FEW_ROWS and right.size > LARGE:
+            self.read_whole(left, group)  # tasks will share out the columns, and each wants the same rows
+        depth = along(group.new_loop(left.shape[-1]))
+        index = (*broadcast_from(left.shape[:-2], tuple(batch)), row, depth)
+        stack, rows, own = loops_of(tuple(batch)), loops_of((row,)), loops_of((depth,))
+        group.try_order(stack, rows, own)
+        group.folds.append((stack | rows, own))
+        group.uncuttable |= own
+        group.pinned |= own
+        return [(left, index)], stack | rows | own
+
+    def read_whole(self, node: Node, group: Group) -> None:
+        base = beneath(node)
+        self.readers[base].append(group)
+        group.reads.setdefault(base, []).append(None)
+
+    def read_from_memory(self, node: Node, uses: Uses) -> None:
+        for group, index in uses:
+            group.reads.setdefault(node, []).append(index)
+
+
+def _why_no_product(node: Matmul, use: Use, around: Loops) -> str | None:
+    """A product is made a tile at a time, so tasks must be free to take its rows in blocks."""
+    group, index = use
+    batch, rows, columns = loops_of(index[:-2]), loops_of(index[-2:-1]), loops_of(index[-1:])
+    free = batch | rows | columns
+    if not covers(index, node.shape, group.extents) or free & group.unrolled or around - free - group.unrolled:
+        return "the product is not read tile by tile"
+    if any(not rows <= outer for outer, _ in group.folds) and not _can_cut_folds(group, rows):
+        return "what follows needs all the rows of the product"
+    whole_rows = any(columns & own for _, own in group.folds)
+    if whole_rows and node.shape[-1] * node.dtype.itemsize > LONGEST_PRODUCT_ROW:
+        return "the rows of the product are too long to keep in cache"
+    if not group.try_order(batch, rows | columns):
+        return "the product is not read tile by tile"
+    group.pinned |= free
+    group.product_rows |= rows
+    return None
+
+
+def _can_cut_folds(group: Group, loops: Loops) -> bool:
+    """Whether `loops` are folded in one pass only, so that each block can give a partial result."""
+    outer = [own for free, own in group.folds if not loops <= free]
+    return len(outer) == 1 and loops <= outer[0] - loops_of(group.index) - group.uncuttable
+
+
+def _has_room(group: Group) -> bool:
+    return len(group.roots) < MOST_ROOTS and len(group.computed) <= MOST_TERMS
+
+
+def _long_axes(order: Axes, shape: Shape) -> list[int]:
+    return [axis for axis in order if shape[axis] != 1]

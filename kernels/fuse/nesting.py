@@ -1,0 +1,170 @@
+"""Turns a fused group into a loop nest: a term for each node at each position where it is wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ir.affine import Index, along, broadcast_from, combine, loops_of, through
+from ..ir.graph import INDEX, Constant, DType, Empty, Gather, Iota, Map, Matmul, Node, Reduce, Region, Scan, Shape, View
+from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
+from ..ir.regions import dense_strides, dot, strides_through
+from .group import Group
+from .loop_order import arranged
+
+
+class Place(NamedTuple):
+    """Where an array lies in memory, in elements."""
+
+    buffer: int
+    offset: int
+    strides: tuple[int, ...]
+    panel_width: int = 0  # for packed matrices, the last stride only holds from one panel's start to the next
+
+    def part(self, region: Region) -> Place:
+        offset = self.offset + dot(self.strides, region.starts)
+        return self._replace(offset=offset, strides=strides_through(region, self.strides))
+
+
+def whole_place(node: Node, places: Mapping[Node, Place]) -> Place:
+    """The place of a node that is in memory, or is a view of one that is."""
+    return places[node.operands[0]].part(node.region) if isinstance(node, View) else places[node]
+
+
+def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[Node, Place]) -> Nest:
+    """`places` has what the group reads, and `targets` where each of its roots goes."""
+    builder = _Builder(group, places)
+    for (node, index), operands in reversed(group.computed.items()):
+        builder.compute(node, index, operands)
+    tiles = (0,) * len(group.extents)
+    for node, index in reversed(group.roots):
+        target = builder.access(targets[node], index)
+        if width := targets[node].panel_width:
+            (columns,) = loops_of(index[-1:])
+            tiles = replaced(tiles, columns, width)
+            jump = replaced(target.tile_strides, columns, width * (target.strides[columns] - 1))
+            target = target._replace(strides=replaced(target.strides, columns, 1), tile_strides=jump)
+        builder.add(Term(TermKind.STORE, node.dtype, (builder.values[node, index],), accesses=(target,)))
+    return arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
+
+
+def nest_of_copy(dtype: DType, shape: Shape, source: Place, target: Place) -> Nest:
+    axes = [axis for axis, length in enumerate(shape) if length != 1]
+    read, write = (access(p.buffer, p.offset, [p.strides[axis] for axis in axes]) for p in (source, target))
+    terms = Term(TermKind.LOAD, dtype, accesses=(read,)), Term(TermKind.STORE, dtype, (0,), accesses=(write,))
+    return arranged(Nest(terms, tuple(shape[axis] for axis in axes), (0,) * len(axes), frozenset()), set())
+
+
+class _Builder:
+    def __init__(self, group: Group, places: Mapping[Node, Place]) -> None:
+        self.group, self.places = group, places
+        self.terms: list[Term] = []
+        self.values: dict[tuple[Node, Index], int] = {}
+
+    def add(self, term: Term) -> int:
+        self.terms.append(term)
+        return len(self.terms) - 1
+
+    def access(self, place: Place, index: Index) -> Access:
+        address = combine(place.offset, place.strides, index)
+        strides = [0] * len(self.group.extents)
+        for loop, step in address.steps:
+            strides[loop] = step
+        return access(place.buffer, address.start, strides)
+
+    def value(self, node: Node, index: Index) -> int:
+        if (node, index) not in self.values:
+            source = self.access(self.places[node], index)
+            self.values[node, index] = self.add(Term(TermKind.LOAD, node.dtype, accesses=(source,)))
+        term = self.terms[self.values[node, index]]
+        # Each use gets its own constant, so that the code does not change when two constants happen to be equal.
+        return self.add(term) if term.kind is TermKind.CONSTANT else self.values[node, index]
+
+    def compute(self, node: Node, index: Index, operands: Sequence[tuple[Node, Index]]) -> None:
+        args = () if isinstance(node, Gather) else tuple([self.value(*operand) for operand in operands])
+        match node:
+            case Map() if node.op != "copy":
+                value = self.add(Term(TermKind.APPLY, node.dtype, args, node.op))
+            case Constant():
+                value = self.add(Term(TermKind.CONSTANT, node.dtype, bits=node.bits))
+            case Empty():
+                value = self.add(Term(TermKind.CONSTANT, node.dtype, bits=bytes(node.dtype.itemsize)))
+            case Iota():
+                value = self.position(INDEX, (1,), index)
+            case Reduce():
+                value = self.fold(node, args[0], operands[0][1])
+            case Scan():
+                value = self.add(Term(TermKind.SCAN, node.dtype, args, node.op, (*loops_of((index[node.axis],)),)))
+            case Gather():
+                value = self.gather(node, operands)
+            case Matmul():
+                value = self.product(node, index, args[0], operands[0][1][-1].loop)
+            case _:
+                (value,) = args
+        if (node, index) in self.group.staged:
+            value = self.load_scratch(self.stage(value, tuple(loops_of(index))))
+        self.values[node, index] = value
+
+    def position(self, dtype: DType, strides: tuple[int, ...], index: Index) -> int:
+        return self.add(Term(TermKind.INDEX, dtype, accesses=(self.access(Place(NOWHERE, 0, strides), index),)))
+
+    def fold(self, node: Reduce, value: int, index: Index) -> int:
+        folded = tuple(index[axis] for axis in node.axes)
+        loops = tuple(sorted(loops_of(folded)))
+        if not is_arg(node.op):
+            return self.add(Term(TermKind.FOLD, node.dtype, (value,), node.op, loops))
+        (operand,) = node.operands
+        lengths = tuple(operand.shape[axis] for axis in node.axes)
+        position = self.position(node.dtype, dense_strides(lengths, range(len(lengths))), folded)
+        return self.add(Term(TermKind.FOLD, node.dtype, (value, position), node.op, loops))
+
+    def gather(self, node: Gather, indices: Sequence[tuple[Node, Index]]) -> int:
+        """Axes that are only sliced stay strides, so that picking rows of a table loads whole vectors."""
+        table = whole_place(node.operands[0], self.places)
+        sliced = [along(None)] * len(indices)
+        offset: tuple[int, ...] = ()
+        for axis, (operand, index) in enumerate(indices):
+            if isinstance(operand, View) and isinstance(operand.operands[0], Iota):
+                index = through(operand.region, index)
+                operand = operand.operands[0]
+            if isinstance(operand, Iota):
+                (sliced[axis],) = index
+                continue
+            step = self.value(operand, index)
+            if table.strides[axis] != 1:
+                stride = self.add(Term(TermKind.CONSTANT, INDEX, bits=np.int64(table.strides[axis]).tobytes()))
+                step = self.add(Term(TermKind.APPLY, INDEX, (step, stride), "multiply"))
+            offset = (self.add(Term(TermKind.APPLY, INDEX, (*offset, step), "add")) if offset else step,)
+        kind = TermKind.GATHER if offset else TermKind.LOAD
+        return self.add(Term(kind, node.dtype, offset, accesses=(self.access(table, tuple(sliced)),)))
+
+    def product(self, node: Matmul, index: Index, left: int, depth: int | None) -> int:
+        rows, columns = index[-2].loop, index[-1].loop
+        assert rows is not None and columns is not None and depth is not None  # thin products became reductions
+        right = node.operands[1]
+        right_index = (*broadcast_from(right.shape[:-2], index[:-2]), along(depth), along(columns))
+        if self.terms[left].kind is not TermKind.LOAD:
+            left = self.load_scratch(self.stage(left, (rows, depth)))
+        source = self.terms[left]
+        accesses = (
+            *source.accesses,
+            self.access(whole_place(right, self.places), right_index),
+            self.scratch((rows, columns)),
+        )
+        return self.load_scratch(
+            self.add(Term(TermKind.PRODUCT, node.dtype, source.args, "", (rows, columns, depth), accesses))
+        )
+
+    def scratch(self, loops: tuple[int, ...]) -> Access:
+        """A dense array in scratch. Its size and address are settled once tiles are."""
+        strides = dense_strides(tuple(self.group.extents[loop] for loop in loops), range(len(loops)))
+        return self.access(Place(SCRATCH, len(self.terms), strides), tuple(map(along, loops)))
+
+    def stage(self, value: int, loops: tuple[int, ...]) -> int:
+        return self.add(Term(TermKind.STAGE, self.terms[value].dtype, (value,), "", loops, (self.scratch(loops),)))
+
+    def load_scratch(self, filler: int) -> int:
+        term = self.terms[filler]
+        return self.add(Term(TermKind.LOAD, term.dtype, (filler,), accesses=term.accesses[-1:]))

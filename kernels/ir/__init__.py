@@ -1,0 +1,1 @@
+"""The compiler's data: the op table, the graph, loop nests and statements."""

@@ -1,0 +1,161 @@
+"""A kernel as terms over loops: what it computes, with no word yet on threads or lanes.
+
+Views are gone by now: they have become strides. A term depends on a set of loops, and is computed just
+inside the innermost of them, so hoisting needs no pass. Loops are numbered from the outermost to the innermost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
+from math import prod
+from typing import NamedTuple, TypeAlias
+
+from .graph import DType
+from .ops import OPS
+
+Loops: TypeAlias = frozenset[int]
+
+SCRATCH = -1  # the buffer that is private to a task
+NOWHERE = -2  # the buffer of an INDEX term, whose address is its value
+
+
+class Access(NamedTuple):
+    """The element at `offset + strides · position + tile_strides · tile number` of a buffer."""
+
+    buffer: int
+    offset: int
+    strides: tuple[int, ...]
+    tile_strides: tuple[int, ...]
+
+
+class TermKind(Enum):
+    CONSTANT = "constant"
+    INDEX = "index"
+    LOAD = "load"  # its argument, if any, is the STAGE or PRODUCT that fills the scratch it reads
+    GATHER = "gather"  # a load, moved along by its argument
+    APPLY = "apply"
+    FOLD = "fold"  # argmax and argmin take a value and its position
+    SCAN = "scan"  # one that is per tile takes the total so far as a second argument
+    STAGE = "stage"  # stores one tile of its argument in scratch
+    PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
+    STORE = "store"
+
+
+class Term(NamedTuple):
+    kind: TermKind
+    dtype: DType
+    args: tuple[int, ...] = ()  # positions of earlier terms
+    op: str = ""
+    loops: tuple[int, ...] = ()  # the loops that it runs through itself
+    accesses: tuple[Access, ...] = ()
+    bits: bytes = b""
+    per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
+
+
+class Nest(NamedTuple):
+    terms: tuple[Term, ...]
+    extents: tuple[int, ...]
+    tiles: tuple[int, ...]  # for each loop, the length of a task's share where the terms rely on it, else 0
+    unrolled: Loops  # short loops that the terms rely on being written out
+
+    @property
+    def stores(self) -> list[int]:
+        return [position for position, term in enumerate(self.terms) if term.kind is TermKind.STORE]
+
+    def size(self, loops: Iterable[int]) -> int:
+        return prod(self.extents[loop] for loop in loops)
+
+
+def access(buffer: int, offset: int, strides: Sequence[int]) -> Access:
+    return Access(buffer, offset, tuple(strides), (0,) * len(strides))
+
+
+def free_loops(terms: Sequence[Term]) -> list[Loops]:
+    """For each term, the loops that its value varies with."""
+    free: list[Loops] = []
+    for term in terms:
+        loops = frozenset(loop for place in term.accesses for loop, stride in enumerate(place.strides) if stride)
+        for arg in term.args:
+            loops |= free[arg]
+        free.append(loops.union(term.loops) if term.kind is TermKind.SCAN else loops.difference(term.loops))
+    return free
+
+
+def needed(terms: Sequence[Term], roots: Iterable[int], known: Callable[[int], bool] = lambda _: False) -> list[int]:
+    """The terms that `roots` need, in order, down to those that are `known` already."""
+    found: set[int] = set()
+    pending = list(roots)
+    while pending:
+        position = pending.pop()
+        if position not in found and not known(position):
+            found.add(position)
+            pending += terms[position].args
+    return sorted(found)
+
+
+def only(nest: Nest, stores: Iterable[int]) -> Nest:
+    """The nest with just these stores, and just the terms and loops that they need."""
+    terms: list[Term] = []
+    moved: dict[int, int] = {}
+    for position in needed(nest.terms, stores):
+        term = nest.terms[position]
+        moved[position] = len(terms)
+        terms.append(term._replace(args=tuple(moved[arg] for arg in term.args)))
+    used = frozenset[int]().union(*free_loops(terms), *(term.loops for term in terms))
+    return with_loops(nest._replace(terms=tuple(terms)), sorted(used))
+
+
+def with_loops(nest: Nest, order: Sequence[int]) -> Nest:
+    """The nest whose loop `k` is the old loop `order[k]`. Loops left out vanish; numbers past the end are new."""
+    if list(order) == list(range(len(nest.extents))):
+        return nest
+    renumbered = {old: new for new, old in enumerate(order)}
+
+    def pick(values: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple([values[old] if old < len(values) else 0 for old in order])
+
+    def move(term: Term) -> Term:
+        if not (term.loops or term.accesses):
+            return term
+        loops = tuple(renumbered[loop] for loop in term.loops if loop in renumbered)
+        accesses = tuple(Access(a.buffer, a.offset, pick(a.strides), pick(a.tile_strides)) for a in term.accesses)
+        return term._replace(loops=loops, accesses=accesses)
+
+    unrolled = frozenset(renumbered[loop] for loop in nest.unrolled if loop in renumbered)
+    return Nest(tuple(map(move, nest.terms)), pick(nest.extents), pick(nest.tiles), unrolled)
+
+
+def replaced(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]:
+    return (*values[:position], value, *values[position + 1 :])
+
+
+def is_arg(op: str) -> bool:
+    return op in ("argmax", "argmin")
+
+
+def value_fold(op: str) -> str:
+    """The row that finds the value whose position an argmax or argmin gives; any other fold is its own."""
+    return {"argmax": "maximum", "argmin": "minimum"}.get(op, op)
+
+
+def op_cost(op: str, dtype: DType) -> int:
+    """Roughly, the vector instructions for one application or one step of a fold."""
+    return (4 if is_arg(op) else OPS[op].cost) * (4 if dtype.kind == "c" else 1)
+
+
+def keeps_order(term: Term, extent: int) -> bool:
+    """Whether a fold or scan must take its terms one by one, as the contract says of products and short sums."""
+    return term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
+
+
+def widest_item(nest: Nest) -> int:
+    """The bytes of a lane: the widest real number in the kernel. Float16 is computed in float32."""
+    dtypes = {term.dtype for term in nest.terms}
+    return max(max(d.itemsize // (2 if d.kind == "c" else 1), 4 if d.kind == "f" else 1) for d in dtypes)
+
+
+def flops(nest: Nest) -> int:
+    per_element = {TermKind.APPLY: 1, TermKind.FOLD: 1, TermKind.SCAN: 1, TermKind.PRODUCT: 2}
+    pairs = zip(nest.terms, free_loops(nest.terms), strict=True)
+    return sum(per_element.get(term.kind, 0) * nest.size(free.union(term.loops)) for term, free in pairs)

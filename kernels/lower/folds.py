@@ -1,0 +1,170 @@
+"""Lowers folds and scans: their accumulators, their steps, and the merging of lanes and copies at the end."""
+
+from __future__ import annotations
+
+from functools import reduce
+from itertools import accumulate
+from typing import TypeAlias
+
+from ..ir.graph import BOOL, DType
+from ..ir.nest import TermKind, is_arg, value_fold
+from ..ir.ops import identity
+from ..ir.statements import Apply, Assign
+from .builder import At, Builder
+
+SEGMENT = 16  # the terms that one accumulator adds up before they join a compensated total
+
+State: TypeAlias = tuple[str, ...]  # the value so far and, for argmax and argmin, its position
+
+
+class Folder:
+    """One copy of a FOLD or SCAN term."""
+
+    def __init__(self, builder: Builder, position: int, at: At) -> None:
+        self.builder, self.position, self.at = builder, position, at
+        self.term = term = builder.nest.terms[position]
+        (self.loop,) = term.loops
+        self.inputs = term.args if term.kind is TermKind.FOLD else term.args[:1]
+        self.dtypes: tuple[DType, ...] = tuple(builder.nest.terms[arg].dtype for arg in self.inputs)
+        dtype = self.dtypes[0]
+        # NumPy's sums start from +0.0, while its running sums keep a leading -0.0.
+        is_whole_sum = (term.kind, term.op) == (TermKind.FOLD, "add") and not term.per_tile
+        start = 0 if is_whole_sum else identity(value_fold(term.op), dtype)
+        self.start = (builder.literal("start", start, dtype), *(builder.literal("zero", 0, d) for d in self.dtypes[1:]))
+        self.accumulators: list[State] = []
+        self.total: tuple[str, str] | None = None  # with what rounding has lost from it
+
+    def written_out(self) -> None:
+        """Does it all, for a loop that has no pass."""
+        state = self.first_state()
+        for k in range(self.builder.copies[self.loop]):
+            at = self.at | {self.loop: k}
+            state = self.combine(state, self.next_values(at), in_order=True)
+            self.builder.define(self.position, at, state[-1])
+
+    def begin(self, copies: int, compensated: bool) -> None:
+        count = copies if self.term.kind is TermKind.FOLD else 1
+        self.accumulators = [self.variables(self.first_state(), "acc") for _ in range(count)]
+        if compensated:
+            self.total = self.variables(self.start, "total")[0], self.variables(self.start, "lost")[0]
+
+    def step(self) -> None:
+        builder = self.builder
+        if self.term.kind is TermKind.SCAN and builder.lane == self.loop and builder.pack > 1:
+            for first in range(0, builder.copies[self.loop], builder.pack):
+                self.scan_pack([self.at | {self.loop: first + k} for k in range(builder.pack)])
+            return
+        for copy in builder.instances([self.loop]):
+            at = self.at | copy
+            values = self.next_values(at)
+            if self.term.kind is TermKind.SCAN:
+                self.scan_step(values, at)
+                continue
+            if builder.lane == self.loop and not builder.is_full:
+                active = builder.primitive("first_lanes", BOOL, builder.count(at))
+                values = (self.select(active, values[0], self.start[0], self.dtypes[0]), *values[1:])
+            accumulator = self.accumulators[copy.get(self.loop, 0)]
+            self.assign(accumulator, self.combine(accumulator, values, in_order=True))
+
+    def scan_step(self, values: State, at: At) -> None:
+        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
+        in_lanes = builder.lane == self.loop
+        values = self.scan_lanes(values) if in_lanes else values
+        result = self.combine(carry, values)
+        builder.define(self.position, at, result[0])
+        # Adding the last lane again keeps the shuffle out of the chain from one trip to the next.
+        self.assign(
+            carry, self.combine(carry, (builder.primitive("last_lane", dtype, values[0]),)) if in_lanes else result
+        )
+
+    def scan_pack(self, members: list[At]) -> None:
+        """Each lane scans its own neighbouring values, so that only their totals cross the lanes."""
+        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
+        running = list(accumulate(map(self.next_values, members), self.combine))
+        (totals,) = self.scan_lanes(running[-1])
+        before = self.combine(carry, (builder.primitive("shift_lanes", dtype, totals, self.start[0], "1"),))
+        for at, values in zip(members, running, strict=True):
+            builder.define(self.position, at, self.combine(before, values)[0])
+        self.assign(carry, self.combine(carry, (builder.primitive("last_lane", dtype, totals),)))
+
+    def scan_lanes(self, values: State) -> State:
+        for distance in self.distances():
+            earlier = self.builder.primitive("shift_lanes", self.dtypes[0], values[0], self.start[0], str(distance))
+            values = self.combine((earlier,), values)
+        return values
+
+    def end_segment(self) -> None:
+        """Kahan's summation over the segments' sums, so that the error does not grow with the length."""
+        if self.total is None:
+            return
+        builder, dtype, (total, lost) = self.builder, self.dtypes[0], self.total
+        addend = builder.apply("add", dtype, self.merged()[0], lost)
+        new_total = builder.apply("add", dtype, total, addend)
+        error = builder.apply("subtract", dtype, addend, builder.apply("subtract", dtype, new_total, total))
+        is_finite = builder.apply("isfinite", dtype, error, result=BOOL)
+        self.assign((total, lost), (new_total, self.select(is_finite, error, self.start[0], dtype)))
+        for accumulator in self.accumulators:
+            self.assign(accumulator, self.start)
+
+    def finish(self, in_lanes: bool) -> None:
+        if self.term.kind is TermKind.SCAN:
+            return
+        state = self.merged()
+        for part in reversed(self.total or ()):
+            state = self.combine(state, (part,))
+        for distance in self.distances() if in_lanes else ():
+            pairs = zip(state, self.dtypes, strict=True)
+            state = self.combine(
+                state, tuple(self.builder.primitive("swap_lanes", d, v, str(distance)) for v, d in pairs)
+            )
+        self.builder.define(self.position, self.at, state[-1])
+
+    def first_state(self) -> State:
+        is_resumed = self.term.kind is TermKind.SCAN and self.term.per_tile
+        return (self.builder.value(self.term.args[1], self.at),) if is_resumed else self.start
+
+    def next_values(self, at: At) -> State:
+        return tuple(self.builder.value(arg, at) for arg in self.inputs)
+
+    def merged(self) -> State:
+        states = self.accumulators
+        while len(states) > 1:
+            states = [reduce(self.combine, states[k : k + 2]) for k in range(0, len(states), 2)]
+        return states[0]
+
+    def combine(self, old: State, new: State, in_order: bool = False) -> State:
+        if not is_arg(self.term.op):
+            # An extreme checks its first operand for NaN, which is best kept out of the chain from trip to trip.
+            is_extreme = self.term.op in ("maximum", "minimum") and self.dtypes[0].kind == "f"
+            return (self.builder.apply(self.term.op, self.dtypes[0], *(new + old if is_extreme else old + new)),)
+        wins = self.beats(new[0], old[0])
+        if not (in_order and self.builder.nest.terms[self.inputs[1]].kind is TermKind.INDEX):
+            # Of two values that tie, the one at the lower position wins.
+            is_earlier = self.builder.apply("less", self.dtypes[1], new[1], old[1], result=BOOL)
+            holds = self.builder.apply("logical_not", BOOL, self.beats(old[0], new[0]))
+            wins = self.builder.apply(
+                "logical_or", BOOL, wins, self.builder.apply("logical_and", BOOL, holds, is_earlier)
+            )
+        return tuple(self.select(wins, *each) for each in zip(new, old, self.dtypes, strict=True))
+
+    def beats(self, challenger: str, holder: str) -> str:
+        """A NaN beats every number."""
+        builder, dtype = self.builder, self.dtypes[0]
+        pair = (challenger, holder) if self.term.op == "argmax" else (holder, challenger)
+        if dtype.kind not in "fc":
+            return builder.apply("greater", dtype, *pair, result=BOOL)
+        holds = builder.apply("less_equal", dtype, *pair, result=BOOL)
+        is_settled = builder.apply("isnan", dtype, holder, result=BOOL)
+        return builder.apply("logical_not", BOOL, builder.apply("logical_or", BOOL, holds, is_settled))
+
+    def select(self, mask: str, chosen: str, other: str, dtype: DType) -> str:
+        return self.builder.let(dtype, Apply("where", (BOOL, dtype, dtype), dtype, (mask, chosen, other)))
+
+    def variables(self, values: State, stem: str) -> State:
+        return tuple(self.builder.let(d, v, stem, mutable=True) for v, d in zip(values, self.dtypes, strict=True))
+
+    def assign(self, variables: State, values: State) -> None:
+        self.builder.block += [Assign(*pair) for pair in zip(variables, values, strict=True)]
+
+    def distances(self) -> list[int]:
+        return [1 << k for k in range(self.builder.lanes.bit_length() - 1)]

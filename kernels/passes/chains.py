@@ -1,0 +1,165 @@
+"""Gives each chain of matrix products its cheapest order, with a check that the new order stayed in range."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ir.graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, walk
+from ..ir.regions import flipped
+
+
+class Factor(NamedTuple):
+    node: Node
+    is_transposed: bool
+
+
+class Chain(NamedTuple):
+    factors: list[Factor]
+    scalings: list[tuple[str, tuple[Node, ...]]]  # an op, and its operands after the matrix
+    links: list[Node]  # the nodes that it is written with
+
+
+def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
+    """If a chain of floats changes, the graph gains a last result: whether its results and writes may be trusted.
+
+    When that is false the writes leave memory as it was, and the written order has to run.
+    """
+    order = walk(graph.roots)
+    users = Counter([*graph.roots, *(operand for node in order for operand in node.operands)])
+    chains: dict[Node, Chain] = {}
+    inside: set[Node] = set()
+    for node in reversed(order):
+        if isinstance(node, Matmul) and node not in inside and node.dtype != np.float16:
+            chains[node] = _chain_at(node, users)
+            inside.update(chains[node].links)
+    if all(len(chain.factors) < 3 for chain in chains.values()):
+        return graph, []
+    new: dict[Node, Node] = {}
+    checks: list[Node] = []
+    notes: list[str] = []
+    for node in order:
+        new[node] = node.with_operands(tuple(new[operand] for operand in node.operands))
+        if node in chains and len(chains[node].factors) > 2:
+            new[node] = _reordered(chains[node], new, checks, notes) or new[node]
+    graph = graph.with_roots([new[root] for root in graph.roots])
+    if not checks:
+        return graph, notes
+    is_sound = reduce(lambda a, b: Map("logical_and", BOOL, a, b), checks)
+    writes = tuple(w._replace(node=Map("where", w.node.dtype, is_sound, w.node, w.target)) for w in graph.writes)
+    return Graph(graph.slots, (*graph.results, Result(is_sound, ())), writes), notes
+
+
+def _chain_at(top: Matmul, users: Mapping[Node, int]) -> Chain:
+    chain = Chain([], [], [])
+    pending = [Factor(top, False)]
+    while pending:
+        factor = pending.pop()
+        node, is_transposed = factor
+        wrappers, scalings = [], []
+        while users[node] == 1 and not isinstance(node, Matmul):
+            wrappers.append(node)
+            if isinstance(node, View) and len(node.operands[0].shape) > 1 and flipped(node.operands[0]) is node:
+                node, is_transposed = node.operands[0], not is_transposed
+            elif isinstance(node, Map) and (operands := _as_scaling(node)):
+                scalings.append((node.op, operands[1:]))
+                node = operands[0]
+            else:
+                break
+        if isinstance(node, Matmul) and (node is top or users[node] == 1):
+            chain.links.extend([*wrappers, node])
+            chain.scalings.extend(scalings)
+            pending += [Factor(x, is_transposed) for x in node.operands[:: 1 if is_transposed else -1]]
+        else:
+            chain.factors.append(factor)
+    return chain
+
+
+def _as_scaling(node: Map) -> tuple[Node, ...] | None:
+    """The matrix and then the scalar, if the node only scales a matrix."""
+    operands = node.operands[::-1] if node.op == "multiply" and not node.operands[0].shape else node.operands
+    return (
+        operands if node.op in ("multiply", "divide", "negative") and not any(x.shape for x in operands[1:]) else None
+    )
+
+
+def _reordered(chain: Chain, new: Mapping[Node, Node], checks: list[Node], notes: list[str]) -> Node | None:
+    factors = [flipped(new[node]) if is_transposed else new[node] for node, is_transposed in chain.factors]
+    written = sum(link.size * link.operands[0].shape[-1] for link in chain.links if isinstance(link, Matmul))
+    cost, cuts = cheapest_order([factor.shape for factor in factors])
+    if cost >= written or any(not factor.size for factor in factors):
+        return None
+    notes.append(f"a chain of {len(factors)} matrices was reordered, from {written:,} multiplications to {cost:,.0f}")
+    spans, pending = [], [(0, len(factors) - 1)]
+    while pending:
+        first, last = pending.pop()
+        if first < last:
+            spans.append((first, cut := int(cuts[first, last]), last))
+            pending += [(first, cut), (cut + 1, last)]
+    made: dict[tuple[int, int], Node] = {(k, k): factor for k, factor in enumerate(factors)}
+    for first, cut, last in reversed(spans):
+        result = made[first, last] = Matmul(made[first, cut], made[cut + 1, last])
+        if result.dtype.kind in "fc":
+            checks += _range_checks(result, is_last=last - first == len(factors) - 1 and not chain.scalings)
+    scaled: Node = result
+    for op, scalars in chain.scalings:
+        scaled = Map(op, result.dtype, scaled, *(new[scalar] for scalar in scalars))
+        if result.dtype.kind in "fc":
+            checks += [check for scalar in scalars for check in _is_moderate(new[scalar], len(chain.scalings))]
+    return scaled
+
+
+def cheapest_order(shapes: Sequence[Shape]) -> tuple[float, np.ndarray[tuple[int, int], np.dtype[np.intp]]]:
+    """The fewest multiplications, and for each run of factors the last one that goes in its left half."""
+    count = len(shapes)
+    sides = np.array([shapes[0][-2], *(shape[-1] for shape in shapes)], float)
+    rank = max(map(len, shapes))
+    batches = stacks = np.array([((1,) * rank + shape)[-rank:-2] for shape in shapes], float).reshape(count, rank - 2)
+    cost, cuts = np.zeros((count, count)), np.zeros((count, count), np.intp)
+    for length in range(1, count):
+        first = np.arange(count - length)[:, None]
+        cut, last = first + np.arange(length), first + length
+        stacks = np.maximum(stacks[:-1], batches[length:])
+        joining = stacks.prod(axis=1, keepdims=True) * sides[first] * sides[cut + 1] * sides[last + 1]
+        choices = cost[first, cut] + cost[cut + 1, last] + joining
+        cost[first, last] = choices.min(axis=1, keepdims=True)
+        cuts[first, last] = first + choices.argmin(axis=1, keepdims=True)
+    return float(cost[0, -1]), cuts
+
+
+def _range_checks(product: Matmul, is_last: bool) -> list[Node]:
+    """No sum can overflow; and, in a product that is used again, no term that matters can underflow."""
+    info, (left, right) = np.finfo(product.dtype), product.operands
+    largest = Map("multiply", info.dtype, _extreme("maximum", left), _extreme("maximum", right))
+    checks = [_is_less(largest, info.max / (4 * left.shape[-1]))]
+    if not is_last:
+        smallest = Map("multiply", info.dtype, *(_extreme("minimum", x, skip_zeros=True) for x in (left, right)))
+        terms_are_normal = _is_less(info.tiny, smallest)
+        sums_are_large = _is_less(info.tiny * left.shape[-1], _extreme("minimum", product))
+        checks.append(Map("logical_or", BOOL, terms_are_normal, sums_are_large))
+    return checks
+
+
+def _is_moderate(scalar: Node, count: int) -> list[Node]:
+    """Scalings now come last, one after another. Together they must not move a value out of range and back."""
+    size = Map("absolute", np.finfo(scalar.dtype).dtype, scalar)
+    limit = 2.0 ** (np.finfo(scalar.dtype).maxexp // 8 / count) if count > 1 else inf
+    return [_is_less(1 / limit, size), _is_less(size, limit)]
+
+
+def _extreme(op: str, matrix: Node, skip_zeros: bool = False) -> Node:
+    real = np.finfo(matrix.dtype).dtype
+    size: Node = Map("absolute", real, matrix)
+    if skip_zeros:
+        size = Map("where", real, Map("equal", BOOL, size, Constant(0, real)), Constant(inf, real), size)
+    return Reduce(op, size, tuple(range(len(size.shape))))
+
+
+def _is_less(small: Node | float, large: Node | float) -> Node:
+    (dtype,) = {x.dtype for x in (small, large) if isinstance(x, Node)}
+    return Map("less", BOOL, *(x if isinstance(x, Node) else Constant(x, dtype) for x in (small, large)))

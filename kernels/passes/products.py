@@ -1,0 +1,181 @@
+"""Chooses how each matrix product runs: as a reduction, or on register tiles, packed or in place."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from ..ir.graph import (
+    Constant,
+    Empty,
+    Graph,
+    Input,
+    Map,
+    Matmul,
+    Node,
+    Panels,
+    Reduce,
+    Region,
+    Update,
+    View,
+    cast,
+    rewrite,
+    walk,
+)
+from ..ir.regions import (
+    arrangement,
+    beneath,
+    box,
+    broadcast,
+    dense_strides,
+    flipped,
+    strides_through,
+    transpose,
+    view,
+    whole,
+)
+from ..ir.target import Target
+from .reshapes import reshape
+
+THIN = 4  # an axis this short would leave most of a register tile idle
+PACKED_ROWS = 32  # with fewer rows on the left, packing the right costs more than it saves
+DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
+CACHED_BYTES = 1 << 20  # a matrix this small is packed a panel at a time, by each task for itself
+DEPTH_SHARE = 512
+STRIP = 128
+FLOAT32 = np.dtype(np.float32)
+
+
+def lower_products(graph: Graph, target: Target) -> Graph:
+    def rule(node: Node) -> Node:
+        if not isinstance(node, Matmul):
+            return node
+        left, right = node.operands
+        is_gram = len(left.shape) == 2 and right is transpose(left, (1, 0))
+        if is_gram and left.shape[0] >= 2 * STRIP and left.shape[1] >= DEPTH_SHARE // 2 and not target.is_gpu:
+            return _symmetric(left, right, target)
+        return _product(left, right, target)
+
+    has_products = any(isinstance(node, Matmul) for node in walk(graph.roots))
+    return graph.with_roots(rewrite(graph.roots, rule)) if has_products else graph
+
+
+def _product(left: Node, right: Node, target: Target) -> Node:
+    plain = Matmul(left, right)
+    dtype, (*batch, rows, columns), depth = plain.dtype, plain.shape, left.shape[-1]
+    if not depth:
+        return broadcast(Constant(0, dtype), plain.shape)
+    if dtype == np.float16:
+        return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
+    # A stack of short matrices is one tall matrix.
+    if batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN:
+        tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
+        row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
+        return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
+    row_stride = _row_stride(right)
+    is_thin = depth <= THIN or rows <= (1 if row_stride else THIN) or columns <= (1 if depth > 4 * THIN else THIN)
+    if dtype.kind not in "fc" or is_thin:
+        return _as_reduction(left, right)
+    is_flat = rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
+    if is_flat and right.nbytes > CACHED_BYTES and not row_stride and _row_stride(flipped(right)):
+        return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
+    if dtype.kind == "c":
+        return _in_real_parts(left, right, target)
+    if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 256 * 256:
+        return _shared_by_depth(left, right, target)
+    rows_for_each = prod(plain.shape[:-1]) // prod(right.shape[:-2])
+    return plain if target.is_gpu or _is_used_in_place(right, rows_for_each) else _packed(left, right, target)
+
+
+def _is_used_in_place(right: Node, rows: int) -> bool:
+    """A kernel that packs the whole operand pays only if that is large, and many rows meet each of its panels."""
+    depth, columns = right.shape[-2:]
+    size = depth * columns * right.dtype.itemsize
+    if not (row_stride := _row_stride(right)):
+        return bool(_row_stride(flipped(right))) and size <= CACHED_BYTES // 4
+    few_rows = rows < PACKED_ROWS * (4 if depth <= 128 else 1)
+    return few_rows or size <= CACHED_BYTES or row_stride * right.dtype.itemsize <= DENSE_ROW_BYTES
+
+
+def _packed(left: Node, right: Node, target: Target) -> Matmul:
+    return Matmul(left, Panels(right, target.panel_width(left.dtype)))
+
+
+def _row_stride(matrix: Node) -> int | None:
+    """If the matrix is in memory with dense rows, how far apart they are."""
+    source = beneath(matrix)
+    if not isinstance(source, Input):
+        return None
+    strides = strides_through(matrix.region, source.strides) if isinstance(matrix, View) else source.strides
+    return abs(strides[-2]) if strides[-1] == 1 else None
+
+
+def _as_reduction(left: Node, right: Node) -> Node:
+    """With axes (..., rows, depth, columns)."""
+    terms = (_with_new_axis(left, len(left.shape)), _with_new_axis(right, len(right.shape) - 2))
+    products = Map("multiply", left.dtype, *terms)
+    fold = Reduce("add", products, (len(products.shape) - 2,))
+    if left.shape[-1] > 1:
+        return fold
+    only = view(products, arrangement(fold.shape, [*range(len(fold.shape) - 1), None, len(fold.shape) - 1]))
+    return Map("add", left.dtype, Constant(0, left.dtype), only)
+
+
+def _with_new_axis(node: Node, at: int) -> Node:
+    shape = (*node.shape[:at], 1, *node.shape[at:])
+    return view(node, arrangement(shape, [axis + (axis >= at) for axis in range(len(node.shape))]))
+
+
+def _in_real_parts(left: Node, right: Node, target: Target) -> Node:
+    real = np.finfo(left.dtype).dtype
+    (a, b), (c, d) = ([Map(part, real, x) for part in ("real", "imag")] for x in (left, right))
+    parts = [
+        Map("subtract", real, _product(a, c, target), _product(b, d, target)),
+        Map("add", real, _product(a, d, target), _product(b, c, target)),
+    ]
+    return Map("complex", left.dtype, *parts)
+
+
+def _symmetric(left: Node, right: Node, target: Target) -> Node:
+    """`x @ x.T` in strips of columns, each down to the diagonal and then mirrored: about half the work."""
+    side = left.shape[0]
+    width = max(side // (8 * STRIP), 1) * STRIP
+    result: Node = Empty(left.dtype, (side, side))
+    for start in range(0, side, width):
+        columns = range(start, min(start + width, side))
+        strip = _product(_sliced(left, 0, range(columns.stop)), _sliced(right, 1, columns), target)
+        result = Update(result, box([range(columns.stop), columns]), strip)
+        if start:
+            result = Update(result, box([columns, range(start)]), transpose(_sliced(strip, 0, range(start)), (1, 0)))
+    return result
+
+
+def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
+    """A small product of long rows has too few tiles to share out, so it becomes a sum of shallower products."""
+    depth, dtype = left.shape[-1], left.dtype
+    share = max(DEPTH_SHARE, depth // 256)
+    count = depth // share
+    stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
+    if not (target.is_gpu or _is_used_in_place(stacks.operands[1], 0)):
+        stacks = _packed(stacks.operands[0], stacks.operands[1], target)
+    total = Reduce("add", stacks, (len(stacks.shape) - 3,))
+    if count * share == depth:
+        return total
+    rest = range(count * share, depth)
+    return Map("add", dtype, total, _product(_sliced(left, -1, rest), _sliced(right, -2, rest), target))
+
+
+def _stacked(matrix: Node, axis: int, count: int, share: int) -> Node:
+    """The start of `axis`, cut into a stack of `count` matrices."""
+    part = _with_new_axis(_sliced(matrix, axis, range(share)), len(matrix.shape) - 2)
+    shape = (*part.shape[:-3], count, *part.shape[-2:])
+    steps = [list(row) for row in arrangement(shape, [*range(len(shape) - 3), len(shape) - 2, len(shape) - 1]).steps]
+    steps[axis][-3] = share
+    return view(matrix, Region(shape, (0,) * len(steps), tuple(map(tuple, steps))))
+
+
+def _sliced(node: Node, axis: int, part: range) -> Node:
+    ranges = [range(length) for length in node.shape]
+    ranges[axis] = part
+    return view(node, box(ranges))

@@ -1,0 +1,119 @@
+"""Local rewrites: each gives the same bits for less work, or removes a case that fusion would have to know."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from ..ir.graph import (
+    Constant,
+    Empty,
+    Graph,
+    Input,
+    Map,
+    Node,
+    Reduce,
+    Reshape,
+    Scan,
+    Update,
+    View,
+    Write,
+    cast,
+    rewrite,
+    walk,
+)
+from ..ir.nest import is_arg
+from ..ir.ops import identity
+from ..ir.regions import around, arrangement, beneath, broadcast, order_of, transpose, view, whole
+from ..ir.target import Target
+from .powers import reduce_power
+from .reshapes import reshape
+
+LARGE_FILL = 1 << 15
+
+
+def simplify(graph: Graph, target: Target) -> Graph:
+    return graph.with_roots(rewrite(graph.roots, lambda node: _simplified(node, target)))
+
+
+def _simplified(node: Node, target: Target) -> Node:
+    if 0 in node.shape:
+        return Empty(node.dtype, node.shape)
+    match node:
+        case Map(op="power", operands=(base, Constant() as exponent)):
+            return reduce_power(base, exponent, target.has_fma) or node
+        case Map(op="divide", operands=(x, Constant() as by)) if node.dtype.kind == "f" and by.value in (2, 4, 8):
+            return Map("multiply", node.dtype, x, Constant(1 / by.value, node.dtype))
+        case View():
+            return view(node.operands[0], node.region)
+        case Reshape():
+            return reshape(node.operands[0], node.shape)
+        case Reduce():
+            return _simplified_fold(node)
+        case Scan() if node.shape[node.axis] == 1:
+            return node.operands[0]
+        case Update() if 0 in node.region.shape:
+            return node.operands[0]
+    return node
+
+
+def _simplified_fold(node: Reduce) -> Node:
+    (operand,) = node.operands
+    lengths = [operand.shape[axis] for axis in node.axes if operand.shape[axis] != 1]
+    kept = [axis for axis in range(len(operand.shape)) if axis not in node.axes]
+    if not lengths:
+        if is_arg(node.op):
+            return broadcast(Constant(0, node.dtype), node.shape)
+        axes = [kept.index(axis) if axis in kept else None for axis in range(len(operand.shape))]
+        start = Constant(0 if node.op == "add" else identity(node.op, node.dtype), node.dtype)
+        return Map(node.op, node.dtype, start, view(operand, arrangement(node.shape, axes)))
+    if is_arg(node.op) and operand.dtype.itemsize <= 4 and prod(lengths) < 2**31:  # a narrow position doubles the lanes
+        return cast(Reduce(node.op, operand, node.axes, np.dtype(np.int32)), node.dtype)
+    in_order = node.dtype.kind in "fc" and (node.op == "multiply" or (node.op == "add" and prod(lengths) < 8))
+    if in_order and len(lengths) > 1:  # a fold of folds would regroup the terms
+        axes_in_memory = order_of(operand.strides) if isinstance(operand, Input) else range(len(operand.shape))
+        last = transpose(operand, (*kept, *(axis for axis in axes_in_memory if axis in node.axes)))
+        return Reduce(node.op, reshape(last, (*node.shape, prod(lengths))), (len(kept),))
+    return node
+
+
+def settle_writes(graph: Graph) -> Graph:
+    """Makes each written array a chain of updates that starts at its own memory, and each other chain start empty."""
+    writes = [write for write in graph.writes if write.node is not write.target and write.target.size]
+    origins: dict[Node, Input] = {}
+    for node, target in writes:
+        while isinstance(node, Update) and isinstance(node.operands[0], Update):
+            node = node.operands[0]
+        if isinstance(node, Update) and node.operands[0] is not target:
+            origins.setdefault(node, target)
+    graph = graph._replace(writes=tuple(writes))
+    new: dict[Node, Node] = {}
+    for node in walk(graph.roots):
+        operands = tuple(new[operand] for operand in node.operands)
+        if isinstance(node, Update):
+            base = _overwritten(origins[node], operands[0]) if node in origins else _fill_around(operands[0], node)
+            operands = (base, operands[1])
+        new[node] = node.with_operands(operands)
+    results = [new[node] for node, _ in graph.results]
+    copied = [Map("copy", node.dtype, node) if isinstance(node, Input) else node for node in results]
+    writes = [Write(_overwritten(target, new[node]), target) for node, target in writes]
+    return graph.with_roots([*copied, *(write.node for write in writes)])
+
+
+def _overwritten(target: Input, value: Node) -> Node:
+    origin = value
+    while isinstance(origin, Update):
+        origin = origin.operands[0]
+    return value if origin is target else Update(target, whole(target.shape), value)
+
+
+def _fill_around(base: Node, update: Update) -> Node:
+    """Of a constant array that is mostly overwritten at once, only the rest needs the constant."""
+    fill = beneath(base)
+    if not isinstance(fill, Constant) or base.size < LARGE_FILL or 2 * prod(update.region.shape) < base.size:
+        return base
+    base = Empty(base.dtype, base.shape)
+    for rest in around(update.region, base.shape):
+        base = Update(base, rest, fill)
+    return base

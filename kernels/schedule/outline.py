@@ -1,0 +1,32 @@
+"""A nest with its numbers blurred into size classes. Search and source depend on the outline alone."""
+
+from __future__ import annotations
+
+from math import log2
+
+from ..ir.nest import Access, Nest, Term, TermKind
+from .patterns import SHUFFLED_STRIDES
+
+LONGEST_BAKED = 16
+FAR = 1024  # stands for every stride that gets no special code
+
+
+def outline_of(nest: Nest) -> Nest:
+    return Nest(tuple(map(_blurred, nest.terms)), _classes(nest.extents), _classes(nest.tiles), nest.unrolled)
+
+
+def _classes(lengths: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(n if n <= LONGEST_BAKED else max(1 << round(log2(n)), 24) for n in lengths)
+
+
+def _blurred(term: Term) -> Term:
+    if term.kind is TermKind.CONSTANT:
+        return Term(TermKind.CONSTANT, term.dtype)
+    if not term.accesses:
+        return term
+    return term._replace(accesses=tuple(map(_blurred_access, term.accesses)))
+
+
+def _blurred_access(place: Access) -> Access:
+    strides = tuple([s if s in (0, 1) or s in SHUFFLED_STRIDES else FAR for s in place.strides])
+    return Access(min(place.buffer, 0), 0, strides, tuple([FAR * bool(s) for s in place.tile_strides]))

@@ -1,0 +1,87 @@
+"""A schedule gives each loop of a nest a role. This module says which schedules are legal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Flag
+from typing import NamedTuple
+
+from ..ir.nest import Loops, Nest, TermKind, free_loops, keeps_order
+from .splitting import runs_through
+from .tree import Body, loop_tree, passes, terms_of
+
+OPEN_LOOPS = 5
+
+
+class Role(Flag):
+    SERIAL = 0
+    BLOCK = 1  # shared out among tasks
+    LANE = 2  # shared out among the lanes of a task
+    BOTH = 3
+
+
+class Schedule(NamedTuple):
+    roles: tuple[Role, ...]
+    cycles: float  # the estimated time
+
+
+class Space(NamedTuple):
+    """The schedules of one nest: what legality and cost both need to know of it."""
+
+    nest: Nest
+    tree: Body
+    free: list[Loops]
+    paths: list[tuple[int, ...]]
+    may_block: Loops
+    may_lane: Loops
+    must_block: Loops
+
+
+def space_of(nest: Nest) -> Space:
+    tree = loop_tree(nest, nest.unrolled)
+    paths = [path for path, _ in passes(tree)]
+    no_lanes = set(nest.unrolled)
+    for path, each in passes(tree):
+        here = [nest.terms[k] for k in (*terms_of(each.body), *each.feeds)]
+        if any(term.kind is TermKind.PRODUCT for term in here):
+            no_lanes.update(path)  # a product uses the lanes itself
+        if any(each.loop in term.loops and keeps_order(term, nest.extents[each.loop]) for term in here):
+            no_lanes.add(each.loop)
+    every = frozenset(range(len(nest.extents)))
+    # In a very deep nest only the inner loops and the longest have a choice, which keeps the search small.
+    settled = every.difference(*(path[-OPEN_LOOPS:] for path in paths if not any(path == p[:-1] for p in paths)))
+    settled -= {max(every, key=nest.extents.__getitem__, default=0)}
+    may_block = blockable(nest)
+    must_block = (settled & may_block).union(loop for loop, tile in enumerate(nest.tiles) if tile)
+    return Space(nest, tree, free_loops(nest.terms), paths, may_block, every - no_lanes - settled, must_block)
+
+
+def blockable(nest: Nest) -> Loops:
+    """The loops that tasks can share out with no task needing, or repeating, the work of another."""
+    loops = set(range(len(nest.extents))) - nest.unrolled
+    for term, free in zip(nest.terms, free_loops(nest.terms), strict=True):
+        if term.kind in (TermKind.STORE, TermKind.FOLD, TermKind.SCAN) and not nest.unrolled.issuperset(
+            term.loops or [-1]
+        ):
+            loops &= {loop for loop in free if not runs_through(term, loop)}
+        elif term.kind in (TermKind.STAGE, TermKind.PRODUCT):
+            loops &= free.union(term.loops[: 1 if term.kind is TermKind.STAGE else 2])
+    return frozenset(loops)
+
+
+def is_legal(space: Space, roles: Sequence[Role | None]) -> bool:
+    """Whether the roles given so far break no rule. None is a loop that is still open."""
+    for loop, role in enumerate(roles):
+        if role is None:
+            continue
+        must_block = loop in space.must_block
+        if (Role.BLOCK in role) != must_block and (must_block or loop not in space.may_block):
+            return False
+        if Role.LANE in role and loop not in space.may_lane:
+            return False
+    lanes = loops_with(Role.LANE, roles)
+    return all(len(lanes.intersection(path)) <= 1 for path in space.paths)
+
+
+def loops_with(wanted: Role, roles: Sequence[Role | None]) -> Loops:
+    return frozenset(loop for loop, role in enumerate(roles) if role is not None and wanted in role)

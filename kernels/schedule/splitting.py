@@ -1,0 +1,171 @@
+"""Cuts a long fold or scan into chunks: one kernel makes their partial results, and later ones combine them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..fuse.loop_order import arranged
+from ..ir.graph import DType
+from ..ir.nest import (
+    Access,
+    Loops,
+    Nest,
+    Term,
+    TermKind,
+    free_loops,
+    is_arg,
+    keeps_order,
+    only,
+    replaced,
+    value_fold,
+    with_loops,
+)
+from ..ir.ops import identity
+from ..ir.regions import dense_strides
+
+SHORTEST_SPLIT = 128
+CHUNK_STEP = 32
+MOST_PARTIALS = 1 << 18
+CHUNK_ELEMENTS = 1 << 15  # at most: a chunk stays in the second-level cache
+
+
+def runs_through(term: Term, loop: int) -> bool:
+    """Whether the term needs the whole of `loop` in one task."""
+    return term.kind in (TermKind.FOLD, TermKind.SCAN) and loop in term.loops and not term.per_tile
+
+
+def can_split(nest: Nest, loop: int) -> bool:
+    whole = [term for term in nest.terms if runs_through(term, loop)]
+    in_panels = any(term.kind is TermKind.PRODUCT and loop in term.loops[1:] for term in nest.terms)
+    ordered = any(keeps_order(term, nest.extents[loop]) for term in whole)
+    return bool(whole) and not (ordered or in_panels or loop in nest.unrolled)
+
+
+def loop_to_split(nest: Nest) -> int | None:
+    long = [loop for loop, extent in enumerate(nest.extents) if extent >= SHORTEST_SPLIT and can_split(nest, loop)]
+    return long[0] if long else None
+
+
+def chunk_length(nest: Nest, loop: int) -> int:
+    """It follows from the shape alone, so that the order of a sum never depends on the threads."""
+    terms = list(zip(nest.terms, free_loops(nest.terms), strict=True))
+    elements = max(nest.size(loops | {loop}) for _, loops in terms)
+    wanted = min(max(elements // 16, CHUNK_ELEMENTS // 8), CHUNK_ELEMENTS)
+    length = wanted * nest.extents[loop] // elements
+    # A pairwise expression has far more terms than data, and its partial results must stay small beside the data.
+    data = max(nest.size(loops) for term, loops in terms if term.kind in (TermKind.LOAD, TermKind.STORE))
+    totals = max((nest.size(loops - {loop}) for term, loops in terms if runs_through(term, loop)), default=1)
+    length = max(length, nest.extents[loop] * totals // max(data // CHUNK_STEP, MOST_PARTIALS))
+    return max(length // CHUNK_STEP, 1) * CHUNK_STEP
+
+
+def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) -> list[Nest]:
+    """The partial results of the first folds over `loop`, perhaps their totals, and then the rest of the work."""
+    chunks = len(nest.extents)  # the new loop
+    wide = with_loops(nest, range(chunks + 1))
+    wide = wide._replace(extents=(*nest.extents, -(-nest.extents[loop] // length)))
+    terms, free = wide.terms, free_loops(wide.terms)
+    rounds: list[int] = []  # how many runs through the whole loop, one after another, each term waits for
+    for term in terms:
+        rounds.append(max((rounds[arg] for arg in term.args), default=0) + runs_through(term, loop))
+    inside = [loop in free[k] or loop in term.loops for k, term in enumerate(terms)]
+    first = {k for k, term in enumerate(terms) if runs_through(term, loop) and rounds[k] == 1}
+    # What the first folds lead to is stored where it comes back into the loop, so that it is made only once.
+    totals = {
+        arg
+        for k, term in enumerate(terms)
+        if inside[k]
+        for arg in term.args
+        if rounds[arg] == 1 and loop not in free[arg]
+    }
+    totals = {k for k in totals if terms[k].kind not in (TermKind.STAGE, TermKind.PRODUCT)}
+    has_scan = any(terms[k].kind is TermKind.SCAN for k in first)
+    outer_stores = [k for k in wide.stores if not inside[k]]
+    inner_stores = [k for k in wide.stores if inside[k]]
+    early, rest = ([], inner_stores) if totals or has_scan else (inner_stores, [])
+    if max(rounds) > 1:  # the next cut sorts them out
+        early, rest, outer_stores = [], wide.stores, []
+
+    cutter = _Cutter(wide, loop, new_buffer)
+    moved: list[int] = []
+    reloaded: dict[int, int] = {}
+    for k, term in enumerate(terms):
+        # Only what is inside the loop reads a total from memory: the totals themselves are all made in one kernel.
+        args = (reloaded.get(arg, moved[arg]) if inside[k] else moved[arg] for arg in term.args)
+        term = term._replace(args=tuple(args))
+        moved.append(cutter.cut(term, free[k] - {loop}) if k in first else cutter.add(term))
+        if k in totals:
+            reloaded[k] = cutter.stored(moved[k], free[k])
+    whole = wide._replace(terms=tuple(cutter.terms))
+    chunked = whole._replace(tiles=replaced(whole.tiles, loop, length))
+    parts = [
+        (chunked, cutter.partial_stores + [moved[k] for k in early]),
+        (whole, cutter.total_stores),
+        (chunked if has_scan else whole, [moved[k] for k in rest]),
+        (whole, [moved[k] for k in outer_stores]),
+    ]
+    return [tidied(only(part, stores)) for part, stores in parts if stores]
+
+
+def tidied(nest: Nest) -> Nest:
+    """With its folds gone, a nest is free to take its loops in memory order again."""
+    return nest if any(term.loops for term in nest.terms) else arranged(nest, set())
+
+
+class _Cutter:
+    """Collects the terms of all the parts in one list, from which each part takes what its stores need."""
+
+    def __init__(self, nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> None:
+        self.nest, self.loop, self.new_buffer = nest, loop, new_buffer
+        self.chunks = len(nest.extents) - 1
+        self.terms: list[Term] = []
+        self.partial_stores: list[int] = []
+        self.total_stores: list[int] = []
+
+    def add(self, term: Term) -> int:
+        self.terms.append(term)
+        return len(self.terms) - 1
+
+    def cut(self, term: Term, free: Loops) -> int:
+        """The term that stands for `term` in the rest of the work."""
+        value = Term(TermKind.FOLD, self.terms[term.args[0]].dtype, term.args[:1], value_fold(term.op), term.loops)
+        partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
+        total = self.add(term._replace(args=partials, loops=(self.chunks,)))
+        if term.kind is TermKind.FOLD:
+            return total
+        return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free)), per_tile=True))
+
+    def stored(self, total: int, free: Loops) -> int:
+        place = self.temporary(self.terms[total].dtype, sorted(free))
+        self.total_stores.append(self.store(total, place))
+        return self.add(Term(TermKind.LOAD, self.terms[total].dtype, accesses=(place,)))
+
+    def partial(self, fold: Term, free: Loops) -> int:
+        place = self.temporary(fold.dtype, [self.chunks, *sorted(free)])
+        self.partial_stores.append(self.store(self.add(fold._replace(per_tile=True)), self.by_tile(place)))
+        return self.add(Term(TermKind.LOAD, fold.dtype, accesses=(place,)))
+
+    def totals_so_far(self, scan: int, free: Loops) -> int:
+        """For each chunk, the total of those before it: the scan of the partials, one place along."""
+        term = self.terms[scan]
+        place = self.temporary(term.dtype, [self.chunks, *sorted(free)], spare=self.nest.size(free))
+        start = self.add(Term(TermKind.CONSTANT, term.dtype, bits=np.array(identity(term.op, term.dtype)).tobytes()))
+        self.total_stores.append(self.store(start, place._replace(strides=replaced(place.strides, self.chunks, 0))))
+        self.total_stores.append(self.store(scan, place._replace(offset=place.strides[self.chunks])))
+        return self.add(Term(TermKind.LOAD, term.dtype, accesses=(self.by_tile(place),)))
+
+    def store(self, value: int, place: Access) -> int:
+        return self.add(Term(TermKind.STORE, self.terms[value].dtype, (value,), accesses=(place,)))
+
+    def temporary(self, dtype: DType, loops: list[int], spare: int = 0) -> Access:
+        dense = dense_strides(tuple(self.nest.extents[loop] for loop in loops), range(len(loops)))
+        strides = tuple(dense[loops.index(loop)] if loop in loops else 0 for loop in range(self.chunks + 1))
+        buffer = self.new_buffer((self.nest.size(loops) + spare) * dtype.itemsize)
+        return Access(buffer, 0, strides, (0,) * len(strides))
+
+    def by_tile(self, place: Access) -> Access:
+        """The same array as the chunked kernel sees it, where the chunk is its task's tile."""
+        tile_strides = replaced(place.tile_strides, self.loop, place.strides[self.chunks])
+        return place._replace(strides=replaced(place.strides, self.chunks, 0), tile_strides=tile_strides)
