@@ -6,7 +6,7 @@ object and `is` compares whole graphs. Identity, aliasing and mutation live in t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import prod
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
@@ -288,9 +288,20 @@ def walk(roots: Iterable[T], operands: Callable[[T], Iterable[T]] = attrgetter("
     return order
 
 
-def rewrite(roots: list[Node], rule: Callable[[Node], Node]) -> list[Node]:
-    """Rebuilds the graph from the leaves up. `rule` sees each node once, with its operands already rewritten."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots):
-        new[node] = rule(node.with_operands(tuple(new[operand] for operand in node.operands)))
+def rewrite(roots: list[Node], rule: Callable[[Node], Node], given: Mapping[Node, Node] | None = None) -> list[Node]:
+    """Rebuilds the graph from the leaves up. `rule` sees each node once, with its operands already rewritten.
+
+    The nodes in `given` become what it says, and nothing beneath them is visited.
+    """
+    return rewrite_from(roots, lambda _, node: rule(node), given)
+
+
+def rewrite_from(
+    roots: list[Node], rule: Callable[[Node, Node], Node], given: Mapping[Node, Node] | None = None
+) -> list[Node]:
+    """`rewrite`, for a pass that has analysed the old graph: `rule` is first told which old node it is looking at."""
+    new = dict(given or {})
+    for old in walk(roots, lambda node: () if node in new else node.operands):
+        if old not in new:
+            new[old] = rule(old, old.with_operands(tuple(new[operand] for operand in old.operands)))
     return [new[root] for root in roots]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ir.graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, walk
+from ..ir.graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, rewrite_from, walk
 from ..ir.regions import flipped
 
 
@@ -43,11 +43,13 @@ def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
     new: dict[Node, Node] = {}
     checks: list[Node] = []
     notes: list[str] = []
-    for node in order:
-        new[node] = node.with_operands(tuple(new[operand] for operand in node.operands))
-        if node in chains and len(chains[node].factors) > 2:
-            new[node] = _reordered(chains[node], new, checks, notes) or new[node]
-    graph = graph.with_roots([new[root] for root in graph.roots])
+
+    def rule(old: Node, node: Node) -> Node:
+        if old in chains and len(chains[old].factors) > 2:
+            node = _reordered(chains[old], new, checks, notes) or node
+        return new.setdefault(old, node)
+
+    graph = graph.with_roots(rewrite_from(graph.roots, rule))
     if not checks:
         return graph, notes
     is_sound = reduce(lambda a, b: Map("logical_and", BOOL, a, b), checks)

@@ -12,7 +12,7 @@ from itertools import pairwise, product
 from math import prod
 from typing import TypeAlias
 
-from ..ir.graph import Constant, Empty, Graph, Map, Node, Region, Update, View, walk
+from ..ir.graph import Constant, Empty, Graph, Map, Node, Region, Update, View, rewrite_from, walk
 from ..ir.regions import are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
@@ -39,15 +39,15 @@ def cut_along_seams(graph: Graph) -> Graph:
         if isinstance(node, Update) and node in stored:
             stored.add(node.operands[0])
     cutter = _Cutter()
-    new: dict[Node, Node] = {}
-    for node in order:
-        same = node.with_operands(tuple(new[operand] for operand in node.operands))
-        if isinstance(same, Update) and node not in stored:
-            same = _with_plain_box(same)
-        if (isinstance(node, Update) and node in stored) or not cutter.find_seams(same):
-            same = same.with_operands(tuple(map(cutter.assembled, same.operands)))
-        new[node] = cutter.assembled(same) if node in stored and not isinstance(node, Update) else same
-    return graph.with_roots([new[root] for root in graph.roots])
+
+    def rule(old: Node, node: Node) -> Node:
+        if isinstance(node, Update) and old not in stored:
+            node = _with_plain_box(node)
+        if (isinstance(old, Update) and old in stored) or not cutter.find_seams(node):
+            node = node.with_operands(tuple(map(cutter.assembled, node.operands)))
+        return cutter.assembled(node) if old in stored and not isinstance(old, Update) else node
+
+    return graph.with_roots(rewrite_from(graph.roots, rule))
 
 
 def _only_moves(node: Node) -> bool:

@@ -18,10 +18,9 @@ from ..ir.graph import (
     Scan,
     Update,
     View,
-    Write,
     cast,
     rewrite,
-    walk,
+    rewrite_from,
 )
 from ..ir.nest import is_arg
 from ..ir.ops import identity
@@ -88,17 +87,17 @@ def settle_writes(graph: Graph) -> Graph:
         if isinstance(node, Update) and node.operands[0] is not target:
             origins.setdefault(node, target)
     graph = graph._replace(writes=tuple(writes))
-    new: dict[Node, Node] = {}
-    for node in walk(graph.roots):
-        operands = tuple(new[operand] for operand in node.operands)
-        if isinstance(node, Update):
-            base = _overwritten(origins[node], operands[0]) if node in origins else _fill_around(operands[0], node)
-            operands = (base, operands[1])
-        new[node] = node.with_operands(operands)
-    results = [new[node] for node, _ in graph.results]
-    copied = [Map("copy", node.dtype, node) if isinstance(node, Input) else node for node in results]
-    writes = [Write(_overwritten(target, new[node]), target) for node, target in writes]
-    return graph.with_roots([*copied, *(write.node for write in writes)])
+
+    def rule(old: Node, node: Node) -> Node:
+        if not isinstance(node, Update):
+            return node
+        base, value = node.operands
+        base = _overwritten(origins[old], base) if old in origins else _fill_around(base, node)
+        return node.with_operands((base, value))
+
+    graph = graph.with_roots(rewrite_from(graph.roots, rule))
+    copied = [Map("copy", node.dtype, node) if isinstance(node, Input) else node for node, _ in graph.results]
+    return graph.with_roots([*copied, *(_overwritten(target, node) for node, target in graph.writes)])
 
 
 def _overwritten(target: Input, value: Node) -> Node:

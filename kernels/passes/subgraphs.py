@@ -14,14 +14,12 @@ MANY_CALLS = 3
 
 def call_of(results: Sequence[Result], arguments: Sequence[Node]) -> list[Node]:
     """The results again, as a call of the work that lies between them and `arguments`."""
-    edge = set(arguments)
-    inner = walk([result.node for result in results], lambda node: () if node in edge else node.operands)
+    edge, outer = set(arguments), Graph(0, tuple(results))
+    inner = walk(outer.roots, lambda node: () if node in edge else node.operands)
     operands = [node for node in inner if (node in edge and not isinstance(node, Constant)) or isinstance(node, Input)]
-    new: dict[Node, Node] = {node: _parameter(slot, node) for slot, node in enumerate(operands)}
-    for node in inner:
-        if node not in new:
-            new[node] = node.with_operands(tuple(new[operand] for operand in node.operands))
-    call = Call(Graph(len(operands), tuple(Result(new[node], order) for node, order in results)), *operands)
+    parameters = {node: _parameter(slot, node) for slot, node in enumerate(operands)}
+    body = outer.with_roots(rewrite(outer.roots, lambda node: node, given=parameters))
+    call = Call(body._replace(slots=len(operands)), *operands)
     return [Pick(call, number) for number in range(len(results))]
 
 
