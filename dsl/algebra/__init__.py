@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ..spec.expr import Expr
-    from ..spec.program import Program
-
-
-def _load(module: str) -> Any:
-    try:
-        import_module("sympy")
-    except ImportError as error:
-        raise ImportError("this needs SymPy: pip install sympy") from error
-    return import_module(f".{module}", __package__)
+from ..spec.expr import Expr
+from ..spec.notation import require_sympy
 
 
 def lambdify(
@@ -30,15 +20,15 @@ def lambdify(
     for module in modules if isinstance(modules, list | tuple) else [modules]:
         if getattr(module, "__name__", module) not in (None, "numpy", "scipy"):
             raise ValueError(f"nf.lambdify uses NumPy's and SciPy's functions, and cannot take modules={module!r}")
-    function: Callable[..., Any] = _load("lambdas").lambdified(args, expr)
-    return function
+    require_sympy()
+    from .lambdas import lambdified
+
+    return lambdified(args, expr)
 
 
 def derivative(expr: Expr, arg: Expr) -> Expr:
     """The derivative of an elementwise expression with respect to one of its real arguments, as an expression."""
-    slope: Expr = _load("slopes").derivative(expr, arg)
-    return slope
+    require_sympy()
+    from .slopes import slope_of
 
-
-def to_sympy(program: Program, evaluate: bool = True) -> Any:
-    return _load("export").to_sympy(program, evaluate)
+    return slope_of(expr, arg)

@@ -11,12 +11,12 @@ import numpy as np
 import sympy
 
 from ...kernels.ir.graph import walk
-from ..spec.expr import Expr, operands_of, record
+from ..spec.expr import Expr, record
+from ..spec.interpreter import flattened, interpret, name_of
+from ..spec.notation.sympy_export import sympified, twin
 from ..spec.program import Argument
-from ..spec.recording import program_of
+from ..spec.recording import ExprNode, operands_of, program_of
 from ..spec.special import expit
-from .export import sympified, twin
-from .steps import name_of, run
 from .translate import Translator
 
 # These are constant between their jumps.
@@ -47,27 +47,28 @@ _PARTIALS: dict[str, Callable[..., list[Any]]] = {
 }
 
 
-def derivative(expr: Expr, arg: Expr) -> Expr:
+def slope_of(expr: Expr, arg: Expr) -> Expr:
     if not isinstance(arg, Expr) or not isinstance(arg._origin, Argument):
         raise TypeError(f"nf.derivative differentiates with respect to what nf.arg returns, not {arg!r}")
     if not isinstance(expr, Expr):
         raise TypeError(f"nf.derivative takes an expression, not {type(expr).__name__}")
-    slopes: dict[Expr, Any] = {arg: 1}  # of what depends on `arg`
+    slopes: dict[ExprNode, Any] = {arg: 1}  # of what depends on `arg`
 
-    def apply(function: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Expr:
+    def apply(function: Any, /, *operands: Any, **options: Any) -> Expr:
         value = record(function, *operands, **options)
         if any(operand in slopes for operand in operands_of(value)) and name_of(function) not in _FLAT:
             slopes[value] = _slope(name_of(function), operands, options, slopes)
         return value
 
-    arguments = [node for node in walk([expr], operands_of) if isinstance(node._origin, Argument)]
-    value = run(program_of(expr, arguments), arguments, apply)
+    nodes: list[ExprNode] = walk([expr], operands_of)
+    arguments = [node for node in nodes if isinstance(node._origin, Argument)]
+    value = interpret(program_of(expr, arguments), arguments, flattened(apply))
     # The factor of 1 keeps the expression's shape, dtype and arguments. The expression itself is not computed for it.
     result: Expr = slopes.get(value, 0) * record(np.ones_like, value)
     return result
 
 
-def _slope(name: str, operands: tuple[Any, ...], options: dict[str, Any], slopes: dict[Expr, Any]) -> Any:
+def _slope(name: str, operands: tuple[Any, ...], options: dict[str, Any], slopes: dict[ExprNode, Any]) -> Any:
     given = [slopes.get(operand) if isinstance(operand, Expr) else None for operand in operands]
     if name == "where" and len(operands) == 3:  # choosing, not multiplying, keeps out the other branch's NaN
         return record(np.where, operands[0], *(0 if slope is None else slope for slope in given[1:]))

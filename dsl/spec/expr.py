@@ -13,8 +13,10 @@ from unicodedata import normalize
 import numpy as np
 
 from ..operators import install_operators
-from .program import Argument, Literal, Operation, Pack, Template, leaves, pack
-from .program_text import spell
+from .notation.markdown import bundle
+from .notation.text import spell
+from .program import Argument, Operation, Pack, Template
+from .recording import ExprNode, program_of, term_of
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -31,14 +33,10 @@ _WRITERS = (np.copyto, np.put, np.put_along_axis, np.putmask, np.place, np.fill_
 _ids = count()  # taking the next one is atomic
 
 
-class Expr:
+class Expr(ExprNode):
     """A symbolic array. Use it with Python's operators, NumPy's functions and ndarray's methods."""
 
-    __slots__ = ("_origin",)
-
-    def __init__(self, origin: Argument | Operation) -> None:
-        """An argument holds its temporary id as its index. A step holds an `Expr` where a spec's has a `Ref`."""
-        self._origin = origin
+    __slots__ = ()
 
     if TYPE_CHECKING:  # the operators are set below, from the op table
 
@@ -112,17 +110,16 @@ class Expr:
     __array__ = __float__ = __int__ = __complex__ = __index__ = _refuse_value
 
     def __repr__(self) -> str:
-        from .recording import program_of
-
         try:
             return spell(program_of(self))
         except ValueError as refusal:
             return f"<an expression that can be no spec: {refusal}>"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        from ..inspection.display.formulas import expression_bundle
-
-        return expression_bundle(self)
+        try:
+            return bundle(program_of(self))
+        except ValueError:  # it can be no spec, and its repr says why
+            return {}
 
 
 # Python's own operators, not ufuncs, so that arithmetic on Python scalars stays weak.
@@ -136,20 +133,7 @@ def record(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expr:
     return Expr(Operation(function, term_of(args), term_of(dict(sorted(kwargs.items()))) if kwargs else _NO_KEYWORDS))
 
 
-def term_of(value: Any) -> Any:
-    return pack(value, lambda leaf: leaf if isinstance(leaf, Expr) else Literal(leaf))
-
-
 _NO_KEYWORDS = Pack(dict, ())
-
-
-def expressions_in(term: Any) -> list[Expr]:
-    return [leaf for leaf in leaves(term) if isinstance(leaf, Expr)]
-
-
-def operands_of(expression: Expr) -> list[Expr]:
-    origin = expression._origin
-    return [] if isinstance(origin, Argument) else expressions_in(origin.args) + expressions_in(origin.kwargs)
 
 
 def _refuse_write(how: str) -> NoReturn:

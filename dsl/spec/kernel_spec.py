@@ -14,12 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra import to_sympy
 from ..tracing import Jit, rehearse
-from .expr import Expr, record, term_of
-from .program import Argument, Operation, Pack, Program, Ref, Term, numbers_in, unpack
-from .program_text import spell
-from .recording import program_of
+from .expr import Expr, record
+from .interpreter import interpret
+from .notation import require_sympy
+from .notation.markdown import bundle
+from .notation.text import spell
+from .program import Argument, Operation, Pack, Program, Ref, Term, numbers_in
+from .recording import program_of, term_of
 from .replay import USER_ERRORS, accept, bind, replay, shaped_like
 
 _NOT_ELEMENTWISE = {
@@ -63,10 +65,15 @@ class KernelSpec(Jit):
         except (KeyError, IndexError, TypeError) as error:
             asked, known = ", ".join(repr(key) for key in keys), list(outputs.keys or range(len(items)))
             raise type(error)(f"cannot select {asked}: the outputs are {known}") from None
-        return _pruned(self.program, Pack(outputs.kind, chosen, keys if outputs.kind is dict else ()), {})
+        return _pruned(
+            self.program._replace(outputs=Pack(outputs.kind, chosen, keys if outputs.kind is dict else ())), {}
+        )
 
     def to_sympy(self, evaluate: bool = True) -> Any:
         """The outputs as SymPy expressions. With `evaluate=False`, SymPy does not even collect terms."""
+        require_sympy()
+        from .notation.sympy_export import to_sympy
+
         return to_sympy(self.program, evaluate)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -117,33 +124,31 @@ class KernelSpec(Jit):
         return f"KernelSpec(({', '.join(argument.name for argument in self.args)}) -> {spell(self.program)})"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        from ..inspection.display.formulas import bundle
-
         return bundle(self.program)
 
 
-def _pruned(program: Program, outputs: Term, parts: dict[Any, KernelSpec]) -> KernelSpec:
-    """A spec for `outputs` alone. The specs that it calls are pruned too, each once, and kept in `parts`."""
-    needed, steps = set(numbers_in(outputs)), {}
+def _pruned(program: Program, parts: dict[Any, KernelSpec]) -> KernelSpec:
+    """Recording a program again drops the steps and args that its outputs do not reach.
+
+    But a call of a spec reaches all its operands. So first, from the last step back, each call is narrowed to the
+    outputs that are used. `parts` keeps the narrowed specs, so that each is made once.
+    """
+    needed, steps = set(numbers_in(program.outputs)), dict(enumerate(program.steps, len(program.arguments)))
     picked: dict[int, list[Any]] = defaultdict(list)  # for each value, the keys that it is indexed with
-    for number, step in reversed(list(enumerate(program.steps, len(program.arguments)))):
-        if number not in needed:
-            continue
-        if isinstance(callee := step.function, KernelSpec):
-            wanted = _among(callee.program.outputs, picked[number])
-            if (callee, wanted) not in parts:
-                parts[callee, wanted] = _pruned(callee.program, wanted, parts)
-            given = dict(zip((argument.name for argument in callee.args), step.args.items, strict=True))
-            part = parts[callee, wanted]
-            step = Operation(part, Pack(tuple, tuple(given[argument.name] for argument in part.args)), step.kwargs)
-        elif step.function is getitem and isinstance(source := step.args.items[0], Ref):
-            picked[source.number].append(step.args.items[1])
-        steps[number] = step
-        needed.update(step.reads)
-    values: list[Any] = [Expr(argument) for argument in program.arguments] + [None] * len(program.steps)
-    for number, (function, args, kwargs) in reversed(steps.items()):
-        values[number] = record(function, *unpack(args, values), **unpack(kwargs, values))
-    return kernel(unpack(outputs, values))
+    for number in filter(needed.__contains__, reversed(steps)):
+        function, args, kwargs = steps[number]
+        if isinstance(function, KernelSpec):
+            wanted = _among(function.program.outputs, picked[number])
+            if (function, wanted) not in parts:
+                parts[function, wanted] = _pruned(function.program._replace(outputs=wanted), parts)
+            given = dict(zip((argument.name for argument in function.args), args.items, strict=True))
+            part = parts[function, wanted]
+            steps[number] = Operation(part, Pack(tuple, tuple(given[argument.name] for argument in part.args)), kwargs)
+        elif function is getitem and isinstance(source := args.items[0], Ref):
+            picked[source.number].append(args.items[1])
+        needed.update(steps[number].reads)
+    narrowed = program._replace(steps=tuple(steps.values()))
+    return kernel(interpret(narrowed, [Expr(argument) for argument in program.arguments], record))
 
 
 def _among(outputs: Term, picked: list[Term]) -> Term:

@@ -85,6 +85,12 @@ class Program(NamedTuple):
     outputs: Term
 
 
+def body_of(function: Any) -> Program | None:
+    """The record of a step's function, if that is a spec."""
+    body = getattr(function, "program", None)
+    return body if isinstance(body, Program) else None
+
+
 def pack(value: Any, leaf: Callable[[Any], Any]) -> Any:
     """`value` with each container made a `Pack`, and `leaf` applied to everything else."""
     if isinstance(value, Mapping):

@@ -12,16 +12,38 @@ import numpy as np
 
 from ...kernels.ir.graph import walk
 from ...kernels.ir.ops import OPS
-from .expr import Expr, expressions_in, operands_of, term_of
-from .program import MAX_STEPS, Argument, Operation, Program, Ref, with_leaves
+from .program import MAX_STEPS, Argument, Literal, Operation, Program, Ref, leaves, pack, with_leaves
 
 _OPERATORS = {getattr(operator, f"__{row.operator}__") for row in OPS.values() if row.operator}
 
 
-def program_of(outputs: Any, signature: Sequence[Expr] | None = None) -> Program:
+class ExprNode:
+    """What is recorded of a symbolic array: the argument that it is, or the step that made it."""
+
+    __slots__ = ("_origin",)
+
+    def __init__(self, origin: Argument | Operation) -> None:
+        """An argument holds its temporary id as its index. A step holds nodes where a spec's has a `Ref`."""
+        self._origin = origin
+
+
+def term_of(value: Any) -> Any:
+    return pack(value, lambda leaf: leaf if isinstance(leaf, ExprNode) else Literal(leaf))
+
+
+def _nodes_in(term: Any) -> list[ExprNode]:
+    return [leaf for leaf in leaves(term) if isinstance(leaf, ExprNode)]
+
+
+def operands_of(node: ExprNode) -> list[ExprNode]:
+    origin = node._origin
+    return [] if isinstance(origin, Argument) else _nodes_in(origin.args) + _nodes_in(origin.kwargs)
+
+
+def program_of(outputs: Any, signature: Sequence[ExprNode] | None = None) -> Program:
     """The record of `outputs`. Its arguments are `signature`, or else the ones that it uses, in creation order."""
     term = term_of(outputs)
-    nodes = _ordered(expressions_in(term))
+    nodes = _ordered(_nodes_in(term))
     used = {node: node._origin for node in nodes if isinstance(node._origin, Argument)}
     arguments = _declared(signature, used) if signature is not None else dict(sorted(used.items(), key=_creation))
     if repeated := [name for name, uses in Counter(a.name for a in arguments.values()).items() if uses > 1]:
@@ -30,11 +52,11 @@ def program_of(outputs: Any, signature: Sequence[Expr] | None = None) -> Program
     refs = {key: Ref(index) for index, key in enumerate(arguments)}
 
     def numbered(leaf: Any) -> Any:
-        return refs[leaf] if isinstance(leaf, Expr) else leaf
+        return refs[leaf] if isinstance(leaf, ExprNode) else leaf
 
     steps: list[Operation] = []
     earlier: dict[Operation, Ref] = {}
-    visible = _visible(expressions_in(term))
+    visible = _visible(_nodes_in(term))
     for node in nodes:
         if isinstance(origin := node._origin, Operation):
             step = Operation(origin.function, with_leaves(origin.args, numbered), with_leaves(origin.kwargs, numbered))
@@ -46,14 +68,14 @@ def program_of(outputs: Any, signature: Sequence[Expr] | None = None) -> Program
     return Program(dense, tuple(steps), with_leaves(term, numbered))
 
 
-def _creation(item: tuple[Expr, Argument]) -> int:
+def _creation(item: tuple[ExprNode, Argument]) -> int:
     return item[1].index
 
 
-def _ordered(roots: list[Expr]) -> list[Expr]:
+def _ordered(roots: list[ExprNode]) -> list[ExprNode]:
     visits = count(1)
 
-    def operands(node: Expr) -> list[Expr]:
+    def operands(node: ExprNode) -> list[ExprNode]:
         if next(visits) > MAX_STEPS:
             raise ValueError(f"a spec may hold {MAX_STEPS:,} operations at most: split it, or use nf.jit")
         return operands_of(node)
@@ -61,20 +83,20 @@ def _ordered(roots: list[Expr]) -> list[Expr]:
     return walk(roots, operands)
 
 
-def _visible(outputs: list[Expr]) -> set[Expr]:
+def _visible(outputs: list[ExprNode]) -> set[ExprNode]:
     """The values whose memory a caller may see. Equal ones must stay apart, or two results would be one array."""
 
-    def may_be_views_of(node: Expr) -> list[Expr]:
+    def may_be_views_of(node: ExprNode) -> list[ExprNode]:
         function = getattr(node._origin, "function", None)
         return [] if isinstance(function, np.ufunc) or function in _OPERATORS else operands_of(node)
 
     return set(walk(outputs, may_be_views_of))
 
 
-def _declared(signature: Sequence[Expr], used: dict[Expr, Argument]) -> dict[Expr, Argument]:
-    arguments: dict[Expr, Argument] = {}
+def _declared(signature: Sequence[ExprNode], used: dict[ExprNode, Argument]) -> dict[ExprNode, Argument]:
+    arguments: dict[ExprNode, Argument] = {}
     for expression in signature:
-        if not isinstance(expression, Expr) or not isinstance(expression._origin, Argument):
+        if not isinstance(expression, ExprNode) or not isinstance(expression._origin, Argument):
             raise TypeError(f"args= takes only what nf.arg returns, not {expression!r}")
         if expression in arguments:
             raise ValueError(f"duplicate arg name: {expression._origin.name}")

@@ -16,20 +16,8 @@ from ..tracing import Traced, primitives, routing
 from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from .expr import as_python_reads
-from .program import (
-    Argument,
-    Literal,
-    Operation,
-    Pack,
-    Program,
-    Ref,
-    Term,
-    last_uses,
-    leaves,
-    needed_by,
-    unpack,
-    with_leaves,
-)
+from .interpreter import interpret
+from .program import Argument, Literal, Pack, Program, Ref, Term, leaves, needed_by, unpack, with_leaves
 
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 _MOST_NAMED = 8  # arguments in one error message
@@ -60,24 +48,21 @@ def accept(program: Program, values: list[Any]) -> list[Any]:
 
 def replay(program: Program, values: list[Any], out: Any) -> Any:
     values = accept(program, values)
-    given = values.copy()
-    for step, dying in zip(program.steps, last_uses(program), strict=True):
+    numbers = count(len(values))
+
+    def perform(function: Any, /, *operands: Any, **options: Any) -> Any:
+        number = next(numbers)
         try:
-            values.append(_perform(step, values))
+            if function is getattr and operands[0].__class__ in PYTHON_NUMBERS and not hasattr(float, operands[1]):
+                operands = _as_array(operands[0])[()], operands[1]  # a number has no `.shape` or `.astype` of its own
+            return function(*operands, **options)
         except USER_ERRORS as error:
-            _name_arguments(error, _sources(program, len(values)), given)
+            _name_arguments(error, _sources(program, number), values)
             raise
-        for number in dying:
-            values[number] = None
-    results = [_result(term, values) for term in leaves(program.outputs)]
+
+    terms = tuple(leaves(program.outputs))
+    results = list(map(_result, terms, interpret(program._replace(outputs=Pack(tuple, terms)), values, perform)))
     return shaped_like(program.outputs, results if out is None else _written(program.outputs, results, out))
-
-
-def _perform(step: Operation, values: list[Any]) -> Any:
-    args = unpack(step.args, values)
-    if step.function is getattr and args[0].__class__ in PYTHON_NUMBERS and not hasattr(float, args[1]):
-        args = _as_array(args[0])[()], args[1]  # a number has no `.shape` or `.astype` of its own
-    return step.function(*args, **unpack(step.kwargs, values))
 
 
 def shaped_like(outputs: Term, results: Sequence[Any]) -> Any:
@@ -155,8 +140,7 @@ def _kind(value: Any) -> str:
     return str(value.__class__.__name__)
 
 
-def _result(term: Term, values: list[Any]) -> Any:
-    value = unpack(term, values)
+def _result(term: Term, value: Any) -> Any:
     if value.__class__ in PYTHON_NUMBERS:
         return _as_array(value)[()]
     if isinstance(term, Literal) and isinstance(value, np.ndarray):

@@ -7,20 +7,17 @@ import re
 from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from pygments.lexers.c_cpp import CLexer
 from pygments.token import Comment, Keyword, Number
 
 from ....backends.plan import Kernel, Plan
 from ...tracing import Fallback
+from ..call_plans import CallPlans
 from ..graph_text import Names, draw
 from ..wording import amount, counted
 from .groups import groups_of
 from .picture import hue, picture
-
-if TYPE_CHECKING:
-    from ..explain import Explanation
 
 MOST_PLANS = 6
 MOST_KERNELS = 24
@@ -62,11 +59,11 @@ _STYLE = """
 """
 
 
-def html(explanation: Explanation) -> str:
+def html(explanation: CallPlans) -> str:
     return f'<style>{_STYLE}</style><div class="nf-plan">{"".join(_parts(explanation))}</div>'
 
 
-def _parts(explanation: Explanation) -> Iterator[str]:
+def _parts(explanation: CallPlans) -> Iterator[str]:
     figures = (figure.split(" ", 1) for figure in _figures(explanation))
     yield _div("nf-row", *(f'<span class="nf-figure"><b>{number}</b> {noun}</span>' for number, noun in figures))
     if reason := explanation.retrace_reason:
@@ -86,7 +83,7 @@ def _parts(explanation: Explanation) -> Iterator[str]:
         yield _div("nf-note", f"Not shown: {counted(rest, 'kernel')}. All are in <code>.kernels</code>.")
 
 
-def _figures(explanation: Explanation) -> list[str]:
+def _figures(explanation: CallPlans) -> list[str]:
     return [
         counted(len(explanation.kernels), "kernel"),
         counted(len(explanation.fallbacks), "fallback"),

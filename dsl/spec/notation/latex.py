@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sympy
@@ -10,9 +11,9 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 from sympy.printing.precedence import PRECEDENCE, precedence
 
-from ...algebra import to_sympy
-from ...spec.kernel_spec import KernelSpec
-from ...spec.program import Program, Ref, Term, leaves
+from ..interpreter import interpret
+from ..program import Program, body_of, leaves, pack
+from .sympy_export import to_sympy
 
 MOST_TERMS = 200  # a longer formula is no easier to read than text
 
@@ -37,27 +38,29 @@ _SPECIAL = {
 def typeset(program: Program) -> str | None:
     """None if the formula is too long or too deep, or has a step that SymPy refuses."""
     try:
-        is_short = _terms(program, [1] * len(program.arguments)) <= MOST_TERMS
+        is_short = _length(interpret(program, [_Length(1)] * len(program.arguments), _measured)) <= MOST_TERMS
         return _equations(to_sympy(program, evaluate=False)) if is_short else None
     except (TypeError, ValueError, RecursionError):  # NumPy orders complex numbers, compares with NaN and so on
         return None
 
 
-def _terms(program: Program, arguments: list[int]) -> int:
-    """The length of the formula, in which a shared value is written out at each use."""
-    sizes = list(arguments)
+@dataclass(frozen=True)
+class _Length:
+    """Of a value's formula, in which a shared part is written out at each use."""
 
-    def size(term: Term) -> int:
-        return sum(sizes[leaf.number] if isinstance(leaf, Ref) else 1 for leaf in leaves(term))
+    terms: int
 
-    for function, args, kwargs in program.steps:
-        if isinstance(function, KernelSpec):
-            sizes.append(_terms(function.program, list(map(size, args.items))))
-        else:
-            sizes.append(1 + size(args) + size(kwargs))
-        if sizes[-1] > MOST_TERMS:
-            return sizes[-1]
-    return size(program.outputs)
+
+def _length(value: Any) -> int:
+    return sum(leaves(pack(value, lambda leaf: leaf.terms if isinstance(leaf, _Length) else 1)))
+
+
+def _measured(function: Any, /, *operands: Any, **options: Any) -> _Length:
+    body = body_of(function)
+    terms = _length(interpret(body, operands, _measured)) if body else 1 + _length((operands, options))
+    if terms > MOST_TERMS:  # stopping here matters, since specs that call specs can take exponentially many steps
+        raise ValueError("the formula is too long to typeset")
+    return _Length(terms)
 
 
 def _equations(outputs: Any) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from ...kernels.ir.ops import OPS
-from ..spec.program import Program
-from .steps import name_of, run
+from ....kernels.ir.ops import OPS
+from ..interpreter import flattened, interpret, name_of
+from ..program import Program
 
 _CONSTANTS = {np.pi: sympy.pi, np.e: sympy.E}
 
@@ -87,11 +87,12 @@ _ON_BOOLS = {
 
 
 def to_sympy(program: Program, evaluate: bool) -> Any:
+    symbols = [sympy.Symbol(argument.name) for argument in program.arguments]
     with sympy.evaluate(evaluate):
-        return sympified(run(program, [sympy.Symbol(argument.name) for argument in program.arguments], _exported))
+        return sympified(interpret(program, symbols, flattened(_exported)))
 
 
-def _exported(function: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _exported(function: Any, /, *operands: Any, **options: Any) -> Any:
     step = name_of(function), sympified(operands), sympified(options)
     value = twin(*step)
     return _undefined(*step) if value is None else value

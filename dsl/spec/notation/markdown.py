@@ -5,26 +5,17 @@ from __future__ import annotations
 import re
 from importlib.util import find_spec
 
-from ...spec.expr import Expr
-from ...spec.program import Argument, Program
-from ...spec.program_text import spell
-from ...spec.recording import program_of
+from ..program import Argument, Program
+from .text import spell
 
 MOST_ROWS = 30
-
-
-def expression_bundle(expression: Expr) -> dict[str, str]:
-    try:
-        return bundle(program_of(expression))
-    except ValueError:  # it can be no spec, and its repr says why
-        return {}
 
 
 def bundle(program: Program) -> dict[str, str]:
     """The program in each format that it has besides plain text, by media type."""
     latex = None
     if find_spec("sympy"):
-        from .typesetting import typeset
+        from .latex import typeset
 
         latex = typeset(program)
     if latex is None:
