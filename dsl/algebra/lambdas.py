@@ -13,7 +13,7 @@ import numpy as np
 import sympy
 
 from ..spec.expr import arg, as_python_reads
-from ..spec.program import Program, Ref, leaves, needed_by, numbers_in
+from ..spec.program import SpecProgram, ValueRef, leaves, needed_by, numbers_in
 from ..spec.recording import program_of
 from ..spec.replay import replay
 from ..tracing import Jit, routing
@@ -22,11 +22,11 @@ from .translate import Translator
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray, np.ndarray)
 
 
-class Layout(NamedTuple):
-    """A list or tuple of results, or an array of the given shape. An item is a `Layout`, or None for an entry."""
+class ResultTree(NamedTuple):
+    """A list or tuple of results, or an array of the given shape. An item is a `ResultTree`, or None for an entry."""
 
     kind: Any
-    items: tuple[Layout | None, ...]
+    items: tuple[ResultTree | None, ...]
     shape: tuple[int, ...] = ()
 
 
@@ -34,10 +34,10 @@ class Layout(NamedTuple):
 class Formula:
     """What is traced. It holds nothing of SymPy's, so it pickles by structure."""
 
-    program: Program
+    program: SpecProgram
     signature: inspect.Signature
     nesting: tuple[Any, ...]  # for each argument: None, or the same for the items that it unpacks to
-    layout: Layout | None
+    layout: ResultTree | None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = list(_unpacked(self.signature.bind(*args, **kwargs).args, self.nesting))
@@ -46,8 +46,10 @@ class Formula:
         used = [value if index in needed else 0 for index, value in enumerate(values)]
         results = replay(self.program, used, None)
         terms = list(leaves(self.program.outputs))
-        entries = [result if isinstance(term, Ref) else term.value for term, result in zip(terms, results, strict=True)]
-        has_constant = not all(isinstance(term, Ref) for term in terms)
+        entries = [
+            result if isinstance(term, ValueRef) else term.value for term, result in zip(terms, results, strict=True)
+        ]
+        has_constant = not all(isinstance(term, ValueRef) for term in terms)
         numeric = [value for value in values if isinstance(value, np.ndarray | np.number | int | float | complex)]
         shaped = [value for value in values if hasattr(value, "shape")] if has_constant else []
         shape = _joint_shape(entries + shaped) or _joint_shape(entries) or ()
@@ -133,14 +135,14 @@ def _unpacked(values: Any, nesting: Any) -> Iterator[Any]:
         yield from _unpacked(value, inner)
 
 
-def _layout(expr: Any, entries: list[Any]) -> Layout | None:
+def _layout(expr: Any, entries: list[Any]) -> ResultTree | None:
     if isinstance(expr, _ARRAYS):
         items = sympy.flatten(expr.tolist()) if expr.shape else [expr[()]]
-        return Layout(np.ndarray, tuple(_layout(item, entries) for item in items), tuple(map(int, expr.shape)))
+        return ResultTree(np.ndarray, tuple(_layout(item, entries) for item in items), tuple(map(int, expr.shape)))
     if isinstance(expr, sympy.MatrixExpr):
         return _layout(expr.as_explicit(), entries)
     if isinstance(expr, list | tuple | sympy.Tuple):
-        return Layout(list if isinstance(expr, list) else tuple, tuple(_layout(item, entries) for item in expr))
+        return ResultTree(list if isinstance(expr, list) else tuple, tuple(_layout(item, entries) for item in expr))
     if not isinstance(expr, sympy.Basic | int | float | complex | np.number):  # SymPy would `eval` a string
         raise TypeError(
             f"nf.lambdify takes SymPy expressions, and lists and matrices of them, not {type(expr).__name__}"
@@ -166,7 +168,7 @@ def _joint_dtype(values: list[Any]) -> Any:
     return np.result_type(dtype, *map(np.min_scalar_type, outliers))
 
 
-def _arranged(layout: Layout | None, entries: Iterator[Any], shape: tuple[int, ...], inputs: list[Any]) -> Any:
+def _arranged(layout: ResultTree | None, entries: Iterator[Any], shape: tuple[int, ...], inputs: list[Any]) -> Any:
     if layout is None:
         entry = next(entries)
         if np.ndim(entry) or (not shape and isinstance(entry, np.generic)):

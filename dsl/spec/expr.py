@@ -15,8 +15,8 @@ import numpy as np
 from ..operators import install_operators
 from .notation.markdown import bundle
 from .notation.text import spell
-from .program import Argument, Operation, Pack, Template
-from .recording import ExprNode, program_of, term_of
+from .program import Argument, DeclaredShape, Operation, Pack
+from .recording import ExprNode, program_of, tree_of
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -130,7 +130,7 @@ def record(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expr:
     """The symbolic result of a call."""
     if kwargs.pop("out", None) is not None:
         _refuse_write("out=")
-    return Expr(Operation(function, term_of(args), term_of(dict(sorted(kwargs.items()))) if kwargs else _NO_KEYWORDS))
+    return Expr(Operation(function, tree_of(args), tree_of(dict(sorted(kwargs.items()))) if kwargs else _NO_KEYWORDS))
 
 
 _NO_KEYWORDS = Pack(dict, ())
@@ -154,7 +154,7 @@ def arg(name: str, dtype: DTypeLike | None = None, shape: Iterable[int | str | N
     if name == "out":
         raise ValueError("'out' cannot name an arg: a spec's call takes out= for the array to write its result to")
     declared = None if dtype is None else np.dtype(dtype)
-    return Expr(Argument(next(_ids), name, declared, None if shape is None else _template(name, shape)))
+    return Expr(Argument(next(_ids), name, declared, None if shape is None else _declared_shape(name, shape)))
 
 
 def as_python_reads(name: str) -> str:
@@ -167,7 +167,7 @@ def args(*names: str) -> tuple[Expr, ...]:
     return tuple(map(arg, names))
 
 
-def _template(name: str, shape: Any) -> Template:
+def _declared_shape(name: str, shape: Any) -> DeclaredShape:
     lengths = tuple(shape) if np.iterable(shape) and not isinstance(shape, str) else (shape,)
     for length in lengths:
         if not (length is None or isinstance(length, str) or (isinstance(length, Integral) and int(length) >= 0)):

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...kernels.ir.ops import OPS
-from .program import Program, body_of, last_uses, unpack
+from .program import SpecProgram, body_of, last_uses, unpack
 
 Apply: TypeAlias = Callable[..., Any]  # called as `apply(function, *operands, **options)`
 
 _ROW_OF_OPERATOR = {getattr(operator, f"__{row.operator}__"): row.name for row in OPS.values() if row.operator}
 
 
-def interpret(program: Program, arguments: Iterable[Any], apply: Apply) -> Any:
+def interpret(program: SpecProgram, arguments: Iterable[Any], apply: Apply) -> Any:
     """The program's outputs, with `apply` giving the value of each step. A value is let go after its last use."""
     values = list(arguments)
     for step, dying in zip(program.steps, last_uses(program), strict=True):

@@ -20,8 +20,8 @@ from .interpreter import interpret
 from .notation import require_sympy
 from .notation.markdown import bundle
 from .notation.text import spell
-from .program import Argument, Operation, Pack, Program, Ref, Term, numbers_in
-from .recording import program_of, term_of
+from .program import Argument, Operation, Pack, SpecProgram, ValueRef, ValueTree, numbers_in
+from .recording import program_of, tree_of
 from .replay import USER_ERRORS, accept, bind, replay, shaped_like
 
 _NOT_ELEMENTWISE = {
@@ -43,7 +43,7 @@ class KernelSpec(Jit):
     Called with symbolic arrays, it gives symbolic results.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SpecProgram) -> None:
         super().__init__(self._replay, clone=False)
         self.program = program
         self._checked: set[Any] = set()  # the kinds of arguments that `map` has found no fault in
@@ -127,7 +127,7 @@ class KernelSpec(Jit):
         return bundle(self.program)
 
 
-def _pruned(program: Program, parts: dict[Any, KernelSpec]) -> KernelSpec:
+def _pruned(program: SpecProgram, parts: dict[Any, KernelSpec]) -> KernelSpec:
     """Recording a program again drops the steps and args that its outputs do not reach.
 
     But a call of a spec reaches all its operands. So first, from the last step back, each call is narrowed to the
@@ -144,19 +144,19 @@ def _pruned(program: Program, parts: dict[Any, KernelSpec]) -> KernelSpec:
             given = dict(zip((argument.name for argument in function.args), args.items, strict=True))
             part = parts[function, wanted]
             steps[number] = Operation(part, Pack(tuple, tuple(given[argument.name] for argument in part.args)), kwargs)
-        elif function is getitem and isinstance(source := args.items[0], Ref):
+        elif function is getitem and isinstance(source := args.items[0], ValueRef):
             picked[source.number].append(args.items[1])
         needed.update(steps[number].reads)
     narrowed = program._replace(steps=tuple(steps.values()))
     return kernel(interpret(narrowed, [Expr(argument) for argument in program.arguments], record))
 
 
-def _among(outputs: Term, picked: list[Term]) -> Term:
+def _among(outputs: ValueTree, picked: list[ValueTree]) -> ValueTree:
     """The picked outputs. Part of a tuple becomes a dict, so that each keeps its position as its key."""
     if not isinstance(outputs, Pack):
         return outputs
     items = zip(outputs.keys or range(len(outputs.items)), outputs.items, strict=True)
-    kept = {key: term for key, term in items if term_of(key) in picked}
+    kept = {key: tree for key, tree in items if tree_of(key) in picked}
     return outputs if len(kept) == len(outputs.items) else Pack(dict, tuple(kept.values()), tuple(kept))
 
 

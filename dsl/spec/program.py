@@ -14,17 +14,18 @@ from ...kernels.ir.graph import DType
 
 MAX_STEPS = 250_000
 
-Template: TypeAlias = tuple[int | str | None, ...]
+# None is any length. A name is any length, but the same wherever it stands.
+DeclaredShape: TypeAlias = tuple[int | str | None, ...]
 
 
 class Argument(NamedTuple):
     index: int  # type: ignore[assignment]
     name: str
     dtype: DType | None = None
-    shape: Template | None = None  # None in it is any length; a name is any length, but the same wherever it stands
+    shape: DeclaredShape | None = None
 
 
-class Ref(NamedTuple):
+class ValueRef(NamedTuple):
     number: int
 
 
@@ -59,14 +60,14 @@ class Literal:
 
 
 class Pack(NamedTuple):
-    """A tuple, list, slice or dict of terms."""
+    """A tuple, list, slice or dict of value trees."""
 
     kind: type
     items: tuple[Any, ...]
     keys: tuple[Any, ...] = ()
 
 
-Term: TypeAlias = Ref | Literal | Pack
+ValueTree: TypeAlias = ValueRef | Literal | Pack
 
 
 class Operation(NamedTuple):
@@ -79,16 +80,16 @@ class Operation(NamedTuple):
         return [*numbers_in(self.args), *numbers_in(self.kwargs)]
 
 
-class Program(NamedTuple):
+class SpecProgram(NamedTuple):
     arguments: tuple[Argument, ...]
     steps: tuple[Operation, ...]
-    outputs: Term
+    outputs: ValueTree
 
 
-def body_of(function: Any) -> Program | None:
+def body_of(function: Any) -> SpecProgram | None:
     """The record of a step's function, if that is a spec."""
     body = getattr(function, "program", None)
-    return body if isinstance(body, Program) else None
+    return body if isinstance(body, SpecProgram) else None
 
 
 def pack(value: Any, leaf: Callable[[Any], Any]) -> Any:
@@ -102,37 +103,37 @@ def pack(value: Any, leaf: Callable[[Any], Any]) -> Any:
     return leaf(value)
 
 
-def unpack(term: Term, values: Sequence[Any]) -> Any:
-    """The Python value that `term` stands for."""
-    if isinstance(term, Ref):
-        return values[term.number]
-    if isinstance(term, Literal):
-        return term.value
-    items = [unpack(item, values) for item in term.items]
-    if term.kind is dict:
-        return dict(zip(term.keys, items, strict=True))
-    return slice(*items) if term.kind is slice else term.kind(items)
+def unpack(tree: ValueTree, values: Sequence[Any]) -> Any:
+    """The Python value that `tree` stands for."""
+    if isinstance(tree, ValueRef):
+        return values[tree.number]
+    if isinstance(tree, Literal):
+        return tree.value
+    items = [unpack(item, values) for item in tree.items]
+    if tree.kind is dict:
+        return dict(zip(tree.keys, items, strict=True))
+    return slice(*items) if tree.kind is slice else tree.kind(items)
 
 
-def leaves(term: Any) -> Iterator[Any]:
-    if isinstance(term, Pack):
-        for item in term.items:
+def leaves(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, Pack):
+        for item in tree.items:
             yield from leaves(item)
     else:
-        yield term
+        yield tree
 
 
-def with_leaves(term: Any, replace: Callable[[Any], Any]) -> Any:
-    if isinstance(term, Pack):
-        return Pack(term.kind, tuple([with_leaves(item, replace) for item in term.items]), term.keys)
-    return replace(term)
+def with_leaves(tree: Any, replace: Callable[[Any], Any]) -> Any:
+    if isinstance(tree, Pack):
+        return Pack(tree.kind, tuple([with_leaves(item, replace) for item in tree.items]), tree.keys)
+    return replace(tree)
 
 
-def numbers_in(term: Term) -> list[int]:
-    return [leaf.number for leaf in leaves(term) if isinstance(leaf, Ref)]
+def numbers_in(tree: ValueTree) -> list[int]:
+    return [leaf.number for leaf in leaves(tree) if isinstance(leaf, ValueRef)]
 
 
-def needed_by(program: Program, numbers: Iterable[int]) -> set[int]:
+def needed_by(program: SpecProgram, numbers: Iterable[int]) -> set[int]:
     """`numbers`, and every value that they are made from."""
     needed = set(numbers)
     for number, step in reversed(list(enumerate(program.steps, len(program.arguments)))):
@@ -141,7 +142,7 @@ def needed_by(program: Program, numbers: Iterable[int]) -> set[int]:
     return needed
 
 
-def last_uses(program: Program) -> list[list[int]]:
+def last_uses(program: SpecProgram) -> list[list[int]]:
     """For each step, the values that nothing needs after it."""
     last_reader = {number: position for position, step in enumerate(program.steps) for number in step.reads}
     for number in numbers_in(program.outputs):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...kernels.ir.graph import walk
 from ...kernels.ir.ops import OPS
-from .program import MAX_STEPS, Argument, Literal, Operation, Program, Ref, leaves, pack, with_leaves
+from .program import MAX_STEPS, Argument, Literal, Operation, SpecProgram, ValueRef, leaves, pack, with_leaves
 
 _OPERATORS = {getattr(operator, f"__{row.operator}__") for row in OPS.values() if row.operator}
 
@@ -23,16 +23,16 @@ class ExprNode:
     __slots__ = ("_origin",)
 
     def __init__(self, origin: Argument | Operation) -> None:
-        """An argument holds its temporary id as its index. A step holds nodes where a spec's has a `Ref`."""
+        """An argument holds its temporary id as its index. A step holds nodes where a spec's has a `ValueRef`."""
         self._origin = origin
 
 
-def term_of(value: Any) -> Any:
+def tree_of(value: Any) -> Any:
     return pack(value, lambda leaf: leaf if isinstance(leaf, ExprNode) else Literal(leaf))
 
 
-def _nodes_in(term: Any) -> list[ExprNode]:
-    return [leaf for leaf in leaves(term) if isinstance(leaf, ExprNode)]
+def _nodes_in(tree: Any) -> list[ExprNode]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, ExprNode)]
 
 
 def operands_of(node: ExprNode) -> list[ExprNode]:
@@ -40,32 +40,32 @@ def operands_of(node: ExprNode) -> list[ExprNode]:
     return [] if isinstance(origin, Argument) else _nodes_in(origin.args) + _nodes_in(origin.kwargs)
 
 
-def program_of(outputs: Any, signature: Sequence[ExprNode] | None = None) -> Program:
+def program_of(outputs: Any, signature: Sequence[ExprNode] | None = None) -> SpecProgram:
     """The record of `outputs`. Its arguments are `signature`, or else the ones that it uses, in creation order."""
-    term = term_of(outputs)
-    nodes = _ordered(_nodes_in(term))
+    tree = tree_of(outputs)
+    nodes = _ordered(_nodes_in(tree))
     used = {node: node._origin for node in nodes if isinstance(node._origin, Argument)}
     arguments = _declared(signature, used) if signature is not None else dict(sorted(used.items(), key=_creation))
     if repeated := [name for name, uses in Counter(a.name for a in arguments.values()).items() if uses > 1]:
         raise ValueError(f"duplicate arg name: {repeated[0]}")
 
-    refs = {key: Ref(index) for index, key in enumerate(arguments)}
+    refs = {key: ValueRef(index) for index, key in enumerate(arguments)}
 
     def numbered(leaf: Any) -> Any:
         return refs[leaf] if isinstance(leaf, ExprNode) else leaf
 
     steps: list[Operation] = []
-    earlier: dict[Operation, Ref] = {}
-    visible = _visible(_nodes_in(term))
+    earlier: dict[Operation, ValueRef] = {}
+    visible = _visible(_nodes_in(tree))
     for node in nodes:
         if isinstance(origin := node._origin, Operation):
             step = Operation(origin.function, with_leaves(origin.args, numbered), with_leaves(origin.kwargs, numbered))
-            new = Ref(len(arguments) + len(steps))
+            new = ValueRef(len(arguments) + len(steps))
             refs[node] = new if node in visible else earlier.setdefault(step, new)
             if refs[node] is new:
                 steps.append(step)
     dense = tuple(argument._replace(index=index) for index, argument in enumerate(arguments.values()))
-    return Program(dense, tuple(steps), with_leaves(term, numbered))
+    return SpecProgram(dense, tuple(steps), with_leaves(tree, numbered))
 
 
 def _creation(item: tuple[ExprNode, Argument]) -> int:

@@ -17,13 +17,13 @@ from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from .expr import as_python_reads
 from .interpreter import interpret
-from .program import Argument, Literal, Pack, Program, Ref, Term, leaves, needed_by, unpack, with_leaves
+from .program import Argument, Literal, Pack, SpecProgram, ValueRef, ValueTree, leaves, needed_by, unpack, with_leaves
 
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 _MOST_NAMED = 8  # arguments in one error message
 
 
-def bind(program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+def bind(program: SpecProgram, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """One value for each of the program's arguments, in order."""
     names = [argument.name for argument in program.arguments]
     kwargs = {as_python_reads(name): value for name, value in kwargs.items()}
@@ -39,14 +39,14 @@ def bind(program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]) -> li
     return [*args, *(kwargs[name] for name in names[len(args) :])]
 
 
-def accept(program: Program, values: list[Any]) -> list[Any]:
+def accept(program: SpecProgram, values: list[Any]) -> list[Any]:
     """`values` as arrays and numbers, checked against the declared dtypes and shapes."""
     values = list(map(_accepted, program.arguments, values))
     _check_shapes(program.arguments, values)
     return values
 
 
-def replay(program: Program, values: list[Any], out: Any) -> Any:
+def replay(program: SpecProgram, values: list[Any], out: Any) -> Any:
     values = accept(program, values)
     numbers = count(len(values))
 
@@ -60,15 +60,15 @@ def replay(program: Program, values: list[Any], out: Any) -> Any:
             _name_arguments(error, _sources(program, number), values)
             raise
 
-    terms = tuple(leaves(program.outputs))
-    results = list(map(_result, terms, interpret(program._replace(outputs=Pack(tuple, terms)), values, perform)))
+    trees = tuple(leaves(program.outputs))
+    results = list(map(_result, trees, interpret(program._replace(outputs=Pack(tuple, trees)), values, perform)))
     return shaped_like(program.outputs, results if out is None else _written(program.outputs, results, out))
 
 
-def shaped_like(outputs: Term, results: Sequence[Any]) -> Any:
+def shaped_like(outputs: ValueTree, results: Sequence[Any]) -> Any:
     """`results` in the tuple or dict of `outputs`."""
     numbers = count()
-    return unpack(with_leaves(outputs, lambda _: Ref(next(numbers))), results)
+    return unpack(with_leaves(outputs, lambda _: ValueRef(next(numbers))), results)
 
 
 def _accepted(argument: Argument, value: Any) -> Any:
@@ -116,7 +116,7 @@ def _check_shapes(arguments: Sequence[Argument], values: Sequence[Any]) -> None:
                 raise ValueError(problem)
 
 
-def _sources(program: Program, number: int) -> list[Argument]:
+def _sources(program: SpecProgram, number: int) -> list[Argument]:
     needed = needed_by(program, [number])
     return [argument for argument in program.arguments if argument.index in needed]
 
@@ -140,15 +140,15 @@ def _kind(value: Any) -> str:
     return str(value.__class__.__name__)
 
 
-def _result(term: Term, value: Any) -> Any:
+def _result(tree: ValueTree, value: Any) -> Any:
     if value.__class__ in PYTHON_NUMBERS:
         return _as_array(value)[()]
-    if isinstance(term, Literal) and isinstance(value, np.ndarray):
+    if isinstance(tree, Literal) and isinstance(value, np.ndarray):
         return routing.route(np.copy, (value,), {})  # the spec keeps its own
     return value
 
 
-def _written(outputs: Term, results: list[Any], out: Any) -> list[Any]:
+def _written(outputs: ValueTree, results: list[Any], out: Any) -> list[Any]:
     """Writes results to the arrays in `out`, which take their place. Nothing is written unless all can be."""
     targets = _targets(outputs, out)
     wanted = [
@@ -163,7 +163,7 @@ def _written(outputs: Term, results: list[Any], out: Any) -> list[Any]:
     return [result if target is None else target for (_, target), result in zip(targets, results, strict=True)]
 
 
-def _targets(outputs: Term, out: Any) -> list[tuple[str, Any]]:
+def _targets(outputs: ValueTree, out: Any) -> list[tuple[str, Any]]:
     """For each output, what to call its array in an error, and the array or None."""
     if not isinstance(outputs, Pack):
         return [("out", out[0] if isinstance(out, tuple) and len(out) == 1 else out)]

@@ -46,7 +46,7 @@ def make_complex(real: Any, imag: Any) -> Any:
     return result if shape else result[()]
 
 
-class Function(NamedTuple):
+class AllowedFunction(NamedTuple):
     """An operand too many would be taken for `out`, so each function says how many it has."""
 
     function: Callable[..., Any]
@@ -56,16 +56,16 @@ class Function(NamedTuple):
 
 _REDUCTIONS = "sum prod min max any all argmin argmax mean ptp count_nonzero nansum nanmin nanmax nanmean"
 
-FUNCTIONS: dict[str, Function] = {
-    **{row.name: Function(row.ufunc, row.arity) for row in OPS.values() if row.ufunc},
-    **{name: Function(getattr(np, name), 1) for name in ("abs", "conj", "real", "imag", "copy", "ones_like")},
-    **{function.__name__: Function(function, 1) for function in (erf, erfc, expit)},
-    **{name: Function(getattr(np, name), 3) for name in ("where", "clip")},
-    **{name: Function(getattr(np, name), 1, ("axis", "keepdims")) for name in _REDUCTIONS.split()},
-    **{name: Function(getattr(np, name), 1, ("axis", "keepdims", "ddof")) for name in ("var", "std")},
-    **{name: Function(getattr(np, name), 1, ("axis",)) for name in ("cumsum", "cumprod")},
-    "round": Function(np.round, 1, ("decimals",)),
-    "complex": Function(make_complex, 2),
+FUNCTIONS: dict[str, AllowedFunction] = {
+    **{row.name: AllowedFunction(row.ufunc, row.arity) for row in OPS.values() if row.ufunc},
+    **{name: AllowedFunction(getattr(np, name), 1) for name in ("abs", "conj", "real", "imag", "copy", "ones_like")},
+    **{function.__name__: AllowedFunction(function, 1) for function in (erf, erfc, expit)},
+    **{name: AllowedFunction(getattr(np, name), 3) for name in ("where", "clip")},
+    **{name: AllowedFunction(getattr(np, name), 1, ("axis", "keepdims")) for name in _REDUCTIONS.split()},
+    **{name: AllowedFunction(getattr(np, name), 1, ("axis", "keepdims", "ddof")) for name in ("var", "std")},
+    **{name: AllowedFunction(getattr(np, name), 1, ("axis",)) for name in ("cumsum", "cumprod")},
+    "round": AllowedFunction(np.round, 1, ("decimals",)),
+    "complex": AllowedFunction(make_complex, 2),
 }
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -153,7 +153,7 @@ def _operand(node: ast.expr, values: dict[ast.expr, Any], text: str) -> Any:
     return values[node]
 
 
-def _checked_call(name: str, call: ast.Call) -> Function:
+def _checked_call(name: str, call: ast.Call) -> AllowedFunction:
     if name not in FUNCTIONS:
         raise TypeError(f"unknown function {name} in the expression")
     function = FUNCTIONS[name]

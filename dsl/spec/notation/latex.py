@@ -12,7 +12,7 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dict
 from sympy.printing.precedence import PRECEDENCE, precedence
 
 from ..interpreter import interpret
-from ..program import Program, body_of, leaves, pack
+from ..program import SpecProgram, body_of, leaves, pack
 from .sympy_export import to_sympy
 
 MOST_TERMS = 200  # a longer formula is no easier to read than text
@@ -35,7 +35,7 @@ _SPECIAL = {
 }
 
 
-def typeset(program: Program) -> str | None:
+def typeset(program: SpecProgram) -> str | None:
     """None if the formula is too long or too deep, or has a step that SymPy refuses."""
     try:
         is_short = _length(interpret(program, [_Length(1)] * len(program.arguments), _measured)) <= MOST_TERMS

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from importlib.util import find_spec
 
-from ..program import Argument, Program
+from ..program import Argument, SpecProgram
 from .text import spell
 
 MOST_ROWS = 30
 
 
-def bundle(program: Program) -> dict[str, str]:
+def bundle(program: SpecProgram) -> dict[str, str]:
     """The program in each format that it has besides plain text, by media type."""
     latex = None
     if find_spec("sympy"):

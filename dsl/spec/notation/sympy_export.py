@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from ....kernels.ir.ops import OPS
 from ..interpreter import flattened, interpret, name_of
-from ..program import Program
+from ..program import SpecProgram
 
 _CONSTANTS = {np.pi: sympy.pi, np.e: sympy.E}
 
@@ -86,7 +86,7 @@ _ON_BOOLS = {
 }
 
 
-def to_sympy(program: Program, evaluate: bool) -> Any:
+def to_sympy(program: SpecProgram, evaluate: bool) -> Any:
     symbols = [sympy.Symbol(argument.name) for argument in program.arguments]
     with sympy.evaluate(evaluate):
         return sympified(interpret(program, symbols, flattened(_exported)))

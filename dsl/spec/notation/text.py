@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..interpreter import interpret, name_of
-from ..program import Program, body_of
+from ..program import SpecProgram, body_of
 
 LONGEST = 400  # characters: an expression with shared parts can be exponentially longer than its record
 
@@ -28,7 +28,7 @@ class _Text:
     is_compound: bool = False  # it needs brackets as an operand
 
 
-def spell(program: Program) -> str:
+def spell(program: SpecProgram) -> str:
     return _value(interpret(program, [_Text(argument.name) for argument in program.arguments], _step))
 
 
