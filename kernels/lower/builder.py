@@ -58,8 +58,9 @@ class Builder:
         return term, tuple([at[loop] for loop in sorted(self.free[term]) if loop in self.copies])
 
     def fresh(self, stem: str) -> str:
+        """A new name, such as `acc_7`. No type, function or macro that a kernel can see has this form."""
         self._serial += 1
-        return f"{stem}{self._serial}"
+        return f"{stem}_{self._serial}"
 
     def let(self, dtype: DType, value: Value, stem: str = "v", mutable: bool = False) -> str:
         name = self.fresh(stem)
