@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
-from typing import Any, TypedDict, Unpack, get_args
+from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
 import numpy as np
 
 from ..kernels.ir.options import Backend, Options
 
 MAX_THREADS = 1024
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class FallbackError(RuntimeError):
@@ -88,6 +91,36 @@ def _scope(changes: dict[str, Any]) -> Iterator[None]:
         scoped.reset(token)
 
 
+class Block:
+    """What `nf.config(...)` returns. It changes nothing until it is entered, so it complains if it never is."""
+
+    def __init__(self, changes: dict[str, Any]) -> None:
+        self._changes, self._scope, self._is_used = changes, _scope(changes), False
+
+    def __enter__(self) -> None:
+        self._is_used = True
+        self._scope.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self._scope.__exit__(*error)
+
+    def __call__(self, function: F) -> F:
+        """As a decorator: each call of the function is a block."""
+        self._is_used = True
+        return self._scope(function)
+
+    def __del__(self) -> None:
+        if self._changes and not self._is_used:
+            warnings.warn(repr(self), RuntimeWarning, stacklevel=2)
+
+    def __repr__(self) -> str:
+        """A notebook keeps a cell's last value alive and shows it, so there this is the complaint."""
+        settings = [(name, repr(value)) for name, value in self._changes.items()]
+        call = f"nf.config({', '.join(map('='.join, settings))})"
+        assignments = "; ".join(f"nf.config.{name} = {value}" for name, value in settings)
+        return f"{call} takes effect only in a block: write `with {call}:`, or assign, as in `{assignments}`"
+
+
 class Config:
     """Read or assign an option as an attribute, or change some for one block: `with nf.config(threads=1): ...`.
 
@@ -101,11 +134,11 @@ class Config:
     strict: bool
     cache_dir: str | os.PathLike[str] | None
 
-    def __call__(self, **changes: Unpack[Changes]) -> AbstractContextManager[None]:
+    def __call__(self, **changes: Unpack[Changes]) -> Block:
         for name in changes:
             if name not in Options._fields:
                 raise TypeError(_unknown(name))
-        return _scope({name: _checked(name, value) for name, value in changes.items()})
+        return Block({name: _checked(name, value) for name, value in changes.items()})
 
     def __getattr__(self, name: str) -> Any:
         if name not in Options._fields:

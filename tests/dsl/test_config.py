@@ -59,3 +59,21 @@ def test_environment():
     assert from_environment({"NUMFUSE_BACKEND": ""}) == Options()
     with pytest.raises(ValueError, match="NUMFUSE_THREADS='many'"):
         from_environment({"NUMFUSE_THREADS": "many"})
+
+
+def test_a_block_that_is_never_entered_complains():
+    with pytest.warns(RuntimeWarning, match=r"with nf.config\(strict=True\):.*nf.config.strict = True") as caught:
+        nf.config(strict=True)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert not nf.config.strict
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_may_be_made_ahead_or_decorate_a_function():
+    block = nf.config(strict=True)
+    assert not nf.config.strict and "only in a block" in repr(block)
+    with block:
+        assert nf.config.strict
+    del block
+    is_strict = nf.config(strict=True)(lambda: nf.config.strict)
+    assert is_strict() and is_strict() and not nf.config.strict
