@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections import OrderedDict
 from contextlib import suppress
 from functools import partial
@@ -42,18 +43,18 @@ class Runner(Protocol):
 
 
 _runners: OrderedDict[tuple[Graph, Options, bool], Runner] = OrderedDict()
+_failures: set[type[Exception]] = set()  # that the user has been warned of
 
 
 def compiled(graph: Graph, options: Options, on_device: bool = False) -> Runner:
-    """With `on_device`, inputs may be CuPy arrays too, and the results are."""
+    """With `on_device`, inputs may be CuPy arrays too, and the results are.
+
+    If the graph cannot be planned or compiled, NumPy runs it, after a warning. Under `strict` the error is raised.
+    """
     # Other threads may evict at any moment; each single step on the dictionary is atomic.
     key = (graph, options, on_device)
     if (runner := _runners.get(key)) is None:
-        if on_device or options.backend == "cuda":
-            runner = _device_runner(graph, options, on_device)
-        else:
-            runner = runner_of(make_plan(graph, options._replace(backend="c")), options)
-        runner = _runners[key] = _checked(runner, options, on_device) if runner.plan.is_checked else runner
+        runner = _runners[key] = _new_runner(graph, options, on_device)
     with suppress(KeyError):
         _runners.move_to_end(key)
     if len(_runners) > MAX_PLANS:
@@ -61,15 +62,49 @@ def compiled(graph: Graph, options: Options, on_device: bool = False) -> Runner:
     return runner
 
 
-def _device_runner(graph: Graph, options: Options, keeps_results: bool) -> Runner:
-    from .cuda import device, launcher
+def _new_runner(graph: Graph, options: Options, on_device: bool) -> Runner:
+    if is_cuda := on_device or options.backend == "cuda":
+        from .cuda import device, launcher
 
-    device.require()
-    return launcher.DeviceLauncher(make_plan(graph, options._replace(backend="cuda")), keeps_results)
+        device.require()
+    try:
+        plan = make_plan(graph, options._replace(backend="cuda" if is_cuda else "c"))
+        runner = launcher.DeviceLauncher(plan, on_device) if is_cuda else runner_of(plan, options)
+    except Exception as error:
+        if options.strict or isinstance(error, Warning):  # a warning is raised only if the user's filter asks for it
+            raise
+        _warn_of_failure(error)
+        runner = _interpreted(Plan(graph, graph, (), (), 0, 0))
+        return _with_plan(partial(launcher.run_on_host, runner, graph), runner.plan) if on_device else runner
+    return _checked(runner, options, on_device) if plan.is_checked else runner
+
+
+def _warn_of_failure(error: Exception) -> None:
+    """Once for each kind of error, since one cause may fail many graphs."""
+    if type(error) not in _failures:
+        warnings.warn(
+            "numfuse could not compile a step, so NumPy runs it. Unless the cause lies with this machine, as a full "
+            "temporary folder does, please report it, with the traceback that `nf.config.strict = True` gives.\n"
+            f"{type(error).__name__}: {error}",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        _failures.add(type(error))
+
+
+def _interpreted(plan: Plan) -> Runner:
+    from .interpreter import interpret
+
+    return _with_plan(partial(interpret, plan.optimised), plan)
+
+
+def _with_plan(run: Any, plan: Plan) -> Runner:
+    run.plan = plan
+    return run  # type: ignore[no-any-return]
 
 
 def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
-    """Runs the written order instead, for values on which reordered products would overflow or underflow."""
+    """Runs the written order instead, for values on which reordered products would leave the range, or cancel."""
 
     def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
         results = reordered(*inputs)
@@ -77,12 +112,12 @@ def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
             return results[:-1]
         return compiled(reordered.plan.graph, options._replace(reorder_matmul=False), on_device)(*inputs)
 
-    run.plan = reordered.plan  # type: ignore[attr-defined]
-    return run  # type: ignore[return-value]
+    return _with_plan(run, reordered.plan)
 
 
 def clear(cache_dir: str | None) -> None:
     _runners.clear()
+    _failures.clear()
     loader.clear(cache_dir)
     if launcher := sys.modules.get(f"{__package__}.cuda.launcher"):
         launcher.load.cache_clear()
@@ -97,11 +132,7 @@ def runner_of(plan: Plan, options: Options) -> Runner:
                 raise
         else:
             return _launcher(plan, run, functions, min(cores(), options.threads or cores()))
-    from .interpreter import interpret
-
-    interpreted: Any = partial(interpret, plan.optimised)
-    interpreted.plan = plan
-    return interpreted  # type: ignore[no-any-return]
+    return _interpreted(plan)
 
 
 def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int) -> Runner:

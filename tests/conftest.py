@@ -6,12 +6,14 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from unittest import mock
 
 import pytest
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="numfuse-tests-")
     os.environ["NUMFUSE_CACHE_DIR"] = _cache.name
+os.environ["PYTHONWARNINGS"] = "error:numfuse could not compile"  # for child processes; see `_no_failure_to_compile`
 
 
 def pytest_addoption(parser):
@@ -36,6 +38,23 @@ def _backend(request):
     with emulator.as_cupy(emulator.cupy if where == "emulated" else importlib.import_module("cupy")):
         yield
     nf.config.backend = before
+
+
+@pytest.fixture(autouse=True)
+def _no_failure_to_compile(request):
+    """Users get NumPy's answer when our code fails to compile. A test fails, whatever it catches or filters out."""
+    if request.node.get_closest_marker("fails_to_compile"):
+        yield
+        return
+    errors = []
+
+    def fail(error):
+        errors.append(error)
+        raise error
+
+    with mock.patch("numfuse.backends.runner._warn_of_failure", fail):
+        yield
+    assert not errors
 
 
 def pytest_unconfigure():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.ir.graph import Graph
 from ..cpu import loader
 from ..cpu.toolchain import CSRC, headers
 from ..hashing import digest
@@ -67,6 +68,16 @@ class DeviceLauncher:
         if value is None or (slot not in self._in_memory and np.size(value) <= 1):
             return None
         return to_device(np.asarray(value))
+
+
+def run_on_host(run: Callable[..., tuple[Any, ...]], graph: Graph, *inputs: Any) -> tuple[DeviceArray, ...]:
+    """Serves CuPy arrays with a runner that knows only NumPy's, by copying them over the bus and back."""
+    copies = [to_host(value) if is_device_array(value) else value for value in inputs]
+    results = run(*copies)
+    for slot in {target.slot for _, target in graph.writes}:
+        if copies[slot] is not inputs[slot]:
+            inputs[slot][...] = to_device(copies[slot])
+    return tuple(map(to_device, results))
 
 
 def _function_of(kernel: Kernel) -> Callable[..., None]:

@@ -1,7 +1,9 @@
 """The loader, the launchers and the runtime, on plans written by hand."""
 
+import errno
 import signal
 import sys
+import tempfile
 import uuid
 
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 import threadpoolctl
 
 import numfuse as nf
-from numfuse.backends import runner
+from numfuse.backends import planning, runner
 from numfuse.backends.cpu import launcher, loader, toolchain
 from numfuse.backends.plan import Allocation, Code, Kernel, Plan
 from numfuse.dsl.config import current
@@ -161,3 +163,37 @@ def test_long_kernels_are_shared_among_compilers(monkeypatch):
 def test_a_fault_in_our_code_raises():
     with pytest.raises(toolchain.CompileError, match="undeclared"):
         build(0, [launch(code("nonsense = 1;"))])
+
+
+def full_folder(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+FAULTS = {
+    "source": (loader, "source_of", lambda codes: "nonsense", toolchain.CompileError),
+    "planner": (planning, "nests_of", lambda *_: {}["node"], KeyError),
+    "temporary folder": (tempfile, "mkdtemp", full_folder, OSError),
+}
+
+
+@pytest.mark.c_backend
+@pytest.mark.fails_to_compile
+@pytest.mark.parametrize(("module", "name", "fault", "kind"), FAULTS.values(), ids=FAULTS)
+def test_a_failure_to_compile_gives_numpys_answer_and_one_warning(module, name, fault, kind, monkeypatch, tmp_path):
+    def program(x):
+        x += 1
+        return (x * x).sum(-1)
+
+    assert toolchain.works(toolchain.compiler())
+    for owner, attribute, value in (loader, "_kernels", {}), (runner, "_failures", set()), (module, name, fault):
+        monkeypatch.setattr(owner, attribute, value)
+    with nf.config(cache_dir=tmp_path):
+        with pytest.warns(RuntimeWarning, match=f"(?s)please report it.*{kind.__name__}") as caught:
+            compiled = nf.jit(program)
+            for rows in (2, 2, 5):
+                ours, theirs = (np.arange(rows * 3.0).reshape(rows, 3) for _ in "ab")
+                np.testing.assert_array_equal(compiled(ours), program(theirs), strict=True)
+                np.testing.assert_array_equal(ours, theirs)
+        assert len(caught) == 1
+        with pytest.raises(kind), nf.config(strict=True):
+            compiled(ours)

@@ -157,3 +157,19 @@ def test_no_cupy_and_no_device():
     without_device = emulator.as_cupy(SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
     with without_device, pytest.raises(RuntimeError, match=r"no device \(cudaErrorNoDevice\).*driver"):
         nf.jit(softmax)(normal(2, 3))
+
+
+@pytest.mark.fails_to_compile
+def test_a_failure_to_plan_gives_numpys_answer_on_the_device(cupy, monkeypatch):
+    def program(x):
+        x[1:] += 1
+        return x.T * 2
+
+    monkeypatch.setattr("numfuse.backends.planning.nests_of", lambda *_: {}["node"])
+    monkeypatch.setattr("numfuse.backends.runner._failures", set())
+    theirs = np.arange(12.0).reshape(3, 4)
+    ours = cupy.asarray(theirs)
+    with pytest.warns(RuntimeWarning, match="could not compile"):
+        got = nf.jit(program)(ours)
+    np.testing.assert_array_equal(cupy.asnumpy(got), program(theirs))
+    np.testing.assert_array_equal(cupy.asnumpy(ours), theirs)
