@@ -50,13 +50,14 @@ INLINE void FN(pack_transposed)(T *packed, const E *b, i64 b_column, i64 width, 
 // `out` has room for whole register tiles. `b` has dense rows, or dense columns, or is packed already: in each case
 // the panel that starts at column j lies at b + j * b_column.
 OUT_OF_LINE void FN(product)(E *out, i64 out_row, const E *a, i64 a_row, i64 a_step, const E *b, i64 b_row,
-                             i64 b_column, i64 rows, i64 columns, i64 depth) {
+                             i64 b_column, i64 rows, i64 columns, i64 depth, i64 all_rows) {
     // A panel is taken a stretch at a time, so that it stays in cache while the rows go by. With few rows the time
-    // goes on reading b, and short stretches read it more nearly in order.
+    // goes on reading b, and short stretches read it more nearly in order. The stretch sets the order of the sums,
+    // so it goes by the rows of the whole product: if tiles differed in it, x @ x.T would not be symmetric.
     enum { PACKED_STRETCH = 512, STRETCH = 128, SHORT_STRETCH = 32 };
     T packed[STRETCH * VECTORS];
     const int is_transposed = b_row == 1 && b_column != 1, packs = is_transposed || b_row > 2 * PANEL || b_row < 0;
-    const i64 most = !packs ? PACKED_STRETCH : rows > 4 * ROWS || is_transposed ? STRETCH : SHORT_STRETCH;
+    const i64 most = !packs ? PACKED_STRETCH : all_rows > 4 * ROWS || is_transposed ? STRETCH : SHORT_STRETCH;
     for (i64 k = 0; k < depth; k += most)
         for (i64 j = 0; j < columns; j += PANEL) {
             const i64 width = least(columns - j, PANEL), vectors = (width + W - 1) / W, stretch = least(depth - k, most);

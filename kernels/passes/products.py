@@ -31,7 +31,6 @@ from ..ir.regions import (
     dense_strides,
     flipped,
     strides_through,
-    transpose,
     view,
     whole,
 )
@@ -52,10 +51,7 @@ def lower_products(graph: Graph, target: Target) -> Graph:
         if not isinstance(node, Matmul):
             return node
         left, right = node.operands
-        is_gram = len(left.shape) == 2 and right is transpose(left, (1, 0))
-        if is_gram and left.shape[0] >= 2 * STRIP and left.shape[1] >= DEPTH_SHARE // 2 and not target.is_gpu:
-            return _symmetric(left, right, target)
-        return _product(left, right, target)
+        return _gram(left, target) if right is flipped(left) else _product(left, right, target)
 
     has_products = any(isinstance(node, Matmul) for node in walk(graph.roots))
     return graph.with_roots(rewrite(graph.roots, rule)) if has_products else graph
@@ -137,17 +133,30 @@ def _in_real_parts(left: Node, right: Node, target: Target) -> Node:
     return Map("complex", left.dtype, *parts)
 
 
-def _symmetric(left: Node, right: Node, target: Target) -> Node:
+def _gram(left: Node, target: Target) -> Node:
+    """`x @ x.T`, exactly symmetric: a real product sums all its elements in one order, and real `*` commutes."""
+    if left.dtype.kind == "c":  # complex `*` does not, as it uses FMA
+        real = np.finfo(left.dtype).dtype
+        a, b = (Map(part, real, left) for part in ("real", "imag"))
+        squares, cross = (_gram(a, target), _gram(b, target)), _product(a, flipped(b), target)
+        return Map("complex", left.dtype, Map("subtract", real, *squares), Map("add", real, cross, flipped(cross)))
+    side, depth = left.shape[-2:]
+    if side >= 2 * STRIP and depth >= DEPTH_SHARE // 2 and not target.is_gpu:
+        return _mirrored(left, target)
+    return _product(left, flipped(left), target)
+
+
+def _mirrored(left: Node, target: Target) -> Node:
     """`x @ x.T` in strips of columns, each down to the diagonal and then mirrored: about half the work."""
-    side = left.shape[0]
-    width = max(side // (8 * STRIP), 1) * STRIP
-    result: Node = Empty(left.dtype, (side, side))
+    *batch, side, _ = left.shape
+    stack, width = list(map(range, batch)), max(side // (8 * STRIP), 1) * STRIP
+    result: Node = Empty(left.dtype, (*batch, side, side))
     for start in range(0, side, width):
         columns = range(start, min(start + width, side))
-        strip = _product(_sliced(left, 0, range(columns.stop)), _sliced(right, 1, columns), target)
-        result = Update(result, box([range(columns.stop), columns]), strip)
+        strip = _product(_sliced(left, -2, range(columns.stop)), flipped(_sliced(left, -2, columns)), target)
+        result = Update(result, box([*stack, range(columns.stop), columns]), strip)
         if start:
-            result = Update(result, box([columns, range(start)]), transpose(_sliced(strip, 0, range(start)), (1, 0)))
+            result = Update(result, box([*stack, columns, range(start)]), flipped(_sliced(strip, -2, range(start))))
     return result
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from oracle import agree, sample
-from plans import plan, virtual
+from oracle import agree, assert_alike, sample
+from plans import normal, plan, virtual
+
+import numfuse as nf
 
 SHAPES = [
     ((7, 5), (5, 9)),
@@ -42,13 +44,49 @@ def test_dtypes(dtype):
     assert agree(lambda a, b: a @ b, lambda: (sample((37, 21), dtype), sample((21, 45), dtype, seed=1)))
 
 
-@pytest.mark.c_backend
-def test_a_matrix_times_its_own_transpose_takes_about_half_the_work():
-    def gram(x):
-        return x.T @ x + 1
+def centred(x):
+    return x - x.mean(-2, keepdims=True)
 
-    assert plan(gram, virtual(300, 1000)).flops < 0.6 * 2 * 300 * 1000**2
-    assert agree(gram, lambda: [sample((300, 259), "f8")])
+
+GRAMS = {
+    "columns": lambda x: x.mT @ x,
+    "rows": lambda x: x @ x.mT,
+    "centred": lambda x: centred(x).mT @ centred(x) / 7,
+    "sliced": lambda x: x[..., 1:, ::-1].mT @ x[..., 1:, ::-1],
+}
+
+
+@pytest.mark.c_backend
+@pytest.mark.parametrize("gram", GRAMS.values(), ids=GRAMS)
+@pytest.mark.parametrize(("stack", "dtype"), [((), "f8"), ((3,), "f4"), ((), "c16")])
+def test_a_matrix_times_its_own_transpose_takes_about_half_the_work(gram, stack, dtype):
+    x = virtual(*stack, 1000, 1000, dtype=dtype)
+    assert plan(gram, x).flops < 0.6 * plan(np.matmul, x, x.copy()).flops
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((300, 300), "f8"),
+        ((300, 259), "f4"),
+        ((150, 199), "f8"),
+        ((2, 257, 260), "f4"),
+        ((9, 40, 33), "f8"),
+        ((50, 3), "c16"),
+        ((70, 90), "c8"),
+        ((300, 140), "f2"),
+    ],
+)
+def test_a_matrix_times_its_own_transpose_is_symmetric(shape, dtype):
+    def grams(x):
+        return [gram(x) for gram in GRAMS.values()]
+
+    compiled = nf.jit(grams)
+    for real, imag in normal(2, 2, *shape):
+        x = (real + 1j * imag if np.dtype(dtype).kind == "c" else real).astype(dtype)
+        for got, want in zip(compiled(x), grams(x), strict=True):
+            np.testing.assert_array_equal(got, got.mT)
+            assert_alike(got, want, ulps=50)
 
 
 @pytest.mark.parametrize(
