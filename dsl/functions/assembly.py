@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, node_of, wrap
-from .common import as_shape, at, blank, filled, holds_traced, operand, resized, shape_of, span, stand_in
+from .common import as_shape, at, blank, filled, holds_traced, operand, resized, shape_of, span, stand_in, takes_out
 from .creation import diagonal_offsets
 from .writes import main_diagonal
 
@@ -23,6 +23,7 @@ def _pieces(arrays: Any) -> list[Any]:
 
 
 @implements(np.concatenate)
+@takes_out
 def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
     pieces = _pieces(arrays)
     if axis is None:
@@ -42,6 +43,7 @@ def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: An
 
 
 @implements(np.stack)
+@takes_out
 def stack(arrays: Any, axis: Any = 0, **options: Any) -> Traced:
     pieces = _pieces(arrays)
     if len({piece.shape for piece in pieces}) > 1:
@@ -188,7 +190,7 @@ def _rolled_by_half(x: Traced, axes: Any, direction: int) -> Any:
 def _merged(spread: Any, lengths: list[int], shape: list[int]) -> Traced:
     """A new array of `shape`, from `spread` broadcast to `lengths`."""
     merged: Any = np.broadcast_to(spread, lengths).reshape(shape)
-    return wrap(node_of(merged))
+    return wrap(node_of(merged), dtype=merged.dtype)
 
 
 @implements(np.tile)
@@ -241,6 +243,6 @@ def diag(v: Any, k: Any = 0) -> Any:
         return np.diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    result = wrap(filled(0, v.dtype, (len(v) + abs(k),) * 2))
+    result = wrap(filled(0, v.dtype, (len(v) + abs(k),) * 2), dtype=v.dtype)
     main_diagonal(result[max(-k, 0) :, max(k, 0) :])[...] = v
     return result

@@ -6,21 +6,48 @@ elements an axis. That raises NumPy's errors, and gives a model with the right d
 
 from __future__ import annotations
 
+import inspect
 import operator
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...kernels.ir.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.ir.regions import arrangement, broadcast, dense_strides, view
 from ..tracing import NotCompiled, Traced
-from ..tracing.primitives import as_traced, compiled_dtype, concrete, memory_order, node_of, wrap
+from ..tracing.primitives import as_traced, compiled_dtype, concrete, is_writeable, memory_order, native, node_of, wrap
 from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from ..tracing.windows import is_contiguous
 
 UNSET: Any = np._NoValue
+
+Result = TypeVar("Result")
+
+
+def takes_out(composite: Callable[..., Result]) -> Callable[..., Result]:
+    """Adds the keyword `out`, for an array of the result's own shape and dtype. NumPy does the other cases."""
+
+    @wraps(composite)
+    def with_out(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        if out is None:
+            return composite(*args, **kwargs)
+        out = out[0] if type(out) is tuple and len(out) == 1 else out
+        if type(out) is not Traced or not is_writeable(out):
+            raise NotCompiled
+        result = composite(*args, **kwargs)
+        if type(result) is not Traced or (result.shape, result.dtype) != (out.shape, out.dtype):
+            raise NotCompiled
+        out[...] = result
+        return out
+
+    signature = inspect.signature(composite)
+    added = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
+    parameters = sorted([*signature.parameters.values(), added], key=operator.attrgetter("kind"))
+    with_out.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return with_out
 
 
 def is_weak(value: Any) -> bool:
@@ -71,7 +98,13 @@ def _tiny(dtype: DType, shape: Shape, order: Axes, repeated: tuple[bool, ...], g
 def modelled_on(model: Any, node: Node) -> Traced:
     """`node` as a new array that is typed and laid out as NumPy made `model`."""
     order = tuple(sorted(range(model.ndim), key=lambda axis: -model.strides[axis]))
-    return wrap(cast(node, compiled_dtype(model.dtype)), order, scalar=not isinstance(model, np.ndarray))
+    is_scalar = not isinstance(model, np.ndarray)
+    return wrap(cast(node, kernel_dtype(model.dtype)), order, scalar=is_scalar, dtype=model.dtype)
+
+
+def kernel_dtype(dtype: Any) -> DType:
+    """The dtype of the nodes of an array of `dtype`, which may have either byte order."""
+    return compiled_dtype(native(dtype))
 
 
 def accumulator(dtype: DType) -> DType:
@@ -84,11 +117,11 @@ def converted(value: Any, dtype: DType) -> Node:
 
 def blank(model: Any, shape: Shape) -> Traced:
     """An array to assemble pieces in."""
-    return modelled_on(model, Empty(compiled_dtype(model.dtype), shape))
+    return modelled_on(model, Empty(kernel_dtype(model.dtype), shape))
 
 
 def filled(value: Any, dtype: DType, shape: Shape) -> Node:
-    return broadcast(Constant(value, dtype), shape)
+    return broadcast(Constant(value, kernel_dtype(dtype)), shape)
 
 
 def positions(shape: Shape, axis: int) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -11,13 +12,14 @@ import numpy as np
 
 from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, compiled_dtype, concrete, node_of, wrap
+from ..tracing.primitives import as_assigned, as_traced, compiled_dtype, concrete, drops_imaginary, node_of, wrap
 from .common import (
     along,
     as_shape,
     converted,
     filled,
     holds_traced,
+    kernel_dtype,
     modelled_on,
     positions,
     shape_of,
@@ -30,16 +32,16 @@ _LONGEST_AXIS = 2**62
 
 def _new(shape: Any, dtype: Any, order: Any, content: Callable[[DType, Shape], Node]) -> Traced:
     lengths = as_shape(shape)
-    model = np.empty([min(length, 2) for length in lengths], compiled_dtype(dtype), order)
+    model = np.empty([min(length, 2) for length in lengths], dtype, order)
     np.broadcast_to(model.dtype.type(), lengths)  # refuses a size that no array can have
-    return modelled_on(model, content(model.dtype, lengths))
+    return modelled_on(model, content(kernel_dtype(model.dtype), lengths))
 
 
 def _new_like(a: Any, dtype: Any, order: Any, shape: Any, content: Callable[[DType, Shape], Node]) -> Traced:
     a = as_traced(a)
     lengths = a.shape if shape is None else as_shape(shape)
     model = np.empty_like(stand_in(a), dtype, order, shape=[min(length, 2) for length in lengths])
-    return modelled_on(model, content(compiled_dtype(model.dtype), lengths))
+    return modelled_on(model, content(kernel_dtype(model.dtype), lengths))
 
 
 def _register_uniform(function: Any, like_function: Any, content: Callable[[DType, Shape], Node]) -> None:
@@ -208,21 +210,28 @@ def array(
     elif copy is False:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     else:
-        source = _assembled(object, None if dtype is None else compiled_dtype(dtype))
+        source = _assembled(object, dtype)
+    if dtype is not None and copy is not False and drops_imaginary(source.dtype, np.dtype(dtype)):
+        source = as_traced(source, dtype)  # or the stand-in would warn too
     small = stand_in(source)
     model = np.array(small, dtype, copy=copy, order=order)
-    result = source if model is small else modelled_on(model, converted(source, compiled_dtype(model.dtype)))
+    result = source if model is small else modelled_on(model, converted(source, model.dtype))
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
 def _assembled(nested: Any, dtype: DType | None) -> Traced:
     """The array of a scalar, or of nested lists that hold traced values."""
     if type(nested) not in (list, tuple) or not holds_traced(nested):
-        return wrap(node_of(as_traced(nested, dtype)))
-    pieces = [_assembled(item, dtype) for item in nested]
+        whole = as_traced(nested, dtype)
+        return wrap(node_of(whole), dtype=whole.dtype)
+    pieces = [
+        _assembled(item, dtype) if dtype is None or type(item) in (list, tuple) else as_assigned(item, np.dtype(dtype))
+        for item in nested
+    ]
     if len({piece.shape for piece in pieces}) > 1:
         raise ValueError("setting an array element with a sequence. The requested array has an inhomogeneous shape.")
-    result = wrap(Empty(np.result_type(*{piece.dtype for piece in pieces}), (len(pieces), *pieces[0].shape)))
+    common = functools.reduce(np.promote_types, [piece.dtype for piece in pieces])
+    result = wrap(Empty(kernel_dtype(common), (len(pieces), *pieces[0].shape)), dtype=common)
     for position, piece in enumerate(pieces):
         result[position] = piece
     return result

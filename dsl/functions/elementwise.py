@@ -11,7 +11,18 @@ from ...kernels.ir.graph import BOOL, Map, Node, cast
 from ...kernels.ir.ops import OPS
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, library_call, node_of, wrap
-from .common import UNSET, filled, holds_traced, is_weak, modelled_on, operand, scalar_if_0d, stand_in
+from .common import (
+    UNSET,
+    filled,
+    holds_traced,
+    is_weak,
+    kernel_dtype,
+    modelled_on,
+    operand,
+    scalar_if_0d,
+    stand_in,
+    takes_out,
+)
 
 
 @implements(np.where)
@@ -47,6 +58,7 @@ def clip(
 
 
 @implements(np.round, np.around)
+@takes_out
 def round_(a: Any, decimals: Any = 0) -> Any:
     a, decimals = as_traced(a), operator.index(decimals)
     model = np.round(stand_in(a), decimals)
@@ -64,10 +76,11 @@ def round_(a: Any, decimals: Any = 0) -> Any:
 
 
 def _from_parts(real: Any, imag: Any, like: Traced) -> Node:
-    return Map("complex", like.dtype, node_of(real), node_of(imag))
+    return Map("complex", kernel_dtype(like.dtype), node_of(real), node_of(imag))
 
 
 @implements(np.fix)
+@takes_out
 def fix(x: Any) -> Any:
     return np.trunc(as_traced(x))
 
@@ -140,11 +153,13 @@ def angle(z: Any, deg: Any = False) -> Any:
 
 
 @implements(np.isposinf)
+@takes_out
 def isposinf(x: Any) -> Any:
     return np.isinf(as_traced(x)) & ~np.signbit(x)
 
 
 @implements(np.isneginf)
+@takes_out
 def isneginf(x: Any) -> Any:
     return np.isinf(as_traced(x)) & np.signbit(x)
 

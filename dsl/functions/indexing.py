@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...kernels.ir.graph import INDEX, Gather, Node
+from ...kernels.ir.ranges import value_range
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, node_of, require
-from .common import at, filled, holds_traced, modelled_on, positions, stand_in
-from .ranges import value_range
+from .common import at, filled, holds_traced, modelled_on, positions, stand_in, takes_out
 
 
 @implements(operator.getitem)
@@ -79,7 +79,7 @@ def _gather(table: Traced, parts: list[Any]) -> Node:
         trailing = (..., *[None] * (len(whole) - first))
         indices = {axis: _in_bounds(index, axis, table.shape[axis])[trailing] for axis, index in indices.items()}
     if not prod(shape):
-        return filled(0, table.dtype, shape)
+        return filled(0, node_of(table).dtype, shape)
     for k, axis in enumerate(whole):
         indices[axis] = positions(shape, k if k < first else k + len(picked))
     return Gather(node_of(table), *(node_of(indices[axis]) for axis in range(table.ndim)))
@@ -107,6 +107,7 @@ def _check_bounds(axis: int, length: int, *extremes: Any) -> None:
 
 
 @implements(np.take)
+@takes_out
 def take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Traced:
     a, index = as_traced(a), as_traced(indices) if holds_traced(indices) else np.asarray(indices)
     if index.dtype.kind not in "iu":

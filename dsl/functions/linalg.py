@@ -11,12 +11,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, library_call, node_of
-from .common import modelled_on, moved_last, shape_of, squared_magnitude, stand_in
+from .common import modelled_on, moved_last, shape_of, squared_magnitude, stand_in, takes_out
 from .creation import eye
 from .products import outer
 
 
 @implements(np.trace)
+@takes_out
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
     return np.sum(np.diagonal(as_traced(a), offset, axis1, axis2), -1, dtype)
 
@@ -33,6 +34,7 @@ def vector_outer(x1: Any, x2: Any, /) -> Any:
 
 
 @implements(np.linalg.multi_dot)
+@takes_out
 def multi_dot(arrays: Any) -> Any:
     """Written left to right: the chain pass finds the cheapest order."""
     factors = [as_traced(array) for array in arrays]

@@ -16,7 +16,7 @@ from ...kernels.ir.graph import DType, Matmul, Node
 from ...kernels.ir.regions import arrangement, view
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, node_of, restride, wrap
-from .common import accumulator, converted, filled, modelled_on, moved_last, stand_in
+from .common import accumulator, converted, filled, modelled_on, moved_last, stand_in, takes_out
 
 
 def _matrix_product(left: Node, right: Node) -> Node:
@@ -41,6 +41,7 @@ def _product(model: Any, a: Any, b: Any, a_is_vector: bool, b_is_vector: bool) -
 
 
 @implements(np.matmul, np.linalg.matmul)
+@takes_out
 def matmul(a: Any, b: Any, /, **options: Any) -> Traced:
     if options.keys() - {"dtype", "casting", "order"}:
         raise NotCompiled
@@ -51,6 +52,7 @@ def matmul(a: Any, b: Any, /, **options: Any) -> Traced:
 
 
 @implements(np.vecdot, np.linalg.vecdot)
+@takes_out
 def vecdot(a: Any, b: Any, /, *, axis: Any = -1) -> Traced:
     a, b = moved_last(a, axis), moved_last(b, axis)
     _check_inner("vecdot", a, b, -1, -1)
@@ -59,6 +61,7 @@ def vecdot(a: Any, b: Any, /, *, axis: Any = -1) -> Traced:
     return modelled_on(model, node_of(products.sum(-1, products.dtype)))
 
 
+@takes_out
 def matvec(a: Any, b: Any, /) -> Traced:
     a, b = as_traced(a), as_traced(b)
     model = np.matvec(stand_in(a), stand_in(b))
@@ -66,6 +69,7 @@ def matvec(a: Any, b: Any, /) -> Traced:
     return _product(model, a, b, False, True)
 
 
+@takes_out
 def vecmat(a: Any, b: Any, /) -> Traced:
     a, b = as_traced(a), as_traced(b)
     model = np.vecmat(stand_in(a), stand_in(b))
@@ -88,6 +92,7 @@ def _widened(a: Any, model: Any) -> Any:
 
 
 @implements(np.dot)
+@takes_out
 def dot(a: Any, b: Any) -> Traced:
     a, b = as_traced(a), as_traced(b)
     return _paired(np.dot, a, b, max(b.ndim - 2, 0))
@@ -115,6 +120,7 @@ def vdot(a: Any, b: Any, /) -> Any:
 
 
 @implements(np.outer)
+@takes_out
 def outer(a: Any, b: Any) -> Any:
     return np.multiply(np.ravel(as_traced(a))[:, None], np.ravel(as_traced(b)))
 
@@ -145,6 +151,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 @implements(np.einsum)
+@takes_out
 def einsum(*arguments: Any, dtype: Any = None, order: Any = "K", casting: Any = "safe", optimize: Any = False) -> Any:
     subscripts, *operands = arguments if isinstance(arguments[0], str) else _spelled_out(arguments)
     arrays = [as_traced(array) for array in operands]

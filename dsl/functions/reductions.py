@@ -14,7 +14,7 @@ from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import broadcast
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
-from .common import UNSET, accumulator, converted, modelled_on, resized, span, stand_in, with_unit_axes
+from .common import UNSET, accumulator, converted, modelled_on, resized, span, stand_in, takes_out, with_unit_axes
 
 # Kernels start a product from 1, and a complex 1 times an infinity has a NaN part. After this many running products
 # NumPy's are NaN in both parts anyway, so only these are written out.
@@ -37,6 +37,7 @@ def _is_complex_product(ufunc: np.ufunc, dtype: DType) -> bool:
 
 
 @implements("reduce")
+@takes_out
 def reduce(
     ufunc: np.ufunc,
     array: Any,
@@ -91,6 +92,7 @@ def _product_from(start: Node, terms: Node, axes: Axes) -> Node:
 
 
 @implements("accumulate")
+@takes_out
 def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
     a = as_traced(array)
     model = ufunc.accumulate(stand_in(a), axis, dtype)
@@ -125,18 +127,21 @@ def _without_nan(a: Any, replacement: float | None) -> Any:
 
 def _register_total(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
     @implements(function)
+    @takes_out
     def total(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
         return reduce(ufunc, _without_nan(a, nan), axis, dtype, **options)
 
 
 def _register_extreme(function: Any, ufunc: np.ufunc, dtype: Any = None) -> None:
     @implements(function)
+    @takes_out
     def extreme(a: Any, axis: Any = None, **options: Any) -> Any:
         return reduce(ufunc, a, axis, dtype, **options)
 
 
 def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
     @implements(function)
+    @takes_out
     def running(a: Any, axis: Any = None, dtype: Any = None) -> Any:
         array = _without_nan(a, nan)
         if axis is None or array.ndim == 0:
@@ -146,6 +151,7 @@ def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) 
 
 def _register_cumulative(function: Any, ufunc: np.ufunc) -> None:
     @implements(function)
+    @takes_out
     def cumulative(x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False) -> Any:
         x = np.atleast_1d(as_traced(x))
         function(stand_in(x), axis=axis, dtype=dtype)
@@ -159,6 +165,7 @@ def _register_cumulative(function: Any, ufunc: np.ufunc) -> None:
 
 def _register_position(function: Any, op: str, nan: float | None = None) -> None:
     @implements(function)
+    @takes_out
     def position(a: Any, axis: Any = None, *, keepdims: Any = False) -> Traced:
         array = as_traced(a)
         model = function(stand_in(array), axis, keepdims=bool(keepdims))
@@ -199,6 +206,7 @@ _register_position(np.nanargmin, "argmin", nan=np.inf)
 
 
 @implements(np.ptp)
+@takes_out
 def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.subtract(*(reduce(end, a, axis, keepdims=keepdims) for end in (np.maximum, np.minimum)))
 

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, require
-from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude
+from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_out
 
 
 def _count(a: Traced, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -32,10 +32,11 @@ def _inexact(a: Traced, dtype: Any) -> Any:
 
 
 @implements(np.mean)
+@takes_out
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
     a = as_traced(a)
-    if dtype is None and a.dtype == np.float16:
-        return mean(a, axis, np.float32, keepdims=keepdims, where=where).astype(a.dtype)
+    if dtype is None and a.dtype.type is np.float16:
+        return mean(a, axis, np.float32, keepdims=keepdims, where=where).astype(np.float16)
     total = np.sum(a, axis, _inexact(a, dtype), keepdims=keepdims, where=where)
     return _divided(total, _count(a, axis, keepdims, where))
 
@@ -47,6 +48,7 @@ def _degrees_lost(ddof: Any, correction: Any) -> Any:
 
 
 @implements(np.var)
+@takes_out
 def var(
     a: Any,
     axis: Any = None,
@@ -67,6 +69,7 @@ def var(
 
 
 @implements(np.std)
+@takes_out
 def std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
     return _root(var(a, axis, dtype, **options))
 
@@ -87,12 +90,14 @@ def _present(a: Traced, dtype: Any, where: Any) -> Any:
 
 
 @implements(np.nanmean)
+@takes_out
 def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
     a = as_traced(a)
     return mean(a, axis, dtype, keepdims=keepdims, where=_present(a, dtype, where))
 
 
 @implements(np.nanvar)
+@takes_out
 def nanvar(
     a: Any,
     axis: Any = None,
@@ -112,6 +117,7 @@ def nanvar(
 
 
 @implements(np.nanstd)
+@takes_out
 def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
     return _root(nanvar(a, axis, dtype, **options))
 

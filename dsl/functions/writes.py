@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, library_write
+from ..tracing.primitives import as_traced, drops_imaginary, library_write
 from .common import holds_traced, is_weak, operand, shape_of, stand_in
 
 
@@ -24,7 +24,7 @@ def fill_diagonal(a: Any, val: Any) -> None:
     if shape_of(val) not in ((), (min(a.shape),)):  # NumPy cycles through such values
         library_write(np.fill_diagonal, a, val)
     else:
-        main_diagonal(a)[...] = val
+        main_diagonal(a)[...] = as_traced(val, a.dtype)  # a NumPy scalar wraps here
 
 
 @implements(np.copyto)
@@ -34,6 +34,8 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     src = operand(src)
     small = stand_in(src) if is_weak(src) else np.zeros((), src.dtype)
     probe = np.empty((), dst.dtype)
+    if casting == "unsafe" and drops_imaginary(np.result_type(small), dst.dtype):
+        src, small = as_traced(as_traced(src), dst.dtype), 0  # it warns at every call, and the probe must not
     np.copyto(probe, small, casting, where if where is True else np.ones((), as_traced(where).dtype))
     value = as_traced(src, dst.dtype) if holds_traced(src) else probe
     dst[...] = value if where is True else np.where(np.broadcast_to(where, dst.shape), value, dst)

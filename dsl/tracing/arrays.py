@@ -38,7 +38,8 @@ class Traced(ArrayFace):
 
     @property
     def dtype(self) -> DType:
-        return np.finfo(self._storage.dtype).dtype if self._window.part else self._storage.dtype
+        dtype = np.finfo(self._storage.dtype).dtype if self._window.part else self._storage.dtype
+        return dtype.newbyteorder() if self._storage.swapped else dtype
 
     @property
     def shape(self) -> Shape:
@@ -139,7 +140,9 @@ class Traced(ArrayFace):
         if (self._storage.ref is not None and not guarded) or self._trace.eager or active.get() is not self._trace:
             return None
         value = self._trace.evaluate(self._storage.read(self._window), guarded)
-        return value[()] if self._scalar and value is not None else value
+        if value is None:
+            return None
+        return value[()] if self._scalar else value.astype(self.dtype, copy=False)
 
     def _value(self, need: str) -> Any:
         known = self._known(guarded=self.dtype.kind in "iu")

@@ -186,6 +186,8 @@ def apply(
             operands = _power_operands(trace, operands[0], operands[1], taken[1], shape)
         finally:
             trace.depth -= 1
+    if ufunc in _COMPARISONS and taken[0].kind in "iu" and any(map(_is_computed_int, operands)):
+        return [_compare_with_any_int(trace, ufunc, operands, taken[0])]
     try:
         nodes = [node_for(trace, x, loop_dtype) for x, loop_dtype in zip(operands, taken, strict=True)]
     except OverflowError:
@@ -203,7 +205,7 @@ def _type_of(operand: Any) -> Any:
     """A dtype, or the name of a weak Python type: `float` itself would be equal to float64 as a key."""
     kind = type(operand)
     if kind is arrays.Traced:
-        return operand.dtype if operand._window.part else operand._storage.dtype
+        return primitives.native(operand.dtype) if operand._window.part else operand._storage.dtype
     if kind is scalars.Number:
         kind = operand.__class__
     return _WEAK.index(kind) if kind in _WEAK else np.dtype(kind)
@@ -221,6 +223,8 @@ def _loop(
     rows = rows_of(ufunc)
     if rows[0] in _SPECIAL and dtypes[0].kind != "f":
         raise NotCompiled
+    if any(map(primitives.drops_imaginary, map(np.dtype, operands), dtypes)):
+        raise NotCompiled  # NumPy warns
     return rows, dtypes[: ufunc.nin], dtypes[ufunc.nin :]
 
 
@@ -258,6 +262,25 @@ def _beyond_range(comparison: np.ufunc, operands: Sequence[Any]) -> arrays.Trace
     return primitives.wrap(
         regions.broadcast(Constant(answer, BOOL), traced[0].shape if traced else ()), like=traced, scalar=True
     )
+
+
+def _is_computed_int(operand: Any) -> bool:
+    return type(operand) is scalars.Number and operand.__class__ is int and operand._ref.late
+
+
+def _compare_with_any_int(trace: Trace, comparison: np.ufunc, operands: Sequence[Any], dtype: DType) -> arrays.Traced:
+    """The integer may fit `dtype` in one call and not in the next, so the graph holds the answer for both."""
+    number, limits = next(filter(_is_computed_int, operands)), np.iinfo(dtype)
+    nearest = scalars.calculate(_nearest, number, limits.min, limits.max)
+    element = scalars.calculate(dtype.type, nearest)
+    (within,) = apply(trace, comparison, [element if x is number else x for x in operands])
+    beyond = scalars.calculate(comparison, *(x if x is number else element for x in operands))
+    branches = (node_for(trace, x, BOOL) for x in (nearest == number, within, beyond))
+    return primitives.wrap(Map("where", BOOL, *branches), like=[within], scalar=True)
+
+
+def _nearest(number: int, low: int, high: int) -> int:
+    return min(max(number, low), high)
 
 
 def _power_operands(trace: Trace, base: Any, exponent: Any, dtype: DType, shape: Shape) -> tuple[Any, Any]:

@@ -68,9 +68,9 @@ def write(x: arrays.Traced, key: Any, value: Any) -> None:
 
 
 def _source(value: Any, target: arrays.Traced) -> arrays.Traced:
-    if type(value) is arrays.Traced and value._trace is target._trace:
+    if type(value) is arrays.Traced and value._trace is target._trace and not value._scalar:
         return value
-    return primitives.as_traced(value, target.dtype)
+    return primitives.as_assigned(value, target.dtype)
 
 
 def assign(trace: Trace, target: arrays.Traced, value: arrays.Traced, mask: arrays.Traced | None = None) -> None:
@@ -80,12 +80,14 @@ def assign(trace: Trace, target: arrays.Traced, value: arrays.Traced, mask: arra
         return
     if value.shape != window.shape:
         value = _fitted(value, window.shape)
+    if primitives.drops_imaginary(value.dtype, dtype := primitives.native(target.dtype)):
+        value = primitives.as_traced(value, dtype)
     if 0 in window.shape:
         return
     if trace.prepare_write(storage, window):
-        node: Node = cast(primitives.node_of(value), target.dtype)
+        node: Node = cast(primitives.node_of(value), dtype)
         if mask is not None:
-            node = Map("where", target.dtype, primitives.node_of(mask), node, storage.read(window))
+            node = Map("where", dtype, primitives.node_of(mask), node, storage.read(window))
         storage.write(window, node)
     else:
         trace.flush()

@@ -120,7 +120,7 @@ class Selection(ArrayFace):
             if active.get() is self._trace and not self._trace.eager:
                 self._trace.fall_back(_SELECTING, forces=True)
                 memory = self._trace.memory_of(primitives.node_of(self._whole))
-                if memory is not None and memory.register >= 0:
+                if memory is not None and memory.register >= 0 and self.dtype.isnative:
                     self._source = lifting.lift(self._trace, memory)
             self._array = fallbacks.call_foreign(operator.getitem, (self._whole, self._mask.array), {}, _SELECTING)
         return self._array
@@ -264,7 +264,7 @@ def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> Any:
     whole, mask = selection._whole, selection._mask
-    if axis not in (None, 0) or whole.size == 0 or whole.dtype == np.float16:
+    if axis not in (None, 0) or whole.size == 0 or whole.dtype.type is np.float16:
         raise NotCompiled
     axes = None if axis is None else tuple(range(mask.array.ndim))
     chosen = np.broadcast_to(mask.spread(whole.ndim), whole.shape)
@@ -282,10 +282,11 @@ def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> An
         if row in ("maximum", "minimum"):
             message = f"zero-size array to reduction operation {row} which has no identity"
             primitives.require(lambda found: _refuse_empty(found, message), np.any(mask.array))
-        return function(np.where(chosen, terms, identity(row, terms.dtype)), axes)
+        return function(np.where(chosen, terms, identity(row, primitives.native(terms.dtype))), axes)
     terms = whole if whole.dtype.kind in "fc" else whole.astype(np.float64)
     count = np.sum(mask.array) * (whole.size // mask.array.size if axis is None else 1)
-    mean = (total(terms) / count).astype(terms.dtype)
+    primitives.warn(primitives.EMPTY_MEAN if function is np.mean else primitives.NO_FREEDOM, when=count == 0)
+    mean = (total(terms) / count).astype(terms.dtype.type)
     if function is np.mean:
         return mean
     squares = np.square(np.abs(terms - mean))

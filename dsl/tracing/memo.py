@@ -28,7 +28,7 @@ def remembered(trace: Trace, operation: Any, operands: Sequence[Any], compute: C
     result = compute(*args)
     if type(result) is arrays.Traced and trace.events == events:
         storage = result._storage
-        if any(weak() is storage for weak in trace.storages[born:]):
+        if not storage.swapped and any(weak() is storage for weak in trace.storages[born:]):
             trace.memo[key] = storage.node, storage.layout, result._window, result._scalar
     return result
 
@@ -39,7 +39,7 @@ def _describe(trace: Trace, operands: Sequence[Any], parts: list[Any]) -> bool:
         kind = type(operand)
         if kind is arrays.Traced:
             storage, window = operand._storage, operand._window
-            if storage.trace is not trace:
+            if storage.trace is not trace or storage.swapped:
                 return False
             layout = storage.layout
             parts += storage.node or storage.whole(), window, layout is window or layout, operand._scalar

@@ -10,14 +10,17 @@ import numpy as np
 
 from ..operators import install_operators
 from .tape import Ref
-from .trace import Symbol, Trace
+from .trace import Symbol, Trace, active
 
-# Methods that take the same arguments as the NumPy function of the same name.
+# Methods that mean the NumPy function of the same name, except for the arguments in `_function_for`.
 _LIKE_FUNCTIONS = frozenset({
-    "all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "cumprod", "cumsum",
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "cumprod", "cumsum",
     "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze",
     "std", "sum", "swapaxes", "take", "trace", "var",
 })  # fmt: skip
+_FUNCTIONS_ONLY = frozenset({"correction", "b", "v"})  # keywords
+_MEMORY_PROTOCOLS = ("__array_interface__", "__array_struct__", "__dlpack__", "__dlpack_device__")
+_OTHER_PROTOCOLS = ("__array_finalize__", "__array_priority__", "__array_wrap__", "__setstate__")
 _ATTRIBUTES: dict[str, Callable[..., Any]] = {
     "T": np.transpose,
     "mT": np.matrix_transpose,
@@ -41,6 +44,12 @@ class Operand(Symbol):
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return routing.route(function, args, kwargs)
+
+    def _namespace(self, *, api_version: str | None = None) -> Any:
+        """`__array_namespace__`: NumPy, as the traced code sees it."""
+        module = np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
+        trace = active.get()
+        return module if trace is None else lifting.lift(trace, trace.tape.constant(module))
 
     def _value(self, need: str) -> Any:
         """The real value, for Python to look at and not to keep."""
@@ -91,13 +100,25 @@ class ArrayFace(Operand):
     def __getattr__(self, name: str) -> Any:
         if name in _ATTRIBUTES:
             return routing.route(_ATTRIBUTES[name], (self,), {})
-        is_cupys = name == "get" and self._trace.engine.on_device
-        if name.startswith("_") or not (is_cupys or hasattr(self.__class__, name)):
+        on_device = self._trace.engine.on_device
+        if name in _MEMORY_PROTOCOLS and not on_device and isinstance(self, np.ndarray):
+            return getattr(self.__array__(), name)
+        if name == "device" and not on_device:
+            return "cpu"
+        is_private = name.startswith("_") and name not in _OTHER_PROTOCOLS
+        if is_private or not ((name == "get" and on_device) or hasattr(self.__class__, name)):
             raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute {name!r}")
-        function = getattr(np if name in _LIKE_FUNCTIONS else np.ndarray, name, None)
-        if callable(function):
-            return lambda *args, **kwargs: routing.route(function, (self, *args), kwargs, method=name)
+        if callable(getattr(np.ndarray, name, None)):
+            return lambda *args, **kwargs: routing.route(_function_for(name, args, kwargs), (self, *args), kwargs, name)
         return fallbacks.call_foreign(getattr, (self, name), {}, f"ndarray.{name}")
+
+    __array_namespace__ = Operand._namespace
+
+    def __dir__(self) -> list[str]:
+        return dir(self.__class__)
+
+    def __delitem__(self, key: Any) -> None:
+        raise ValueError("cannot delete array elements")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         # Code that the trace cannot see now holds the real memory, and may read or write it at any time.
@@ -109,6 +130,8 @@ class ArrayFace(Operand):
         return bool((self == item).any())
 
     def __round__(self, digits: int | None = None) -> Any:
+        if not hasattr(self.__class__, "__round__"):
+            raise TypeError(f"type numpy.{self.__class__.__name__} doesn't define __round__ method")
         return round(self._value("round")) if digits is None else np.round(self, digits)
 
     def __copy__(self) -> Any:
@@ -118,6 +141,16 @@ class ArrayFace(Operand):
         return self.copy("K")
 
 
+def _function_for(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """NumPy's function if it takes these arguments as the method does, and otherwise the method itself."""
+    differs = (
+        not _FUNCTIONS_ONLY.isdisjoint(kwargs)
+        or (method in ("all", "any") and (len(args) > 1 or "dtype" in kwargs))  # the methods take a dtype second
+        or (method == "swapaxes" and kwargs)
+    )
+    return getattr(np if method in _LIKE_FUNCTIONS and not differs else np.ndarray, method)
+
+
 install_operators(
     ArrayFace,
     lambda each, *operands: elementwise.operate(each.ufunc, each.function, *operands),
@@ -125,4 +158,4 @@ install_operators(
 )
 
 # Last, because these modules hold the subclasses.
-from . import elementwise, fallbacks, routing  # noqa: E402
+from . import elementwise, fallbacks, lifting, routing  # noqa: E402

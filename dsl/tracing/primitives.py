@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...kernels.ir.graph import Axes, DType, Node, cast
 from ...kernels.ir.ops import DTYPES
-from . import arrays, fallbacks, routing, scalars
+from ...kernels.ir.ranges import value_range
+from . import arrays, fallbacks, places, routing, scalars
 from .storage import Storage
 from .trace import NotCompiled, Symbol, current_trace
 from .windows import Array, axis_order, dense, layout_of, result_layout, through
 
+EMPTY_MEAN = "Mean of empty slice"
+NO_FREEDOM = "Degrees of freedom <= 0 for slice"
+
 _COMPILED = {dtype: dtype for dtype in DTYPES}
+_SHOWN: defaultdict[str, dict[Any, Any]] = defaultdict(dict)  # by file: where `warnings` notes what it has shown
 
 
 def compiled_dtype(dtype: Any) -> DType:
@@ -25,19 +33,32 @@ def compiled_dtype(dtype: Any) -> DType:
     return known
 
 
+def native(dtype: Any) -> DType:
+    """`dtype` in the machine's byte order."""
+    given: DType = np.dtype(dtype)
+    return given if given.isnative else given.newbyteorder()
+
+
 def is_compiled(dtype: DType) -> bool:
-    return dtype in _COMPILED or (not dtype.isnative and dtype.newbyteorder("=") in _COMPILED)
+    return native(dtype) in _COMPILED
+
+
+def drops_imaginary(source: DType, target: DType) -> bool:
+    return source.kind == "c" and target.kind not in "bc"
 
 
 def as_traced(x: Any, dtype: Any = None) -> arrays.Traced:
-    """Like `np.asarray`. Raises `NotCompiled` for what kernels cannot hold."""
+    """Like `np.asarray`. Raises `NotCompiled` for what kernels cannot hold. `dtype`'s byte order is ignored."""
     trace = current_trace()
-    dtype = None if dtype is None else compiled_dtype(dtype)
+    dtype = None if dtype is None else compiled_dtype(native(dtype))
     x = routing.plain(x)
+    if dtype is not None and isinstance(x, np.ndarray | np.generic) and drops_imaginary(x.dtype, dtype):
+        warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning)
+        x = snapshot(as_traced(x).real)
     if type(x) is arrays.Traced:
         if dtype is not None and x.dtype != dtype:
             return wrap(cast(node_of(x), dtype), memory_order(x))
-        return arrays.Traced(x._storage, x._window) if x._scalar else x
+        return snapshot(x) if x._scalar else x
     if type(x) is scalars.Number:
         if dtype is None and x.__class__ is int and np.asarray(x._ref.value).dtype != int:
             return as_traced(x._pin())
@@ -48,12 +69,31 @@ def as_traced(x: Any, dtype: Any = None) -> arrays.Traced:
     if routing.is_opaque(x):
         raise NotCompiled
     array = np.array(x, dtype)  # a copy, since nothing tells the trace of later changes
-    dtype = compiled_dtype(array.dtype.newbyteorder("="))
+    given, dtype = array.dtype, compiled_dtype(native(array.dtype))
     if array.ndim == 0:
-        return wrap(trace.literal(array[()], dtype))
+        return wrap(trace.literal(array[()], dtype), dtype=given)
     array = array.astype(dtype, copy=False)
     layout = layout_of(array)
-    return wrap(trace.input(trace.tape.constant(array), dtype, layout), axis_order(layout))
+    return wrap(trace.input(trace.tape.constant(array), dtype, layout), axis_order(layout), dtype=given)
+
+
+def as_assigned(value: Any, dtype: DType) -> arrays.Traced:
+    """`value` as `array[...] = value` converts it: a NumPy scalar that a signed integer cannot hold raises."""
+    value = routing.plain(value)
+    if dtype.kind != "i" or not isinstance(value, np.number) or np.can_cast(value.dtype, dtype):
+        return as_traced(value, dtype)
+    result, limits = as_traced(value, dtype), np.iinfo(dtype)
+    if not isinstance(value, Symbol):
+        _check_fits(dtype, value)
+    elif value.dtype.kind in "fc" or not all(
+        limits.min <= n <= limits.max for n in value_range(node_of(as_traced(value)))
+    ):
+        require(partial(_check_fits, dtype), as_traced(value))
+    return result
+
+
+def _check_fits(dtype: DType, value: Any) -> None:
+    dtype.type(int(value.real))
 
 
 def node_of(x: arrays.Traced) -> Node:
@@ -61,18 +101,25 @@ def node_of(x: arrays.Traced) -> Node:
     return x._storage.read(x._window)
 
 
-def wrap(node: Node, order: Axes | None = None, like: Iterable[Any] = (), scalar: bool = False) -> arrays.Traced:
-    """A new array, in the given memory `order` or in that of a ufunc's result on the arrays in `like`."""
+def wrap(
+    node: Node, order: Axes | None = None, like: Iterable[Any] = (), scalar: bool = False, dtype: DType | None = None
+) -> arrays.Traced:
+    """A new array, in the given memory `order` or in that of a ufunc's result on the arrays in `like`.
+
+    `dtype` is the node's, in the byte order that the array is to have.
+    """
     if order is None:
         layout = result_layout(node.shape, tuple(x._window for x in like if type(x) is arrays.Traced))
     else:
         layout = dense(node.shape, tuple(order))
-    return arrays.Traced(Storage(current_trace(), layout, node.dtype, node), layout, scalar and not node.shape)
+    storage, scalar = Storage(current_trace(), layout, node.dtype, node), scalar and not node.shape
+    storage.swapped = not (scalar or dtype is None or dtype.isnative)
+    return arrays.Traced(storage, layout, scalar)
 
 
 def snapshot(x: arrays.Traced, scalar: bool = False) -> arrays.Traced:
     """The present value of `x`, which later writes to `x` do not reach."""
-    return wrap(node_of(x), memory_order(x), scalar=scalar)
+    return wrap(node_of(x), memory_order(x), scalar=scalar, dtype=x.dtype)
 
 
 def is_writeable(x: arrays.Traced) -> bool:
@@ -85,9 +132,9 @@ def memory_order(x: arrays.Traced) -> Axes:
 
 def restride(x: arrays.Traced, view_function: Callable[[Array], Array]) -> arrays.Traced:
     """The view of `x` that `view_function` makes. It must return a view, and never look at an element."""
-    if x._scalar:
-        x = snapshot(x)
     storage, window = x._storage, through(x._window, view_function)
+    if window is x._window:
+        return x
     if not storage.can_follow(window):
         storage.direct = True
         if storage.node is not None:
@@ -106,6 +153,20 @@ def require(check: Callable[..., Any], *values: Any) -> None:
     trace.require(check, tuple(snapshot(value, value._scalar) for value in values))
     if trace.may_fail() or trace.is_wary:
         trace.flush()
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True) -> None:
+    """Warns from the user's line at every call, or at those in which the traced truth value `when` holds."""
+    check = partial(_warn_at, places.user_place(), message, category)
+    if type(when) is arrays.Traced:
+        require(check, when)
+    elif when:
+        require(check)
+
+
+def _warn_at(place: places.Place, message: str, category: type[Warning], found: Any = True) -> None:
+    if found:
+        warnings.warn_explicit(message, category, place.filename, place.line, registry=_SHOWN[place.filename])
 
 
 def library_call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import arrays, elementwise, fallbacks, indexing, lifting, lowering, masks, memo, primitives, proxies, scalars
+from . import arrays, elementwise, fallbacks, lifting, lowering, masks, memo, primitives, proxies, scalars
 from .operands import Operand
 from .trace import NotCompiled, Symbol, Trace, active, begin_operation
 
@@ -214,26 +214,14 @@ def compile_call(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dic
     if method := _ufunc_method(function):
         function, args = method, (function.__self__, *args)
     implementation = TABLE.get(function)
-    if implementation is None:
+    if implementation is None or not _binds(implementation, len(args), tuple(kwargs)):
         raise NotCompiled
-    out = kwargs.get("out")
-    out = out[0] if type(out) is tuple and len(out) == 1 else out
-    kwargs = {name: value for name, value in kwargs.items() if name != "out"}
-    if out is not None and (type(out) is not arrays.Traced or out._scalar or not out._window.writeable):
-        raise NotCompiled
-    if not _binds(implementation, len(args), tuple(kwargs)):
-        raise NotCompiled
-    result = implementation(*args, **kwargs)
-    if out is None:
-        return result
-    if type(result) is not arrays.Traced or (result.shape, result.dtype) != (out.shape, out.dtype):
-        raise NotCompiled  # NumPy has a rule of its own for each function here
-    indexing.assign(trace, out, result)
-    return out
+    return implementation(*args, **kwargs)
 
 
 @cache
 def _binds(implementation: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> bool:
+    """A composite declares the parameters that it models, so any other argument sends the call to NumPy."""
     try:
         inspect.signature(implementation).bind(*range(positional), **dict.fromkeys(keywords))
     except TypeError:

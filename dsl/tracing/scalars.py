@@ -81,6 +81,8 @@ class Number(Operand):
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._ref.value, name)
+        if name == "__array_namespace__":
+            return self._namespace
         if name.startswith("_"):
             raise AttributeError(name)
         if callable(attribute):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache, partial
 from math import prod
+from operator import methodcaller
 from typing import TYPE_CHECKING
 from weakref import ref as weak
 
@@ -20,14 +21,20 @@ if TYPE_CHECKING:
 
 
 class Storage:
-    """`node` is the value that a flush has yet to compute; it is None while the real array in `ref` is up to date."""
+    """`node` is the value that a flush has yet to compute; it is None while the real array in `ref` is up to date.
 
-    __slots__ = ("__weakref__", "direct", "dtype", "latest", "layout", "node", "ref", "shared", "trace", "version")
+    `dtype` is that of the nodes, so it is native. A `swapped` storage shows the other byte order to everyone else.
+    """
+
+    __slots__ = (
+        "__weakref__", "direct", "dtype", "latest", "layout", "node", "ref", "shared", "swapped", "trace", "version",
+    )  # fmt: skip
 
     def __init__(self, trace: Trace, layout: Window, dtype: DType, node: Node | None, ref: Ref | None = None) -> None:
         self.trace, self.layout, self.dtype, self.node, self.ref = trace, layout, dtype, node, ref
         self.shared = ref is not None  # someone outside the trace may look at the real array
         self.direct = ref is not None and is_awkward(ref.value)  # kernels cannot write it, so NumPy does
+        self.swapped = ref is not None and not ref.value.dtype.isnative
         self.version = 0
         self.latest: tuple[Window, Node] | None = None  # the last write, while it is pending
         trace.storages.append(weak(self))
@@ -81,10 +88,17 @@ class Storage:
         return region_of(self.layout, window) is not None or is_dense(self.layout)
 
     def real(self, window: Window) -> Ref:
-        """The real array of `window`. The storage must be up to date."""
+        """The real array of `window`. The storage must be up to date. Only `layout` itself gives the base array."""
         assert self.ref is not None and self.node is None
+        if self.swapped and self.ref.value.dtype.isnative:  # a kernel made it
+            self.ref, self.direct = (
+                self.trace.tape.do(methodcaller("astype", self.dtype.newbyteorder()), self.ref),
+                True,
+            )
         ref, self.shared = self.trace.expose(self.ref), True
-        return ref if window == self.layout else self.trace.tape.make(partial(real_view, window), ref)
+        if window is self.layout:
+            return ref
+        return self.trace.tape.make(methodcaller("view") if window == self.layout else partial(real_view, window), ref)
 
     def _flat(self) -> Node:
         node = regions.transpose(self.whole(), axis_order(self.layout))

@@ -11,10 +11,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.ir import regions
-from ...kernels.ir.graph import Axes, Map, cast
+from ...kernels.ir.graph import Axes, Map
 from . import fallbacks, lowering, masks
 from .arrays import Traced
-from .primitives import as_traced, compiled_dtype, library_write, memory_order, node_of, restride, snapshot, wrap
+from .primitives import (
+    as_traced,
+    compiled_dtype,
+    library_write,
+    memory_order,
+    native,
+    node_of,
+    restride,
+    snapshot,
+    wrap,
+)
 from .routing import implements
 from .scalars import Number, calculate
 from .storage import reshaped
@@ -49,7 +59,7 @@ def _ask(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 def _stand_in(value: Any) -> Any:
     """Something of the same type and shape."""
     if type(value) is Traced:
-        return value.dtype.type(0) if value._scalar else np.broadcast_to(value.dtype.type(0), value.shape)
+        return value.dtype.type(0) if value._scalar else np.broadcast_to(np.zeros((), value.dtype), value.shape)
     if type(value) is Number and not isinstance(value, int):
         return value.__class__(0)
     return type(value)(map(_stand_in, value)) if type(value) in (list, tuple) else value
@@ -69,7 +79,7 @@ for _question in _QUESTIONS:
 @implements(np.flip)
 def flip(m: Any, axis: Any = None) -> Traced:
     x = as_traced(m)
-    return _view(np.flip, x, axis) if x.ndim else snapshot(x, scalar=True)
+    return _view(np.flip, x, axis) if x.ndim or axis is not None else snapshot(x, scalar=True)
 
 
 def _at_least(function: Callable[..., Array], *arrays: Any) -> Any:
@@ -85,9 +95,11 @@ for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
 def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Traced, ...]:
     traced = [as_traced(x) for x in arrays]
     shape = np.broadcast_shapes(*(x.shape for x in traced))
-    views = [x if x.shape == shape else _view(np.broadcast_to, x, shape) for x in traced]
-    pairs = zip(traced, views, strict=True)
-    return tuple(Traced(view._storage, view._window._replace(writeable=x._window.writeable)) for x, view in pairs)
+
+    def spread(x: Traced) -> Traced:
+        return Traced(x._storage, _view(np.broadcast_to, x, shape)._window._replace(writeable=x._window.writeable))
+
+    return tuple(x if x.shape == shape else spread(x) for x in traced)
 
 
 def _order(x: Traced, order: Any) -> Axes:
@@ -114,9 +126,9 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
             if copy is not None:
                 raise
     if order == "C":
-        return wrap(reshaped(node_of(x), shape))
+        return wrap(reshaped(node_of(x), shape), dtype=x.dtype)
     backwards = tuple(reversed(range(len(shape))))
-    return wrap(regions.transpose(reshaped(node_of(x.T), shape[::-1]), backwards), backwards)
+    return wrap(regions.transpose(reshaped(node_of(x.T), shape[::-1]), backwards), backwards, dtype=x.dtype)
 
 
 @implements(np.ndarray.reshape)
@@ -133,41 +145,45 @@ def ravel(a: Any, order: Any = "C") -> Traced:
 
 
 @implements(np.ndarray.flatten)
-def flatten(x: Traced, order: Any = "C") -> Traced:
-    return wrap(reshaped(regions.transpose(node_of(x), _order(x, order)), (x.size,)))
+def flatten(x: Traced, /, order: Any = "C") -> Traced:
+    return wrap(reshaped(regions.transpose(node_of(x), _order(x, order)), (x.size,)), dtype=x.dtype)
 
 
 @implements(np.copy)
 def copy(a: Any, order: Any = "K", subok: bool = False) -> Traced:
     x = as_traced(a)
-    return wrap(Map("copy", x.dtype, node_of(x)), _order(x, order))
+    return wrap(Map("copy", native(x.dtype), node_of(x)), _order(x, order), dtype=x.dtype)
 
 
 @implements(np.ndarray.copy)
-def copy_method(x: Traced, order: Any = "C") -> Traced:
+def copy_method(x: Traced, /, order: Any = "C") -> Traced:
     return x if x._scalar else copy(x, order)
 
 
 @implements(np.ndarray.astype)
 def astype_method(
-    x: Traced, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    x: Traced, /, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
 ) -> Traced:
-    dtype = compiled_dtype(dtype)
+    dtype, axes = np.dtype(dtype), _order(x, order)
     if casting != "unsafe" and (casting == "same_value" or not np.can_cast(x.dtype, dtype, casting)):
         raise NotCompiled
     if dtype != x.dtype:
-        return wrap(cast(node_of(x), dtype), _order(x, order), scalar=x._scalar)
-    if x._scalar or (not copy and (order == "K" or (order in "CF" and is_contiguous(x._window, order)))):
+        return wrap(node_of(as_traced(x, dtype)), axes, scalar=x._scalar, dtype=dtype)
+    if x._scalar or (
+        not copy and (order == "K" or any(is_contiguous(x._window, each) for each in order.replace("A", "CF")))
+    ):
         return x
     return copy_method(x, order)
 
 
 @implements(np.astype)
 def astype(x: Traced, dtype: Any, /, *, copy: bool = True) -> Traced:
+    if not isinstance(x, np.ndarray | np.generic):
+        raise NotCompiled
     return astype_method(x if type(x) is Traced else as_traced(x), dtype, copy=copy)
 
 
-def _convert(kind: type[np.generic], value: Any) -> Traced:
+def _convert(kind: type[np.generic], value: Any, /) -> Traced:
     """`np.float32(x)` and its kin."""
     x = as_traced(value, kind)
     return x if x.ndim else snapshot(x, scalar=True)
@@ -178,12 +194,13 @@ for _kind in {np.dtype(code).type for code in "?bhilqBHILQefdFD"}:
 
 
 @implements(np.ndarray.view)
-def view(x: Traced, dtype: Any = None) -> Any:
-    if dtype is None or dtype is np.ndarray or (not isinstance(dtype, type) and np.dtype(dtype) == x.dtype):
-        return Traced(x._storage, x._window, x._scalar)
+def view(x: Traced, /, dtype: Any = np.ndarray) -> Any:
+    if dtype is np.ndarray or (not isinstance(dtype, type) and np.dtype(dtype) == x.dtype):
+        return x if x._scalar else _view(np.ndarray.view, x)
     if x._scalar or (isinstance(dtype, type) and issubclass(dtype, np.ndarray)):
         raise NotCompiled
-    return library_write(np.ndarray.view, x, compiled_dtype(dtype))
+    compiled_dtype(native(dtype))
+    return library_write(np.ndarray.view, x, dtype)
 
 
 def _part(part: str, val: Any) -> Any:
@@ -194,7 +211,8 @@ def _part(part: str, val: Any) -> Any:
         return Traced(x._storage, x._window._replace(part=part), x._scalar)
     if part == "real":
         return x
-    zeros = wrap(regions.broadcast(node_of(as_traced(0, x.dtype)), x.shape), _order(x, "A"), scalar=x._scalar)
+    zero = node_of(as_traced(0, x.dtype))
+    zeros = wrap(regions.broadcast(zero, x.shape), _order(x, "A"), scalar=x._scalar, dtype=x.dtype)
     return Traced(zeros._storage, zeros._window._replace(writeable=False), x._scalar)
 
 
@@ -204,17 +222,17 @@ implements(np.imag)(partial(_part, "imag"))
 
 
 @implements(np.ndarray.clip)
-def clip_method(x: Traced, min: Any = None, max: Any = None) -> Any:
-    return np.clip(x, min, max)
+def clip_method(x: Traced, /, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    return np.clip(x, min, max, out)
 
 
 @implements(np.ndarray.conj, np.ndarray.conjugate)
-def conjugate_method(x: Traced) -> Any:
+def conjugate_method(x: Traced, /) -> Any:
     return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
 @implements(np.ndarray.item)
-def item(x: Traced) -> Any:
+def item(x: Traced, /) -> Any:
     if x.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     return fallbacks.call_on_scalars(operator.methodcaller("item"), (x,), {})

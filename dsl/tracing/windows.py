@@ -78,13 +78,18 @@ def real_view(window: Window, base: Array) -> Array:
 
 
 def through(window: Window, view_function: Callable[[Array], Array]) -> Window:
-    """The window that NumPy's `view_function` makes of `window`. It must never read or copy an element."""
+    """The window that NumPy's `view_function` makes of `window`. It must never read or copy an element.
+
+    It is `window` itself only if NumPy hands back the very array that it was given.
+    """
     try:
-        view = view_function(_array_at(_ORIGIN, _BYTE, window, 1))
+        view = view_function(phantom := _array_at(_ORIGIN, _BYTE, window, 1))
     except Exception as error:
         # A debugger that printed the phantom from one of these frames would crash the process.
-        error.__context__ = None
+        error.__context__ = phantom = None
         raise error.with_traceback(None) from None
+    if view is phantom:
+        return window
     address, read_only = view.__array_interface__["data"]
     return Window(address - _ORIGIN, view.shape, view.strides, not read_only, window.part)
 

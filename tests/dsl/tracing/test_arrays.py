@@ -3,11 +3,13 @@
 import copy
 import math
 import operator
+import pickle
+import warnings
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from oracle import LAYOUTS, agree, sample
+from oracle import LAYOUTS, agree, assert_alike, sample
 
 import numfuse as nf
 
@@ -131,6 +133,7 @@ def fails_on_a_value(x):
     "two outputs": lambda x: (*divmod(x, 2), *np.modf(x / 2), *np.frexp(x)),
     "dtype": lambda x: np.add(x, 1, dtype=np.float32),
     "real and imaginary parts": parts,
+    "a view of a scalar is a copy": lambda x: (s := x.sum(), np.atleast_1d(s).fill(9), np.reshape(s, 1).fill(8)),
     "an element is a copy": element_is_a_copy,
     "swapped rows": swap_rows,
     "shape assignment": reshape_in_place,
@@ -193,6 +196,16 @@ def bounce(x):
 })  # fmt: skip
 def test_masks_need_no_selection(function):
     agree(function, lambda: (sample((6, 5), "f8"),), ulps=4)
+
+
+@pytest.mark.parametrize("statistic", [np.mean, np.std])
+def test_a_statistic_of_nothing_selected_warns(statistic):
+    def program(x):
+        return statistic(x[x > 0])
+
+    compiled = nf.jit(program)
+    for values in ([1.0, 3.0], [0.0, -1.0], [2.0, 0.0], [-1.0, -1.0]):
+        assert_alike(outcome(compiled, np.array(values)), outcome(program, np.array(values)))
 
 
 def mask_changes(x):
@@ -293,6 +306,186 @@ def test_awkward_memory_is_read_and_written(make):
         return before, x * 2, x[1]
 
     agree(program, lambda: (make(),))
+
+
+def written_then_read(x):
+    y = np.zeros_like(x)
+    y[1:] = x[:-1]
+    y[y.real > 1] = 9
+    y *= 2
+    return y, y[0], y[1, 1], y + 1
+
+
+@table(VIEWS | {
+    "dtype": lambda x: (x.dtype.str, x[0].real.dtype.str, x[0, 0, 0].dtype.str, np.can_cast(x, x.dtype.type, "no")),
+    "copies": lambda x: (x.copy(), copy.copy(x), np.array(x), np.asarray(x), np.ascontiguousarray(x.T)),
+    "casts": lambda x: (x.astype(x.dtype.type, copy=False), (x + 1).astype(x.dtype), np.asarray(x + 1, x.dtype)),
+    "new arrays": lambda x: (np.ones_like(x), np.full_like(x, 3), np.zeros(2, x.dtype), np.array([1, 2], x.dtype)),
+    "joined": lambda x: (np.concatenate([x, x]), np.stack([x]), np.array([x, x]), np.array([x]), np.tile(x, 2)),
+    "picked": lambda x: (x[[0, 2]], x.take([1], 1), np.roll(x, 1), x.repeat(2), np.pad(x, 1), np.diag(x[0, 0])),
+    "results": lambda x: (+x, x.sum(0), x.max(0), x.mean(), x.cumsum(), x.round(1)),
+    "written": written_then_read,
+})  # fmt: skip
+@pytest.mark.parametrize("dtype", [">i2", ">f2", ">f8", ">c8"])
+def test_byte_order_is_kept(function, dtype):
+    assert agree(function, lambda: (sample((3, 6, 4), dtype),), ulps=2)
+
+
+@table({
+    "the FITS recipe": lambda x: x.byteswap().view(x.dtype.newbyteorder()) + 1,
+    "a view in the other order": lambda x: (x + 1).view(x.dtype),
+    "bytes": lambda x: (x.copy().tobytes(), np.ones_like(x).tobytes(), x.copy().view("u1")),
+    "selections": lambda x: (x[x > 0], x[x > 0].max(), len(y := x[x < 1]), y),
+    "a library call": lambda x: np.sort(x.copy()),
+})  # fmt: skip
+def test_swapped_bytes_are_really_swapped(function):
+    assert agree(function, lambda: (sample((3, 4), ">i2"),), strict=False)
+
+
+@table({
+    "view": lambda x: x.view(),
+    "ellipsis": lambda x: x[...],
+    "slice": lambda x: x[:],
+    "reshape": lambda x: x.reshape(6),
+    "ravel": lambda x: x.ravel(),
+    "transpose": lambda x: x.T,
+    "squeeze": lambda x: x.squeeze(),
+    "at least": np.atleast_1d,
+    "broadcast": lambda x: np.broadcast_arrays(x, x)[0],
+    "real": lambda x: x.real,
+    "no cast": lambda x: x.astype(float, "A", copy=False),
+    "asarray": np.asarray,
+})  # fmt: skip
+def test_a_whole_view_is_a_new_object_where_numpys_is(function):
+    def reshaping(x):
+        function(x).shape = (2, 3)
+        return x * 2
+
+    def both(x):
+        y = x + 1
+        return function(x), function(y), y, function(x) is x
+
+    assert agree(reshaping, lambda: (np.arange(6.0),), strict=False)
+    compiled, x = nf.jit(both), np.arange(6.0)
+    for _ in range(2):
+        of_x, of_y, y, inside = compiled(x)
+        assert (of_x is x) == (of_y is y) == inside == (function(x) is x)
+
+
+def outcome(function, *args):
+    """The result or the error's type, the arguments afterwards, and the warnings that are not about floating point."""
+    with warnings.catch_warnings(record=True, action="always") as caught, np.errstate(all="ignore"):
+        try:
+            result = function(*args)
+        except (OverflowError, ValueError, TypeError) as error:
+            result = type(error)
+    return result, args, [warning.category for warning in caught]
+
+
+STORES = {
+    "element": lambda out, x: operator.setitem(out, 0, x.sum()),
+    "slice": lambda out, x: operator.setitem(out, np.s_[1:], x[0]),
+    "list": lambda out, x: operator.setitem(out, np.s_[:2], [x[0], 1]),
+    "fill": lambda out, x: out.fill(x[0]),
+    "new array": lambda out, x: np.array([[x[0]]], out.dtype),
+    "Python number": lambda out, x: operator.setitem(out, 0, x.item(0)),
+    "later writes": lambda out, x: [operator.setitem(out, k, value) for k, value in enumerate((7, x[0], 8))],
+}
+
+
+@table(STORES)
+@pytest.mark.parametrize("values", [(5, 2**31, -(2**31), -(2**40)), (1.5, np.nan, np.inf, 3e9, -2.5)])
+def test_a_scalar_that_does_not_fit_raises(function, values):
+    compiled = nf.jit(function)
+    for value in values:
+        assert_alike(*(outcome(each, np.zeros(3, "i4"), np.array([value])) for each in (compiled, function)))
+
+
+def test_a_scalar_wraps_where_numpys_does():
+    def program(signed, unsigned, x, number):
+        signed[signed == 0], unsigned[0], unsigned[1] = x[0], x[0], number
+        signed[1:] = x[0, ...]
+
+    assert agree(program, lambda: (np.zeros(3, "i1"), np.zeros(3, "u1"), np.array([300]), np.int64(-1)))
+    assert not agree(STORES["fill"], lambda: (np.zeros(3, "i1"), (np.int64(300),)))
+
+
+@table(STORES | {
+    "whole": lambda out, z: operator.setitem(out, ..., z * 2),
+    "masked": lambda out, z: operator.setitem(out, out == 0, z[0]),
+    "astype": lambda out, z: (z.astype(out.dtype), z.astype(bool)),
+    "array": lambda out, z: np.array(z, out.dtype),
+    "scalar type": lambda out, z: np.float32(z),
+    "ufunc out": lambda out, z: np.add(z, out, out=out, casting="unsafe"),
+    "ufunc dtype": lambda out, z: np.add(z, 1, dtype=float, casting="unsafe"),
+    "copyto": lambda out, z: np.copyto(out, z, "unsafe"),
+    "full": lambda out, z: (np.full_like(out, z[0]), np.full(2, 1j, out.dtype)),
+})  # fmt: skip
+@pytest.mark.parametrize("dtype", ["f8", "i4", ">f4"])
+def test_dropping_an_imaginary_part_warns_at_every_call(function, dtype):
+    compiled = nf.jit(function)
+    for value in (1j, 2 + 0j, 3 - 1j):
+        assert_alike(*(outcome(each, np.zeros(3, dtype), np.array([value])) for each in (compiled, function)))
+
+
+def test_a_warning_names_the_users_line_and_can_stop_the_write():
+    @nf.jit
+    def store(out, z):
+        out[:] = z * 2
+
+    for _ in range(2):
+        with pytest.warns(np.exceptions.ComplexWarning) as caught:
+            store(np.zeros(1), np.array([1j]))
+        assert (caught[0].filename, caught[0].lineno) == (__file__, store.__wrapped__.__code__.co_firstlineno + 2)
+    with warnings.catch_warnings(action="error"), pytest.raises(np.exceptions.ComplexWarning):
+        store(out := np.zeros(1), np.array([1 + 1j]))
+    assert out[0] == 0
+
+
+@pytest.mark.parametrize("compare", [operator.gt, operator.le, operator.eq, operator.ne, lambda x, n: np.less(n, x)])
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u8", "i8"])
+def test_comparing_with_a_computed_integer_of_any_size(compare, dtype):
+    def program(x, threshold):
+        return compare(x, int(threshold[0])), compare(x[0], int(threshold[0]))
+
+    compiled, x = nf.jit(program), np.array([np.iinfo(dtype).min, 5, np.iinfo(dtype).max], dtype)
+    for threshold in np.array([[5], [400], [255], [-1], [-129], [1e30], [-1e30], [0]]):
+        with nf.config(strict=True):
+            assert_alike(compiled(x, threshold), program(x, threshold))
+
+
+@table({
+    "choose": lambda x, y: ((x > 0).astype(int).choose(x, y), (x > 0).choose([x, y])),
+    "any": lambda x, y: (x.any(0, None, None, True), x.all(0, bool), x.all(dtype=bool)),
+    "any has a dtype second": lambda x, y: x.any(0, y[0] > 0),
+    "no correction": lambda x, y: x.std(correction=1),
+    "no keywords": lambda x, y: x.swapaxes(axis1=0, axis2=1),
+    "dot": lambda x, y: x.dot(b=y),
+    "searchsorted": lambda x, y: x[0].searchsorted(v=1),
+    "clip": lambda x, y: (x.clip(0), x.clip(max=1), x.clip(0, 1, y)),
+    "compress": lambda x, y: x.compress([True, False, True], 0),
+    "view": lambda x, y: x.astype(int).view(None),
+    "rounding an array": lambda x, y: round(x, 1),
+    "rounding a scalar": lambda x, y: (round(x.sum()), round(x.sum(), 1), math.floor(x[0, 0]), math.trunc(x[0, 0])),
+    "deleting": lambda x, y: operator.delitem(x, 0),
+    "interface": lambda x, y: ((x + 1).__array_interface__["shape"], x.__array_priority__, "sum" in dir(x)),
+    "DLPack": lambda x, y: (np.from_dlpack(x + 1), x.__dlpack_device__()),
+    "wrap": lambda x, y: x.__array_wrap__(y + 1),
+    "pickle": lambda x, y: pickle.loads(pickle.dumps(x + 1)),
+    "device": lambda x, y: (x + 1).to_device(x.device),
+})  # fmt: skip
+def test_methods_and_protocols(function):
+    agree(function, lambda: (sample((3, 3), "f8"), sample((3, 3), "f8", seed=1)), strict=False)
+
+
+def test_array_api_code_is_compiled():
+    def program(x, scale):
+        xp = x.__array_namespace__()
+        assert xp is x.sum().__array_namespace__() is scale.__array_namespace__() is np
+        return xp.sum(xp.asarray(x) * scale + xp.ones(3))
+
+    assert agree(program, lambda: (np.arange(3.0), np.float32(2)))
+    assert not agree(lambda x: x.__array_namespace__(api_version="1999.12"), lambda: (np.ones(1),))
 
 
 def test_overlap_is_checked_at_every_call():

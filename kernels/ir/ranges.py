@@ -1,4 +1,4 @@
-"""Bounds on an integer node's values, which spare an index its run-time check."""
+"""Bounds on an integer node's values, which spare an index or an assignment its run-time check."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...kernels.ir.graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
+from .graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
 
 Range: TypeAlias = tuple[int, int]
 
