@@ -37,7 +37,7 @@ def takes_out(composite: Callable[..., Result]) -> Callable[..., Result]:
         out = out[0] if type(out) is tuple and len(out) == 1 else out
         if type(out) is not Traced or not is_writeable(out):
             raise NotCompiled
-        result = composite(*args, **kwargs)
+        result: Any = composite(*args, **kwargs)
         if type(result) is not Traced or (result.shape, result.dtype) != (out.shape, out.dtype):
             raise NotCompiled
         out[...] = result
