@@ -85,6 +85,6 @@ class Plan(NamedTuple):
     fused: Graph = Graph(0, ())  # `optimised` as fusion saw it, with products lowered and seams cut
 
     @property
-    def is_checked(self) -> bool:
-        """Whether an extra, last result says if the others can be trusted; see `reorder_chains`."""
-        return len(self.results) > len(self.graph.results)
+    def checks(self) -> int:
+        """How many results follow the graph's own. The last says if those can be trusted; see `reorder_chains`."""
+        return max(len(self.results) - len(self.graph.results), 0)

@@ -76,7 +76,7 @@ def _new_runner(graph: Graph, options: Options, on_device: bool) -> Runner:
         _warn_of_failure(error)
         runner = _interpreted(Plan(graph, graph, (), (), 0, 0))
         return _with_plan(partial(launcher.run_on_host, runner, graph), runner.plan) if on_device else runner
-    return _checked(runner, options, on_device) if plan.is_checked else runner
+    return _checked(runner, options, on_device) if plan.checks else runner
 
 
 def _warn_of_failure(error: Exception) -> None:
@@ -105,11 +105,12 @@ def _with_plan(run: Any, plan: Plan) -> Runner:
 
 def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
     """Runs the written order instead, for values on which reordered products would leave the range, or cancel."""
+    wanted = len(reordered.plan.graph.results)
 
     def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
         results = reordered(*inputs)
         if results[-1]:
-            return results[:-1]
+            return results[:wanted]
         return compiled(reordered.plan.graph, options._replace(reorder_matmul=False), on_device)(*inputs)
 
     return _with_plan(run, reordered.plan)

@@ -41,7 +41,7 @@ class Explanation(CallPlans):
 
 def _paragraphs_of(plan: Plan, names: Names) -> Iterator[str]:
     yield _section("Graph before optimisation", draw(plan.graph, names))
-    after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.is_checked)
+    after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.checks)
     yield _section("Graph after optimisation", after)
     if plan.notes:
         yield _section("Notes", "\n".join(plan.notes))

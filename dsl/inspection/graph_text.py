@@ -15,27 +15,28 @@ DEEPEST = 10  # levels of one tree; a longer chain goes on in a tree of its own
 Names: TypeAlias = Mapping[int, str]  # of the arguments, by slot
 
 
-def draw(graph: Graph, names: Names, is_checked: bool = False) -> str:
+def draw(graph: Graph, names: Names, checks: int = 0) -> str:
     nodes = walk(graph.roots)
-    lines = list(islice(_lines(graph, nodes, names, is_checked), MOST_LINES + 1))
+    lines = list(islice(_lines(graph, nodes, names, checks), MOST_LINES + 1))
     if len(lines) > MOST_LINES:
         lines[-1] = f"... ({len(nodes):,} nodes in all)"
     return "\n".join(lines)
 
 
-def _lines(graph: Graph, nodes: list[Node], names: Names, is_checked: bool) -> Iterator[str]:
+def _lines(graph: Graph, nodes: list[Node], names: Names, checks: int) -> Iterator[str]:
     shared = _shared(graph, nodes)
     for node, title in shared.items():
         yield f"{title} = {label(node, names)}"
         yield from _branches(node, "", shared, names)
-    for title, root in zip(root_titles(graph, names, is_checked), graph.roots, strict=True):
+    for title, root in zip(root_titles(graph, names, checks), graph.roots, strict=True):
         yield f"{title} = {shared.get(root) or label(root, names)}"
         if root not in shared:
             yield from _branches(root, "", shared, names)
 
 
-def root_titles(graph: Graph, names: Names, is_checked: bool) -> list[str]:
-    titles = [f"result {number}" for number in range(len(graph.results) - is_checked)] + ["safe order?"] * is_checked
+def root_titles(graph: Graph, names: Names, checks: int) -> list[str]:
+    titles = [f"result {number}" for number in range(len(graph.results) - checks)]
+    titles += ["digits lost"] * (checks - 1) + ["safe order?"] * bool(checks)
     return titles + [f"{action(write.target, names)}[...]" for write in graph.writes]
 
 

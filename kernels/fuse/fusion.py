@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from ..ir.affine import Index, along, broadcast_from, covers, loops_of, through
 from ..ir.graph import (
+    BOOL,
     INDEX,
     Axes,
     Call,
@@ -22,6 +23,7 @@ from ..ir.graph import (
     Graph,
     Input,
     Iota,
+    Map,
     Matmul,
     Node,
     Panels,
@@ -63,11 +65,16 @@ def fuse(graph: Graph, enabled: bool = True) -> tuple[list[Group], dict[Node, Ax
 
 def running_order(graph: Graph) -> list[Node]:
     """Operands first, and everything as early as the writes allow, so that old values are read before they go."""
-    order = walk(sorted(graph.roots, key=lambda root: root.size))
+    order = walk(sorted(graph.roots, key=lambda root: (_is_verdict(root), root.size)))
     writes_before: dict[Node, int] = {}
     for node in order:
         writes_before[node] = max((writes_before[x] for x in node.operands), default=0) + isinstance(node, Update)
     return sorted(order, key=lambda node: (writes_before[node], not isinstance(node, Update)))
+
+
+def _is_verdict(node: Node) -> bool:
+    """Whether the node is the lone flag of a check. Made last, it draws no work out of the other results' kernels."""
+    return isinstance(node, Map) and node.dtype == BOOL and not node.shape
 
 
 class _Fusion:
@@ -209,6 +216,8 @@ class _Fusion:
             return None
         use = min(uses, key=lambda use: use.group.position)
         group = use.group
+        if node in self.results and _is_verdict(group.roots[0].node):
+            return None
         rivals = [other.group for other in uses if other != use] + self.whole_readers(node)
         if not _has_room(group) or any(rival.position <= group.position for rival in rivals):
             return None

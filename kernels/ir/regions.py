@@ -70,6 +70,13 @@ def flipped(matrices: Node) -> Node:
     return transpose(matrices, (*range(rank - 2), rank - 1, rank - 2))
 
 
+def with_new_axis(base: Node, at: int) -> Node:
+    """As `np.expand_dims`."""
+    at %= len(base.shape) + 1
+    shape = (*base.shape[:at], 1, *base.shape[at:])
+    return view(base, arrangement(shape, [axis + (axis >= at) for axis in range(len(base.shape))]))
+
+
 def broadcast(base: Node, shape: Shape) -> Node:
     extra = len(shape) - len(base.shape)
     return view(base, arrangement(shape, [None if n == 1 else extra + a for a, n in enumerate(base.shape)]))

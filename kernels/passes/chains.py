@@ -1,4 +1,4 @@
-"""Gives each chain of matrix products its cheapest order, with a check that the new order stayed in range."""
+"""Gives each chain of matrix products its cheapest order, with a check that the new order lost few digits."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..ir.graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, rewrite_from, walk
-from ..ir.regions import flipped
+from ..ir.regions import flipped, with_new_axis
+
+MODERATE_LOSS, SEVERE_LOSS = 12, 32  # bits, to cancellation
+MOST_MEAN_LOSS = 64.0
+FEW_VECTORS = 2  # for so few, the exact bound on a product's terms, which zeros do not mislead, is cheap too
 
 
 class Factor(NamedTuple):
@@ -25,8 +29,13 @@ class Chain(NamedTuple):
     links: list[Node]  # the nodes that it is written with
 
 
+class Checks(NamedTuple):
+    conditions: list[Node]  # all must hold
+    row_losses: list[Node]  # as results, each can share the kernel that makes its product
+
+
 def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
-    """If a chain of floats changes, the graph gains a last result: whether its results and writes may be trusted.
+    """If a chain of floats changes, the graph gains results. The last says whether the rest may be trusted.
 
     When that is false the writes leave memory as it was, and the written order has to run.
     """
@@ -41,7 +50,7 @@ def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
     if all(len(chain.factors) < 3 for chain in chains.values()):
         return graph, []
     new: dict[Node, Node] = {}
-    checks: list[Node] = []
+    checks = Checks([], [])
     notes: list[str] = []
 
     def rule(old: Node, node: Node) -> Node:
@@ -50,11 +59,12 @@ def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
         return new.setdefault(old, node)
 
     graph = graph.with_roots(rewrite_from(graph.roots, rule))
-    if not checks:
+    if not checks.conditions:
         return graph, notes
-    is_sound = reduce(lambda a, b: Map("logical_and", BOOL, a, b), checks)
+    is_sound = reduce(lambda a, b: Map("logical_and", BOOL, a, b), checks.conditions)
     writes = tuple(w._replace(node=Map("where", w.node.dtype, is_sound, w.node, w.target)) for w in graph.writes)
-    return Graph(graph.slots, (*graph.results, Result(is_sound, ())), writes), notes
+    extra = [Result(node, tuple(range(len(node.shape)))) for node in (*checks.row_losses, is_sound)]
+    return Graph(graph.slots, (*graph.results, *extra), writes), notes
 
 
 def _chain_at(top: Matmul, users: Mapping[Node, int]) -> Chain:
@@ -90,7 +100,7 @@ def _as_scaling(node: Map) -> tuple[Node, ...] | None:
     )
 
 
-def _reordered(chain: Chain, new: Mapping[Node, Node], checks: list[Node], notes: list[str]) -> Node | None:
+def _reordered(chain: Chain, new: Mapping[Node, Node], checks: Checks, notes: list[str]) -> Node | None:
     factors = [flipped(new[node]) if is_transposed else new[node] for node, is_transposed in chain.factors]
     written = sum(link.size * link.operands[0].shape[-1] for link in chain.links if isinstance(link, Matmul))
     cost, cuts = cheapest_order([factor.shape for factor in factors])
@@ -107,12 +117,15 @@ def _reordered(chain: Chain, new: Mapping[Node, Node], checks: list[Node], notes
     for first, cut, last in reversed(spans):
         result = made[first, last] = Matmul(made[first, cut], made[cut + 1, last])
         if result.dtype.kind in "fc":
-            checks += _range_checks(result, is_last=last - first == len(factors) - 1 and not chain.scalings)
+            losses = _losses(result, is_final=last - first == len(factors) - 1 and not chain.scalings)
+            total = Reduce("add", losses, tuple(range(len(losses.shape))))
+            checks.conditions.append(_is_less(total, MOST_MEAN_LOSS * result.size))
+            checks.row_losses.append(losses)
     scaled: Node = result
     for op, scalars in chain.scalings:
         scaled = Map(op, result.dtype, scaled, *(new[scalar] for scalar in scalars))
         if result.dtype.kind in "fc":
-            checks += [check for scalar in scalars for check in _is_moderate(new[scalar], len(chain.scalings))]
+            checks.conditions.extend(c for scalar in scalars for c in _is_moderate(new[scalar], len(chain.scalings)))
     return scaled
 
 
@@ -134,32 +147,54 @@ def cheapest_order(shapes: Sequence[Shape]) -> tuple[float, np.ndarray[tuple[int
     return float(cost[0, -1]), cuts
 
 
-def _range_checks(product: Matmul, is_last: bool) -> list[Node]:
-    """No sum can overflow; and, in a product that is used again, no term that matters can underflow."""
-    info, (left, right) = np.finfo(product.dtype), product.operands
-    largest = Map("multiply", info.dtype, _extreme("maximum", left), _extreme("maximum", right))
-    checks = [_is_less(largest, info.max / (4 * left.shape[-1]))]
-    if not is_last:
-        smallest = Map("multiply", info.dtype, *(_extreme("minimum", x, skip_zeros=True) for x in (left, right)))
-        terms_are_normal = _is_less(info.tiny, smallest)
-        sums_are_large = _is_less(info.tiny * left.shape[-1], _extreme("minimum", product))
-        checks.append(Map("logical_or", BOOL, terms_are_normal, sums_are_large))
-    return checks
+def _losses(product: Matmul, is_final: bool) -> Node:
+    """For each row, the sum of the factors by which its elements fall short of their terms, where those are large.
+
+    A sum with random signs falls below 2**-n of its largest term about once in 2**n, and is then no better in the
+    written order. So by chance the mean loss is about 1, and it is far more if many elements have lost some digits,
+    or a few have lost most. The loss is infinite where a sum may have overflowed, or, unless the product is the
+    chain's final value, where a term that matters may have been flushed to zero.
+    """
+    size, info, depth = _size(product), np.finfo(product.dtype), product.operands[0].shape[-1]
+    real, largest = info.dtype, _extreme_terms("maximum", *map(_size, product.operands))
+    loss: Node = Constant(0, real)
+    for bits in (MODERATE_LOSS, min(SEVERE_LOSS, info.nmant - 3)):
+        is_lost = _is_less(size, Map("multiply", real, largest, Constant(2.0**-bits, real)))
+        loss = Map("where", real, is_lost, Constant(2.0**bits, real), loss)
+    in_range = _is_less(largest, info.max / (4 * depth))
+    if not is_final:
+        smallest = _extreme_terms("minimum", *map(_nonzero_size, product.operands))
+        is_normal = Map("logical_or", BOOL, _is_less(info.tiny, smallest), _is_less(info.tiny * depth, size))
+        in_range = Map("logical_and", BOOL, in_range, is_normal)
+    return Reduce("add", Map("where", real, in_range, loss, Constant(inf, real)), (len(product.shape) - 1,))
+
+
+def _extreme_terms(op: str, left: Node, right: Node) -> Node:
+    """For each element of a product of sizes, a bound on the maximum or the minimum of the terms that it sums."""
+
+    def over_depth(node: Node) -> Node:
+        return Reduce(op, node, (len(node.shape) - 2,))
+
+    rows, columns = with_new_axis(left, -1), with_new_axis(right, -3)  # with axes (..., rows, depth, columns)
+    if min(left.shape[-2], right.shape[-1]) <= FEW_VECTORS:
+        return over_depth(Map("multiply", left.dtype, rows, columns))
+    return Map("multiply", left.dtype, over_depth(rows), over_depth(columns))
 
 
 def _is_moderate(scalar: Node, count: int) -> list[Node]:
     """Scalings now come last, one after another. Together they must not move a value out of range and back."""
-    size = Map("absolute", np.finfo(scalar.dtype).dtype, scalar)
+    size = _size(scalar)
     limit = 2.0 ** (np.finfo(scalar.dtype).maxexp // 8 / count) if count > 1 else inf
     return [_is_less(1 / limit, size), _is_less(size, limit)]
 
 
-def _extreme(op: str, matrix: Node, skip_zeros: bool = False) -> Node:
-    real = np.finfo(matrix.dtype).dtype
-    size: Node = Map("absolute", real, matrix)
-    if skip_zeros:
-        size = Map("where", real, Map("equal", BOOL, size, Constant(0, real)), Constant(inf, real), size)
-    return Reduce(op, size, tuple(range(len(size.shape))))
+def _nonzero_size(node: Node) -> Node:
+    size = _size(node)
+    return Map("where", size.dtype, Map("equal", BOOL, size, Constant(0, size.dtype)), Constant(inf, size.dtype), size)
+
+
+def _size(node: Node) -> Node:
+    return Map("absolute", np.finfo(node.dtype).dtype, node)
 
 
 def _is_less(small: Node | float, large: Node | float) -> Node:

@@ -33,6 +33,7 @@ from ..ir.regions import (
     strides_through,
     view,
     whole,
+    with_new_axis,
 )
 from ..ir.target import Target
 from .reshapes import reshape
@@ -109,18 +110,13 @@ def _row_stride(matrix: Node) -> int | None:
 
 def _as_reduction(left: Node, right: Node) -> Node:
     """With axes (..., rows, depth, columns)."""
-    terms = (_with_new_axis(left, len(left.shape)), _with_new_axis(right, len(right.shape) - 2))
+    terms = (with_new_axis(left, -1), with_new_axis(right, -3))
     products = Map("multiply", left.dtype, *terms)
     fold = Reduce("add", products, (len(products.shape) - 2,))
     if left.shape[-1] > 1:
         return fold
     only = view(products, arrangement(fold.shape, [*range(len(fold.shape) - 1), None, len(fold.shape) - 1]))
     return Map("add", left.dtype, Constant(0, left.dtype), only)
-
-
-def _with_new_axis(node: Node, at: int) -> Node:
-    shape = (*node.shape[:at], 1, *node.shape[at:])
-    return view(node, arrangement(shape, [axis + (axis >= at) for axis in range(len(node.shape))]))
 
 
 def _in_real_parts(left: Node, right: Node, target: Target) -> Node:
@@ -177,7 +173,7 @@ def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
 
 def _stacked(matrix: Node, axis: int, count: int, share: int) -> Node:
     """The start of `axis`, cut into a stack of `count` matrices."""
-    part = _with_new_axis(_sliced(matrix, axis, range(share)), len(matrix.shape) - 2)
+    part = with_new_axis(_sliced(matrix, axis, range(share)), -3)
     shape = (*part.shape[:-3], count, *part.shape[-2:])
     steps = [list(row) for row in arrangement(shape, [*range(len(shape) - 3), len(shape) - 2, len(shape) - 1]).steps]
     steps[axis][-3] = share

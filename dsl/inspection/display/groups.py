@@ -46,7 +46,7 @@ def _kernel_ranges(plan: Plan, most: int) -> Iterator[range]:
 def groups_of(plan: Plan, names: Names, most: int) -> list[Group]:
     """A node that is computed again in several groups is in each of them."""
     position = {node: number for number, node in enumerate(walk(plan.fused.roots))}
-    titles = root_titles(plan.fused, names, plan.is_checked)
+    titles = root_titles(plan.fused, names, plan.checks)
     outputs = list(zip(titles, plan.fused.roots, strict=True))
     checking = _only_checking(plan)
     stored: dict[Node, Stored] = {}
@@ -86,17 +86,17 @@ def _shown(nodes: list[Node], checking: set[Node]) -> dict[Hashable, list[Node]]
     shown: dict[Hashable, list[Node]] = {node: [node] for node in head}
     shown[f"{len(middle):,} more nodes"] = middle
     shown |= {node: [node] for node in tail}
-    shown["check of the exponents"] = [node for node in nodes if node in checking]
+    shown["check of the new order"] = [node for node in nodes if node in checking]
     return {key: members for key, members in shown.items() if members}
 
 
 def _only_checking(plan: Plan) -> set[Node]:
     """The nodes that serve only to say whether a reordered chain of products can be trusted."""
-    if not plan.is_checked:
+    if not plan.checks:
         return set()
-    *results, check = plan.fused.results
-    wanted = walk(plan.fused._replace(results=tuple(results)).roots)
-    return {node for node in walk([check.node]) if node.operands}.difference(wanted)
+    results, checks = plan.fused.results[: -plan.checks], plan.fused.results[-plan.checks :]
+    wanted = walk(plan.fused._replace(results=results).roots)
+    return {node for node in walk(check.node for check in checks) if node.operands}.difference(wanted)
 
 
 def _boxes(shown: dict[Hashable, list[Node]], keys: Mapping[Node, Hashable], names: Names) -> dict[Hashable, Box]:
