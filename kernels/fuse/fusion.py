@@ -39,6 +39,7 @@ from ..ir.graph import (
 from ..ir.nest import Loops, is_arg
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from .group import Group, Root, Use
+from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
 from .traits import Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
@@ -48,6 +49,7 @@ MOST_ROOTS = 64
 MOST_LOOPS = 12
 LARGE = 1 << 15  # elements; a smaller temporary stays in cache
 LONG_FOLD = 128
+WORTH_SAVING = 1.5  # times less memory, to repay smaller kernels
 FEW_ROWS = 48
 FEWEST_STAGED = 256
 LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
@@ -57,10 +59,13 @@ Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
 
 def fuse(graph: Graph, enabled: bool = True) -> tuple[list[Group], dict[Node, Axes]]:
     """The groups in launch order, and the memory order of each node that they store."""
-    fusion = _Fusion(graph, enabled)
-    for position in reversed(range(len(fusion.order))):
-        fusion.place(fusion.order[position], position)
-    return fusion.groups[::-1], fusion.layouts
+    groups, layouts = _Fusion(graph, enabled, Limits(frozenset(), {})).run()
+    if is_wasteful(usage := usage_of(graph, groups), groups):
+        smaller, their_layouts = _Fusion(graph, enabled, limits_for(graph, usage)).run()
+        smaller = in_frugal_order(smaller, their_usage := usage_of(graph, smaller))
+        if WORTH_SAVING * their_usage.peak(smaller) <= usage.peak(groups):
+            return smaller, their_layouts
+    return groups, layouts
 
 
 def running_order(graph: Graph) -> list[Node]:
@@ -78,8 +83,8 @@ def _is_verdict(node: Node) -> bool:
 
 
 class _Fusion:
-    def __init__(self, graph: Graph, enabled: bool) -> None:
-        self.enabled = enabled
+    def __init__(self, graph: Graph, enabled: bool, limits: Limits) -> None:
+        self.enabled, self.limits = enabled, limits
         self.order = running_order(graph)
         self.traits: dict[Node, Traits] = find_traits(self.order)
         self.layouts: dict[Node, Axes] = dict(graph.results)
@@ -89,6 +94,11 @@ class _Fusion:
         self.uses: defaultdict[Node, Uses] = defaultdict(dict)
         self.readers: defaultdict[Node, list[Group]] = defaultdict(list)  # of the node as a whole array in memory
         self.updates: defaultdict[Node, list[Update]] = defaultdict(list)
+
+    def run(self) -> tuple[list[Group], dict[Node, Axes]]:
+        for position in reversed(range(len(self.order))):
+            self.place(self.order[position], position)
+        return self.groups[::-1], self.layouts
 
     def place(self, node: Node, position: int) -> None:
         uses = self.uses.pop(node, {})
@@ -119,6 +129,8 @@ class _Fusion:
             return "no strides can express the reshape that follows"
         if node in self.readers or node in self.updates:
             return "what follows needs the whole array in memory"
+        if node in self.limits.stored:
+            return "a larger kernel would keep too many temporaries alive"
         if self.is_clobbered(node, uses) and (not isinstance(node, View) or 2 * node.size <= node.operands[0].size):
             return "its input is overwritten before its value is used"
         if isinstance(node, (View, Constant, Iota)) or not traits.cost:
@@ -212,7 +224,7 @@ class _Fusion:
         """The first group to want the node may compute it anyway, and store it on the side for the others."""
         if not (uses and self.enabled) or isinstance(node, (Update, Reshape, Panels)) or self.is_clobbered(node, uses):
             return None
-        if self.is_narrow_search(node):
+        if self.is_narrow_search(node) or node in self.limits.stored:
             return None
         use = min(uses, key=lambda use: use.group.position)
         group = use.group
@@ -260,6 +272,8 @@ class _Fusion:
 
     def try_join(self, node: Node, group: Group, shape: Shape, order: Axes) -> Use | None:
         if isinstance(node, Panels) or isinstance(group.roots[0].node, Panels) or not _has_room(group):
+            return None
+        if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
             return None
         if shape == group.shape and _long_axes(order, shape) == _long_axes(group.order, shape):
             use = Use(group, group.index)

@@ -97,7 +97,10 @@ def lowered_thresholds():
 
 
 @pytest.mark.parametrize("seed", range(round(40 * float(os.environ.get("NUMFUSE_TEST_SCALE", "1")))))
-def test_agrees_with_numpy(seed, lowered_thresholds):
+def test_agrees_with_numpy(seed, lowered_thresholds, monkeypatch):
+    if seed % 3 == 0:  # as if memory were short, so that the kernels are cut and reordered
+        monkeypatch.setattr(fusion, "is_wasteful", lambda *_: True)
+        monkeypatch.setattr(fusion, "WORTH_SAVING", 0)
     source, args = tangle(seed)
     for got, want in zip(outcome(source, args, nf.jit), outcome(source, args, lambda f: f), strict=True):
         np.testing.assert_array_equal(got, want, err_msg=source, strict=True)
