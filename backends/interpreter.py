@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from ..kernels.ir.graph import (
 )
 from ..kernels.ir.ops import OPS, PAIRS
 from ..kernels.ir.regions import dot, strides_through
+from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
 
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -43,23 +44,24 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
     nodes = walk(graph.roots)
     if any(isinstance(node, Call) for node in nodes):
         return interpret(inline(graph, keep_large=False), *inputs)
-    uses = Counter(graph.roots)
+    uses = Counter(graph.roots)  # that are still to come; a view uses its base for as long as it lives
     uses.update(operand for node in nodes for operand in node.operands)
-    uses_left = uses.copy()
     values: dict[Node, Array] = {}
     with np.errstate(all="ignore"):
         for node in nodes:
             operands = [values[operand] for operand in node.operands]
             if isinstance(node, Update) and not _is_private(node.operands[0], uses):
-                operands[0] = operands[0].copy()
+                operands[0] = _copy(node.operands[0], operands[0], "C")
             values[node] = _memory(node, inputs) if isinstance(node, Input) else np.asarray(_value(node, *operands))
-            for operand in node.operands:
-                uses_left[operand] -= 1
-                if not uses_left[operand]:
+            finished = [] if isinstance(node, (View, Reshape)) else list(node.operands)
+            for operand in finished:
+                uses[operand] -= 1
+                if not uses[operand]:
                     del values[operand]
+                    finished += operand.operands if isinstance(operand, (View, Reshape)) else ()
 
     def detached(node: Node) -> Array:
-        return values[node] if _is_private(node, uses) else values[node].copy(order="K")
+        return values[node] if _is_private(node, uses) else _copy(node, values[node], "K")
 
     results = tuple(_laid_out(detached(node), order) for node, order in graph.results)
     for value, target in [(detached(node), target) for node, target in graph.writes]:
@@ -68,8 +70,13 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
 
 
 def _is_private(node: Node, uses: Counter[Node]) -> bool:
-    """Whether the node's one user may keep or overwrite its memory."""
+    """Whether the node's last user may keep or overwrite its memory."""
     return uses[node] == 1 and not isinstance(node, (Input, View, Reshape))
+
+
+def _copy(node: Node, value: Array, order: Literal["C", "K"]) -> Array:
+    """Copying zeros would make all their pages resident."""
+    return np.zeros(node.shape, node.dtype) if is_zeros(node) else value.copy(order)
 
 
 def _laid_out(value: Array, order: tuple[int, ...]) -> Array:

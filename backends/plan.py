@@ -70,6 +70,7 @@ class Allocation(NamedTuple):
     dtype: DType
     shape: Shape
     strides: tuple[int, ...]  # in bytes, gapless
+    is_zeroed: bool = False  # then it is in C or Fortran order, and on the host
 
 
 class Plan(NamedTuple):

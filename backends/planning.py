@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..kernels.fuse.placement import Launch, share_workspace
-from ..kernels.ir.graph import Graph
+from ..kernels.ir.graph import Graph, Result
 from ..kernels.ir.nest import Nest, flops
 from ..kernels.ir.options import Options
 from ..kernels.ir.regions import dense_strides
@@ -42,17 +42,22 @@ def make_plan(graph: Graph, options: Options, target: Target | None = None) -> P
     target = target or (GPU if options.backend == "cuda" else _host_target())
     optimised, notes = optimise(graph, options, target)
     fused, steps, results, buffers = nests_of(optimised, options, target)
+    zeroed = set() if target.is_gpu else {step.cleared for step in steps}.intersection(results)
+    steps = [step for step in steps if step.cleared not in zeroed]  # the allocator does that, and touches no page
     temporaries = {k: size for k, size in enumerate(buffers.sizes, buffers.first) if k not in results}
     offsets, workspace_bytes = share_workspace([step.nest for step in steps], temporaries)
     numbers = dict.fromkeys(temporaries, graph.slots + len(results))
     homes = Homes(numbers | {buffer: number for number, buffer in enumerate(results, graph.slots)}, offsets)
     kernels = tuple(make_kernel(step, homes, target) for step in steps)
-    allocations = tuple(
-        Allocation(node.dtype, node.shape, tuple(s * node.dtype.itemsize for s in dense_strides(node.shape, order)))
-        for node, order in optimised.results
-    )
+    allocations = tuple(map(_allocation, optimised.results, (buffer in zeroed for buffer in results)))
     work = sum(flops(step.nest) for step in steps)
     return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
+
+
+def _allocation(result: Result, is_zeroed: bool) -> Allocation:
+    node, order = result
+    strides = tuple(stride * node.dtype.itemsize for stride in dense_strides(node.shape, order))
+    return Allocation(node.dtype, node.shape, strides, is_zeroed)
 
 
 def _host_target() -> Target:

@@ -43,17 +43,13 @@ static void release_oldest_spare(void) { free(header_of(take_spare(0))->allocate
 
 static char *round_up(char *address, uintptr_t unit) { return address + -(uintptr_t)address % unit; }
 
-static void *block_allocate(void *Py_UNUSED(context), size_t size) {
-    for (int k = spare_count - 1; k >= 0; k--) {
-        size_t spare = header_of(spares[k])->size;
-        if (size <= spare && spare - size <= size / 8)
-            return take_spare(k);
-    }
+static void *new_block(size_t size, int is_zeroed) {
     /* Spares that fit nothing make way, so that they do not add to the peak. */
     for (size_t before = spare_bytes; spare_count && before - spare_bytes < size && size >= HUGE_PAGES_FROM;)
         release_oldest_spare();
 
-    char *allocated = malloc(size + sizeof(block_header) + NF_CACHE_LINE);
+    const size_t padded = size + sizeof(block_header) + NF_CACHE_LINE;
+    char *allocated = is_zeroed ? calloc(padded, 1) : malloc(padded);
     if (!allocated)
         return NULL;
     char *data = round_up(allocated + sizeof(block_header), NF_CACHE_LINE);
@@ -63,6 +59,15 @@ static void *block_allocate(void *Py_UNUSED(context), size_t size) {
         madvise(round_up(data, getpagesize()), size - getpagesize(), MADV_HUGEPAGE);
 #endif
     return data;
+}
+
+static void *block_allocate(void *Py_UNUSED(context), size_t size) {
+    for (int k = spare_count - 1; k >= 0; k--) {
+        size_t spare = header_of(spares[k])->size;
+        if (size <= spare && spare - size <= size / 8)
+            return take_spare(k);
+    }
+    return new_block(size, 0);
 }
 
 static void block_free(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(size)) {
@@ -83,9 +88,9 @@ static void block_free(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(si
     spare_bytes += size;
 }
 
-static void *block_allocate_zeros(void *context, size_t count, size_t item_size) {
-    void *data = block_allocate(context, count * item_size);
-    return data ? memset(data, 0, count * item_size) : NULL;
+/* Never a spare: clean pages from the system take no memory until they are written. */
+static void *block_allocate_zeros(void *Py_UNUSED(context), size_t count, size_t item_size) {
+    return new_block(count * item_size, 1);
 }
 
 static void *block_resize(void *context, void *old, size_t size) {

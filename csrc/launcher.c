@@ -16,6 +16,7 @@
 typedef struct {
     PyArray_Descr *dtype;
     PyArray_Dims shape, strides;
+    int is_zeroed;
 } allocation;
 
 typedef struct {
@@ -55,13 +56,19 @@ static int gather(PyObject *const *inputs, Py_ssize_t count, char **buffers, cel
     return 0;
 }
 
+static PyObject *new_array(const allocation *result) {
+    const int rank = result->shape.len;
+    npy_intp *shape = result->shape.ptr, *strides = result->strides.ptr;
+    Py_INCREF(result->dtype);
+    if (result->is_zeroed)
+        return PyArray_Zeros(rank, shape, result->dtype, strides[0] < strides[rank - 1]);
+    return PyArray_NewFromDescr(&PyArray_Type, result->dtype, rank, shape, strides, NULL, 0, NULL);
+}
+
 static PyObject *new_results(const Launcher *self, char **buffers) {
     PyObject *results = PyTuple_New(self->result_count);
     for (Py_ssize_t k = 0; results && k < self->result_count; k++) {
-        const allocation *result = &self->results[k];
-        Py_INCREF(result->dtype);
-        PyObject *array = PyArray_NewFromDescr(&PyArray_Type, result->dtype, result->shape.len, result->shape.ptr,
-                                               result->strides.ptr, NULL, 0, NULL);
+        PyObject *array = new_array(&self->results[k]);
         if (!array) {
             Py_DECREF(results);
             return NULL;
@@ -152,8 +159,9 @@ static int read_results(Launcher *self, PyObject *results) {
     self->result_count = PyTuple_GET_SIZE(results);
     for (Py_ssize_t k = 0; k < self->result_count; k++) {
         allocation *result = &self->results[k];
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, k), "O&O&O&", PyArray_DescrConverter, &result->dtype,
-                              PyArray_IntpConverter, &result->shape, PyArray_IntpConverter, &result->strides))
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, k), "O&O&O&p", PyArray_DescrConverter, &result->dtype,
+                              PyArray_IntpConverter, &result->shape, PyArray_IntpConverter, &result->strides,
+                              &result->is_zeroed))
             return -1;
         npy_intp size = PyArray_OverflowMultiplyList(result->shape.ptr, result->shape.len);
         self->has_large_result |= size >= ALIGNED_FROM / PyDataType_ELSIZE(result->dtype);

@@ -31,7 +31,7 @@ class PortableLauncher:
     def __call__(self, *inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
         if len(inputs) != self._slots:
             raise TypeError(f"the plan takes {self._slots} inputs, not {len(inputs)}")
-        results = tuple([np.ndarray(shape, dtype, strides=strides) for dtype, shape, strides in self._results])
+        results = tuple(map(_allocated, self._results))
         arrays = [*map(np.asarray, inputs), *results, np.empty(self._memory + 63, np.uint8)]
         buffers = [_address(array) for array in arrays]
         buffers[-1] += -buffers[-1] % 64
@@ -39,6 +39,13 @@ class PortableLauncher:
         while position:  # a long plan pauses now and then, so that Python sees a Ctrl-C
             position = self._run(self._program, position, buffers, buffers[-1])
         return results
+
+
+def _allocated(allocation: Allocation) -> np.ndarray[Any, Any]:
+    dtype, shape, strides, is_zeroed = allocation
+    if is_zeroed:
+        return np.zeros(shape, dtype, "F" if strides[0] < strides[-1] else "C")
+    return np.ndarray(shape, dtype, strides=strides)
 
 
 def _address(array: np.ndarray[Any, Any]) -> int:

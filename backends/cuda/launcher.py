@@ -45,7 +45,7 @@ class DeviceLauncher:
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
         arrays = [self._on_device(slot, value) for slot, value in enumerate(inputs)]
-        results = [_allocated(*allocation) for allocation in self.plan.results]
+        results = list(map(_allocated, self.plan.results))
         buffers = [None if array is None else array.data for array in (*arrays, *results)]
         if self.plan.workspace_bytes:
             buffers.append(device.allocate(self.plan.workspace_bytes))
@@ -93,7 +93,8 @@ def _buffers_of(kernel: Kernel) -> list[int]:
     return [buffer for _, buffer in kernel.launch.addresses] if kernel.launch else []
 
 
-def _allocated(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]) -> DeviceArray:
+def _allocated(allocation: Allocation) -> DeviceArray:
+    dtype, shape, strides, _ = allocation
     return device.array_at(device.allocate(prod(shape) * dtype.itemsize), dtype, shape, strides)
 
 

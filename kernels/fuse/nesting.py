@@ -50,10 +50,16 @@ def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[N
     return arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
 
 
-def nest_of_copy(dtype: DType, shape: Shape, source: Place, target: Place) -> Nest:
+def nest_of_copy(dtype: DType, shape: Shape, source: Place | None, target: Place) -> Nest:
+    """With no source, it writes zeros."""
     axes = [axis for axis, length in enumerate(shape) if length != 1]
-    read, write = (access(p.buffer, p.offset, [p.strides[axis] for axis in axes]) for p in (source, target))
-    terms = Term(TermKind.LOAD, dtype, accesses=(read,)), Term(TermKind.STORE, dtype, (0,), accesses=(write,))
+
+    def accesses(place: Place) -> tuple[Access]:
+        return (access(place.buffer, place.offset, [place.strides[axis] for axis in axes]),)
+
+    zero = Term(TermKind.CONSTANT, dtype, bits=bytes(dtype.itemsize))
+    value = zero if source is None else Term(TermKind.LOAD, dtype, accesses=accesses(source))
+    terms = value, Term(TermKind.STORE, dtype, (0,), accesses=accesses(target))
     return arranged(Nest(terms, tuple(shape[axis] for axis in axes), (0,) * len(axes), frozenset()), set())
 
 

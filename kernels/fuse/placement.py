@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..ir.affine import Index, through
-from ..ir.graph import Axes, Call, DType, Empty, Graph, Input, Node, Panels, Pick, Region, Reshape, Shape, Update
+from ..ir.graph import Axes, Call, DType, Empty, Graph, Input, Node, Panels, Pick, Region, Reshape, Shape, Update, Zeros
 from ..ir.nest import Nest, Term
 from ..ir.regions import are_disjoint, around, as_box, dense_strides, whole
 from ..passes.subgraphs import with_inputs
@@ -22,6 +22,11 @@ class Launch(NamedTuple):
     nest: Nest
     reason: str
     nodes: frozenset[Node] = frozenset()  # of the graph, that it computes
+
+    @property
+    def cleared(self) -> int | None:
+        """The buffer, if all that the launch does is to fill a new one with `Zeros`."""
+        return self.nest.terms[-1].accesses[0].buffer if any(isinstance(x, Zeros) for x in self.nodes) else None
 
 
 class Buffers:
@@ -150,7 +155,7 @@ class _Placer:
         """The memory for a run of updates in one kernel, and whether their values must wait in a detour."""
         first, base = run[0], run[0].operands[0]
         if isinstance(base, Empty):
-            return self.allocate(first)[0], False
+            return self.cleared(base, self.allocate(first)[0]), False
         old, memory = self.places[base], memory_of(base)
         if self.may_overwrite(base, first) and self.last_use[memory] == now and self.heirs[memory][-1] is first:
             clash = any(_clashes(group, base, update.region, roots[update]) for update in run)
@@ -192,7 +197,7 @@ class _Placer:
                 or place.buffer in results
                 or place.strides != strides
             ):
-                source, place = place, self.buffers.dense(node.dtype, node.shape, order)
+                source, place = place, self.cleared(node, self.buffers.dense(node.dtype, node.shape, order))
                 if source is not None:
                     self.copy(node.dtype, node.shape, source, place, "each result has memory of its own")
             results.append(place.buffer)
@@ -200,6 +205,13 @@ class _Placer:
             if self.places[node] != _place_of(target):
                 self.copy(node.dtype, node.shape, self.places[node], _place_of(target), "it writes to an argument")
         return results
+
+    def cleared(self, node: Node, place: Place) -> Place:
+        """New memory for the node, filled if the node is `Zeros`."""
+        if isinstance(node, Zeros):
+            nest = nest_of_copy(node.dtype, node.shape, None, place)
+            self.steps.append(Launch(nest, "it fills an array with zeros", frozenset([node])))
+        return place
 
     def copy(self, dtype: DType, shape: Shape, source: Place, target: Place, reason: str) -> None:
         self.steps.append(Launch(nest_of_copy(dtype, shape, source, target), reason))

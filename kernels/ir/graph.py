@@ -104,6 +104,12 @@ class Empty(Node):
         return cls._make(dtype, shape, ())
 
 
+class Zeros(Empty):
+    """An `Empty` whose elements are all zero. As a result it is allocated so, and no kernel touches its pages."""
+
+    __slots__ = ()
+
+
 class Iota(Node):
     """0, 1, ..., length - 1."""
 

@@ -15,9 +15,11 @@ from ..ir.graph import (
     Node,
     Reduce,
     Reshape,
+    Result,
     Scan,
     Update,
     View,
+    Zeros,
     cast,
     rewrite,
     rewrite_from,
@@ -30,6 +32,7 @@ from .powers import reduce_power
 from .reshapes import reshape
 
 LARGE_FILL = 1 << 15
+LARGE_ZEROS = 4 << 20  # bytes; for less, filling recycled memory is quicker than asking the system for clean pages
 
 
 def simplify(graph: Graph, target: Target) -> Graph:
@@ -87,17 +90,38 @@ def settle_writes(graph: Graph) -> Graph:
         if isinstance(node, Update) and node.operands[0] is not target:
             origins.setdefault(node, target)
     graph = graph._replace(writes=tuple(writes))
+    untouched = set(map(_start_of_sparse_zeros, graph.results))
 
     def rule(old: Node, node: Node) -> Node:
         if not isinstance(node, Update):
             return node
         base, value = node.operands
-        base = _overwritten(origins[old], base) if old in origins else _fill_around(base, node)
+        if old in origins:
+            base = _overwritten(origins[old], base)
+        else:
+            base = Zeros(node.dtype, node.shape) if old in untouched else _fill_around(base, node)
         return node.with_operands((base, value))
 
     graph = graph.with_roots(rewrite_from(graph.roots, rule))
-    copied = [Map("copy", node.dtype, node) if isinstance(node, Input) else node for node, _ in graph.results]
+    results = [Zeros(x.dtype, x.shape) if x in untouched and is_zeros(x) else x for x, _ in graph.results]
+    copied = [Map("copy", node.dtype, node) if isinstance(node, Input) else node for node in results]
     return graph.with_roots([*copied, *(_overwritten(target, node) for node, target in graph.writes)])
+
+
+def is_zeros(node: Node) -> bool:
+    return isinstance(fill := beneath(node), Constant) and not any(fill.bits)
+
+
+def _start_of_sparse_zeros(result: Result) -> Node | None:
+    """If the result is a large array of zeros that is barely written: its first update, or with none, itself."""
+    node, order = result
+    if node.nbytes < LARGE_ZEROS or list(order) not in (sorted(order), sorted(order, reverse=True)):
+        return None
+    first, written = node, 0
+    while isinstance(node, Update):
+        written += prod(node.region.shape)
+        first, node = node, node.operands[0]
+    return first if is_zeros(node) and 8 * written <= node.size else None
 
 
 def _overwritten(target: Input, value: Node) -> Node:
