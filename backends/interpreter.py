@@ -173,5 +173,6 @@ OTHER_OPS: dict[str, Callable[..., Any]] = {
     "erf": _in_double(np.vectorize(math.erf, otypes=[float])),
     "erfc": _in_double(np.vectorize(math.erfc, otypes=[float])),
     "expit": _in_double(lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))),
-    **{name: _output(ufunc, k) for ufunc in (np.modf, np.frexp) for k, name in enumerate(PAIRS[ufunc])},
+    "modf_fraction": _output(np.modf, 0),
+    **{name: _output(np.frexp, k) for k, name in enumerate(PAIRS[np.frexp])},
 }

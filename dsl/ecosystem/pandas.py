@@ -188,7 +188,8 @@ class Pandas(Labelled):
         parts = self.parts()
         if parts.data.dtype != np.float64 or type(axis) is not int or axis not in range(parts.data.ndim):
             raise NotCompiled
-        twin, result = _tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
+        with primitives.ignoring(RuntimeWarning):
+            twin, result = _tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
         if not result.ndim:
             return result
         return Pandas(self.trace, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],))).new_proxy()

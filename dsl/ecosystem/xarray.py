@@ -88,7 +88,8 @@ class DataArray(Labelled):
             for operand, parts in zip(operands, found, strict=True)
         ]
         try:
-            twin = lowering.call_named(function, tuple(kwargs), *twins)
+            with primitives.ignoring(RuntimeWarning):
+                twin = lowering.call_named(function, tuple(kwargs), *twins)
         except (AttributeError, NotImplementedError, TypeError) as error:  # a real array may do what a duck cannot
             raise NotCompiled from error
         if type(twin) is not xr.DataArray or type(twin.data) is not Duck:

@@ -11,7 +11,21 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, node_of, wrap
-from .common import as_shape, at, blank, filled, holds_traced, operand, resized, shape_of, span, stand_in, takes_out
+from .common import (
+    an_array,
+    as_shape,
+    at,
+    blank,
+    filled,
+    holds_traced,
+    integer,
+    operand,
+    resized,
+    shape_of,
+    span,
+    stand_in,
+    takes_out,
+)
 from .creation import diagonal_offsets
 from .writes import main_diagonal
 
@@ -44,22 +58,24 @@ def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: An
 
 @implements(np.stack)
 @takes_out
-def stack(arrays: Any, axis: Any = 0, **options: Any) -> Traced:
+def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
     pieces = _pieces(arrays)
     if len({piece.shape for piece in pieces}) > 1:
         raise ValueError(f"all input arrays must have the same shape, but got {[piece.shape for piece in pieces]}")
-    return concatenate([np.expand_dims(piece, operator.index(axis)) for piece in pieces], axis, **options)
+    return concatenate(
+        [np.expand_dims(piece, operator.index(axis)) for piece in pieces], axis, dtype=dtype, casting=casting
+    )
 
 
 @implements(np.hstack)
-def hstack(tup: Any, **options: Any) -> Traced:
+def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
     pieces = [np.atleast_1d(piece) for piece in _pieces(tup)]
-    return concatenate(pieces, 0 if pieces and pieces[0].ndim == 1 else 1, **options)
+    return concatenate(pieces, 0 if pieces and pieces[0].ndim == 1 else 1, dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def vstack(tup: Any, **options: Any) -> Traced:
-    return concatenate([np.atleast_2d(piece) for piece in _pieces(tup)], 0, **options)
+def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
+    return concatenate([np.atleast_2d(piece) for piece in _pieces(tup)], 0, dtype=dtype, casting=casting)
 
 
 @implements(np.dstack)
@@ -79,19 +95,25 @@ def append(arr: Any, values: Any, axis: Any = None) -> Traced:
 
 @implements(np.block)
 def block(arrays: Any) -> Any:
-    def blocks(nested: Any, kind: Any) -> Any:
-        return [blocks(item, kind) for item in nested] if type(nested) is list else kind(nested)
-
-    def joined(nested: Any) -> tuple[Any, int]:
-        """The array that `nested` makes, and how deep its lists go."""
+    def leaves(nested: Any, depth: int) -> list[tuple[Traced, int]]:
+        """Each block, with the number of lists around it."""
+        if type(nested) is tuple or (type(nested) is list and not nested):
+            raise NotCompiled
         if type(nested) is not list:
-            return nested[(None,) * (model.ndim - nested.ndim) + (...,)], 0
-        pieces, depths = zip(*map(joined, nested), strict=True)
-        return concatenate(pieces, -1 - depths[0]), depths[0] + 1
+            return [(as_traced(nested), depth)]
+        return [leaf for item in nested for leaf in leaves(item, depth + 1)]
 
-    traced = blocks(arrays, as_traced)
-    model = np.block(blocks(traced, lambda piece: np.zeros((1,) * piece.ndim, piece.dtype)))
-    return joined(traced)[0] if type(traced) is list else traced.copy()
+    def joined(nested: Any, axis: int) -> Any:
+        if axis < 0:
+            return concatenate([joined(item, axis + 1) for item in nested], axis)
+        piece = as_traced(nested)
+        return piece[(None,) * (ndim - piece.ndim) + (...,)]
+
+    pieces, depths = zip(*leaves(arrays, 0), strict=True)
+    if len(set(depths)) > 1:
+        raise NotCompiled
+    ndim = max(depths[0], *(piece.ndim for piece in pieces))
+    return joined(arrays, -depths[0]) if depths[0] else pieces[0].copy()
 
 
 def _register_concatenator(trick: Any, join: Any) -> None:
@@ -124,7 +146,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
-    if not shape_of(indices_or_sections) and shape_of(ary)[axis] % indices_or_sections:
+    if not shape_of(indices_or_sections) and an_array(ary).shape[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 
@@ -132,7 +154,7 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 def _register_split(function: Any, axis: int) -> None:
     @implements(function)
     def split_along(ary: Any, indices_or_sections: Any) -> list[Any]:
-        function(stand_in(ary), 1)
+        function(stand_in(an_array(ary)), 1)
         return split(ary, indices_or_sections, min(axis, len(shape_of(ary)) - 1))
 
 
@@ -142,7 +164,7 @@ _register_split(np.dsplit, 2)
 
 
 def unstack(x: Any, /, *, axis: Any = 0) -> tuple[Any, ...]:
-    np.unstack(stand_in(x), axis=axis)
+    np.unstack(stand_in(an_array(x)), axis=axis)
     return tuple(np.moveaxis(x, axis, 0))
 
 
@@ -155,6 +177,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_traced(a)
     if axis is None:
         return roll(np.ravel(a), shift, 0).reshape(a.shape)
+    if not a.ndim and axis in ((), []):
+        raise NotCompiled
     shifts = [0] * a.ndim
     amounts = [int(amount) for amount in shift] if shape_of(shift) else int(shift)
     for amount, rolled in np.broadcast(amounts, normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
@@ -183,6 +207,8 @@ def ifftshift(x: Any, axes: Any = None) -> Any:
 
 
 def _rolled_by_half(x: Traced, axes: Any, direction: int) -> Any:
+    if not x.ndim:
+        raise NotCompiled
     axes = normalize_axis_tuple(range(x.ndim) if axes is None else axes, x.ndim, allow_duplicate=True)
     return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
 
@@ -208,13 +234,14 @@ def tile(A: Any, reps: Any) -> Any:
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a = as_traced(a)
     if axis is None or a.ndim == 0:
-        a, axis = np.ravel(a), axis or 0
+        a, axis = np.ravel(a), 0 if axis is None else axis
     axis = normalize_axis_index(axis, a.ndim)
     if holds_traced(repeats := concrete(repeats)):  # the result's length would depend on values
         raise NotCompiled
     if np.ndim(repeats):
         return np.take(a, np.repeat(np.arange(a.shape[axis]), repeats), axis)
-    (count,) = as_shape(int(repeats))
+    if (count := int(repeats)) < 0:
+        raise NotCompiled
     lengths = [*a.shape[: axis + 1], count, *a.shape[axis + 1 :]]
     return _merged(np.expand_dims(a, axis + 1), lengths, list(resized(a.shape, axis, a.shape[axis] * count)))
 
@@ -233,12 +260,12 @@ def _triangle(m: Traced, keeps: Any, k: Any) -> Any:
     if m.ndim == 0:
         raise TypeError("a triangle needs an array with at least one axis")
     offsets = diagonal_offsets(m.shape[-2:][0], m.shape[-1])
-    return np.where(keeps(offsets, operator.index(k)), m, m.dtype.type(0))
+    return np.where(keeps(offsets, integer(k)), m, m.dtype.type(0))
 
 
 @implements(np.diag)
 def diag(v: Any, k: Any = 0) -> Any:
-    v, k = as_traced(v), operator.index(k)
+    v, k = as_traced(v), integer(k)
     if v.ndim == 2:
         return np.diagonal(v, k)
     if v.ndim != 1:

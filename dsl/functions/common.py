@@ -17,25 +17,39 @@ import numpy as np
 from ...kernels.ir.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.ir.regions import arrangement, broadcast, dense_strides, view
 from ..tracing import NotCompiled, Traced
-from ..tracing.primitives import as_traced, compiled_dtype, concrete, is_writeable, memory_order, native, node_of, wrap
-from ..tracing.scalars import PYTHON_NUMBERS
-from ..tracing.trace import Symbol
+from ..tracing.primitives import (
+    as_traced,
+    compiled_dtype,
+    concrete,
+    drops_imaginary,
+    is_traced,
+    is_writeable,
+    memory_order,
+    native,
+    node_of,
+    wrap,
+)
 from ..tracing.windows import is_contiguous
 
 UNSET: Any = np._NoValue
+PYTHON_NUMBERS = (bool, int, float, complex)
 
 Result = TypeVar("Result")
 
 
-def takes_out(composite: Callable[..., Result]) -> Callable[..., Result]:
+def takes_out(
+    composite: Callable[..., Result], accepts: Callable[[Traced], bool] = is_writeable
+) -> Callable[..., Result]:
     """Adds the keyword `out`, for an array of the result's own shape and dtype. NumPy does the other cases."""
 
     @wraps(composite)
     def with_out(*args: Any, out: Any = None, **kwargs: Any) -> Any:
         if out is None:
             return composite(*args, **kwargs)
+        if "casting" in signature.parameters and kwargs.get("dtype") is not None:
+            raise NotCompiled  # such functions refuse the two together, or cast from one to the other
         out = out[0] if type(out) is tuple and len(out) == 1 else out
-        if type(out) is not Traced or not is_writeable(out):
+        if type(out) is not Traced or not accepts(out):
             raise NotCompiled
         result: Any = composite(*args, **kwargs)
         if type(result) is not Traced or (result.shape, result.dtype) != (out.shape, out.dtype):
@@ -50,6 +64,11 @@ def takes_out(composite: Callable[..., Result]) -> Callable[..., Result]:
     return with_out
 
 
+def takes_out_as_dot_does(composite: Callable[..., Result]) -> Callable[..., Result]:
+    """`np.dot` writes only to C order, and returns a scalar even if `out` holds it."""
+    return takes_out(composite, lambda out: is_writeable(out) and out.ndim > 0 and is_contiguous(out._window, "C"))
+
+
 def is_weak(value: Any) -> bool:
     """Whether `value` is a Python number, traced or not."""
     return value.__class__ in PYTHON_NUMBERS
@@ -58,7 +77,7 @@ def is_weak(value: Any) -> bool:
 def holds_traced(value: Any) -> bool:
     if type(value) in (list, tuple):
         return any(map(holds_traced, value))
-    return isinstance(value, Symbol)
+    return is_traced(value)
 
 
 def setting(value: Any) -> Any:
@@ -68,6 +87,26 @@ def setting(value: Any) -> Any:
     if holds_traced(value := concrete(value)):
         raise NotCompiled
     return value
+
+
+def integer(value: Any) -> int:
+    """An axis, a count or an offset. NumPy takes other types in some functions and refuses them in others."""
+    if not isinstance(value, int | np.integer | np.ndarray):
+        raise NotCompiled
+    return operator.index(value)
+
+
+def an_array(value: Any) -> Traced:
+    """An argument that NumPy's function does not convert."""
+    if not isinstance(value, np.ndarray | np.generic):
+        raise NotCompiled
+    return as_traced(value)
+
+
+def real_enough(value: Any, dtype: Any) -> Traced:
+    """`value` without an imaginary part that `dtype` drops, so that the warning is ours and not a stand-in's."""
+    array = as_traced(value)
+    return as_traced(array, dtype) if dtype is not None and drops_imaginary(array.dtype, np.dtype(dtype)) else array
 
 
 def operand(value: Any) -> Any:
@@ -143,7 +182,7 @@ def with_unit_axes(node: Node, axes: Axes) -> Node:
 
 def moved_last(value: Any, axis: Any) -> Any:
     array: Any = as_traced(value)
-    return np.moveaxis(array, axis, -1)
+    return np.moveaxis(array, integer(axis), -1)
 
 
 def at(axis: int, index: Any) -> tuple[Any, ...]:
@@ -162,6 +201,10 @@ def resized(shape: Shape, axis: int, length: int) -> Shape:
 def shape_of(value: Any) -> Shape:
     """`np.shape` would ask a list of traced values for their contents, which ends the trace."""
     return as_traced(value).shape if type(value) in (list, tuple) and holds_traced(value) else np.shape(value)
+
+
+def optional_dtype(dtype: Any) -> DType | None:
+    return None if dtype is None else compiled_dtype(dtype)
 
 
 def as_shape(shape: Any) -> Shape:

@@ -12,16 +12,18 @@ import numpy as np
 
 from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_assigned, as_traced, compiled_dtype, concrete, drops_imaginary, node_of, wrap
+from ..tracing.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
 from .common import (
     along,
     as_shape,
     converted,
     filled,
     holds_traced,
+    integer,
     kernel_dtype,
     modelled_on,
     positions,
+    real_enough,
     shape_of,
     stand_in,
 )
@@ -54,14 +56,25 @@ def _register_uniform(function: Any, like_function: Any, content: Callable[[DTyp
         return _new_like(a, dtype, order, shape, content)
 
 
-_register_uniform(np.empty, np.empty_like, Empty)
 _register_uniform(np.zeros, np.zeros_like, lambda dtype, shape: filled(0, dtype, shape))
 _register_uniform(np.ones, np.ones_like, lambda dtype, shape: filled(1, dtype, shape))
 
 
-@implements(np.ndarray)
-def ndarray(shape: Any, dtype: Any = None, *, order: Any = "C") -> Traced:
+@implements(np.empty)
+def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Traced:
     return _new(shape, dtype, order, Empty)
+
+
+@implements(np.empty_like)
+def empty_like(prototype: Any, /, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None) -> Traced:
+    return _new_like(prototype, dtype, order, shape, Empty)
+
+
+@implements(np.ndarray)
+def ndarray(shape: Any, dtype: Any = None, *, order: Any = None) -> Traced:
+    if order not in (None, "C", "F"):
+        raise NotCompiled
+    return empty(shape, dtype, order)
 
 
 def _repeating(value: Any) -> Callable[[DType, Shape], Node]:
@@ -161,6 +174,8 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 
 @implements(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+    if dtype is None or np.dtype(dtype).kind == "b":
+        raise NotCompiled
     shape, dtype = as_shape(tuple(dimensions)), compiled_dtype(dtype)
     grids = tuple(positions(shape, axis).astype(dtype) for axis in range(len(shape)))
     return grids if sparse else _assembled([np.broadcast_to(grid, shape) for grid in grids], dtype)
@@ -179,13 +194,15 @@ def mgrid(key: Any) -> Any:
 
 def diagonal_offsets(rows: Any, columns: Any) -> Any:
     """For each element of a matrix, which diagonal it is on: 0 for the main one, and more above it."""
-    shape = as_shape((rows, rows if columns is None else columns))
+    shape = integer(rows), integer(rows if columns is None else columns)
+    if min(shape) < 0:
+        raise NotCompiled
     return positions(shape, 1) - positions(shape, 0)
 
 
 @implements(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Traced:
-    ones = diagonal_offsets(N, M) == operator.index(k)
+    ones = diagonal_offsets(N, M) == integer(k)
     return _new(ones.shape, dtype, order, _repeating(ones))
 
 
@@ -196,7 +213,7 @@ def identity(n: Any, dtype: Any = None) -> Traced:
 
 @implements(np.tri)
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (diagonal_offsets(N, M) <= operator.index(k)).astype(compiled_dtype(dtype))
+    return (diagonal_offsets(N, M) <= integer(k)).astype(compiled_dtype(dtype))
 
 
 @implements(np.array)
@@ -211,11 +228,13 @@ def array(
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     else:
         source = _assembled(object, dtype)
-    if dtype is not None and copy is not False and drops_imaginary(source.dtype, np.dtype(dtype)):
-        source = as_traced(source, dtype)  # or the stand-in would warn too
+    source, ndmin = source if copy is False else real_enough(source, dtype), integer(ndmin)
     small = stand_in(source)
     model = np.array(small, dtype, copy=copy, order=order)
-    result = source if model is small else modelled_on(model, converted(source, model.dtype))
+    if model.flags.owndata:
+        result = modelled_on(model, converted(source, model.dtype))
+    else:
+        result = source if model is small else source[...]
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 

@@ -20,6 +20,7 @@ from .common import (
     modelled_on,
     operand,
     scalar_if_0d,
+    shape_of,
     stand_in,
     takes_out,
 )
@@ -41,10 +42,22 @@ def where(condition: Any, x: Any, y: Any, /) -> Traced:
 
 @implements(np.clip)
 def clip(
-    a: Any, a_min: Any = UNSET, a_max: Any = UNSET, out: Any = None, *, min: Any = None, max: Any = None, **options: Any
+    a: Any,
+    a_min: Any = UNSET,
+    a_max: Any = UNSET,
+    out: Any = None,
+    *,
+    min: Any = UNSET,
+    max: Any = UNSET,
+    **options: Any,
 ) -> Any:
+    if a_min is UNSET and a_max is UNSET:
+        low, high = (None if bound is UNSET else bound for bound in (min, max))
+    else:
+        low, high, first, second = (bound if bound is UNSET else 0 for bound in (a_min, a_max, min, max))
+        np.clip(0, low, high, min=first, max=second)  # refuses one bound alone, and a mix of the two spellings
+        low, high = a_min, a_max
     a, options = as_traced(a), options | {"out": out}
-    low, high = min if a_min is UNSET else a_min, max if a_max is UNSET else a_max
     if a.dtype.kind in "iu":
         limits = np.iinfo(a.dtype)
         low = None if low.__class__ is int and low <= limits.min else low
@@ -65,7 +78,7 @@ def round_(a: Any, decimals: Any = 0) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
         return modelled_on(model, node_of(a))
     if decimals == 0:
-        return np.rint(a)
+        return modelled_on(model, node_of(np.rint(a)))
     if a.dtype.kind == "c":
         return modelled_on(model, _from_parts(round_(a.real, decimals), round_(a.imag, decimals), a))
     if abs(decimals) > 22:  # beyond this, powers of ten are not exact
@@ -100,7 +113,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Traced:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if not copy and not isinstance(x, Traced):
+    if (not copy and not isinstance(x, Traced)) or nan is None or any(map(shape_of, (nan, posinf, neginf))):
         raise NotCompiled
     x = as_traced(x)
 

@@ -14,11 +14,11 @@ from ...kernels.ir.graph import INDEX, Gather, Node
 from ...kernels.ir.ranges import value_range
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, node_of, require
-from .common import at, filled, holds_traced, modelled_on, positions, stand_in, takes_out
+from .common import an_array, at, filled, holds_traced, modelled_on, positions, stand_in, takes_out
 
 
 @implements(operator.getitem)
-def getitem(a: Traced, key: Any) -> Any:
+def getitem(a: Traced, key: Any, /) -> Any:
     parts = list(key) if isinstance(key, tuple) else [key]
     is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))
     if not is_element and all(_is_basic(part) or _is_integer(part) for part in parts):
@@ -125,8 +125,8 @@ def take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Trac
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    arr = as_traced(arr)
-    np.take_along_axis(stand_in(arr), stand_in(indices), axis)
+    arr = an_array(arr)
+    np.take_along_axis(stand_in(arr), stand_in(an_array(indices)), axis)
     if axis is None:
         arr, axis = np.ravel(arr), 0
     axis = normalize_axis_index(axis, arr.ndim)

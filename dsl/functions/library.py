@@ -27,12 +27,14 @@ _NAMES = {
     """,
     6: "interp",
 }
+_ORDER_STATISTICS = (np.median, np.nanmedian, np.percentile, np.quantile, np.nanpercentile, np.nanquantile)
 
 
 def _register(function: Any, data_count: int) -> None:
     @implements(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("overwrite_input") or not holds_traced(args):
+        may_overwrite = "overwrite_input" in kwargs or (function in _ORDER_STATISTICS and len(args) > data_count + 2)
+        if may_overwrite or not holds_traced(args):
             raise NotCompiled
         settings = {name: setting(value) for name, value in kwargs.items()}
         return library_call(function, *args[:data_count], *setting(args[data_count:]), **settings)

@@ -11,7 +11,17 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, concrete, library_call, node_of
-from .common import modelled_on, moved_last, shape_of, squared_magnitude, stand_in, takes_out
+from .common import (
+    integer,
+    modelled_on,
+    moved_last,
+    optional_dtype,
+    shape_of,
+    squared_magnitude,
+    stand_in,
+    takes_out,
+    takes_out_as_dot_does,
+)
 from .creation import eye
 from .products import outer
 
@@ -19,7 +29,7 @@ from .products import outer
 @implements(np.trace)
 @takes_out
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
-    return np.sum(np.diagonal(as_traced(a), offset, axis1, axis2), -1, dtype)
+    return np.sum(np.diagonal(as_traced(a), offset, axis1, axis2), -1, optional_dtype(dtype))
 
 
 @implements(np.linalg.trace)
@@ -34,7 +44,7 @@ def vector_outer(x1: Any, x2: Any, /) -> Any:
 
 
 @implements(np.linalg.multi_dot)
-@takes_out
+@takes_out_as_dot_does
 def multi_dot(arrays: Any) -> Any:
     """Written left to right: the chain pass finds the cheapest order."""
     factors = [as_traced(array) for array in arrays]
@@ -63,11 +73,13 @@ def matrix_power(a: Any, n: Any) -> Any:
 def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
+    if not shape_of(a) or not shape_of(b):
+        raise NotCompiled
     a, b = moved_last(a, axisa), moved_last(b, axisb)
     if (a.shape[-1], b.shape[-1]) != (3, 3):
         raise NotCompiled
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return np.moveaxis(np.stack(parts, -1).copy(), -1, axisc)
+    return np.moveaxis(np.stack(parts, -1).copy(), -1, integer(axisc))
 
 
 @implements(np.linalg.cross)
@@ -82,6 +94,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     x, ord = as_traced(x), concrete(ord)
     if isinstance(ord, Traced):
         raise NotCompiled
+    axis = axis if axis is None or type(axis) is tuple else integer(axis)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) == 2 and ord in (2, -2, "nuc"):
         return library_call(np.linalg.norm, x, ord, axes, bool(keepdims))
@@ -123,7 +136,7 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any 
         return norm(x, ord, axis, keepdims)
     with np.errstate(all="ignore"):
         model = np.linalg.vector_norm(stand_in(x), axis=axis, keepdims=keepdims, ord=ord)
-    lengths = _vector_norm(_inexact(x), concrete(ord), axis)
+    lengths = _vector_norm(_inexact(x), 2 if ord is None else concrete(ord), axis)
     return modelled_on(model, node_of(lengths if keepdims else np.squeeze(lengths, axis)))
 
 

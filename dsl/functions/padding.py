@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, library_call, node_of, wrap
+from ..tracing.primitives import as_assigned, as_traced, library_call, node_of, wrap
 from .assembly import concatenate
 from .common import as_shape, at, filled, modelled_on, resized, setting, span, stand_in
 
@@ -31,7 +31,10 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> A
         for axis, width in enumerate(widths):
             if is_constant:
                 ends = zip(np.broadcast_to(values, (array.ndim, 2))[axis], width, strict=True)
-                before, after = (np.broadcast_to(value, resized(padded.shape, axis, count)) for value, count in ends)
+                before, after = (
+                    np.broadcast_to(as_assigned(value, array.dtype), resized(padded.shape, axis, count))
+                    for value, count in ends
+                )
             else:
                 before, after = (_taken(padded, part, axis) for part in _sources(array.shape[axis], width, mode))
             padded = concatenate([before, padded, after], axis, dtype=array.dtype, casting="unsafe")
@@ -41,7 +44,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> A
 def _framed(array: Traced, widths: list[tuple[int, ...]], value: Traced) -> Traced:
     axes = list(zip(array.shape, widths, strict=True))
     framed = wrap(filled(0, array.dtype, tuple(length + sum(width) for length, width in axes)))
-    framed[...] = value
+    framed[...] = value[()]
     framed[tuple(slice(before, before + length) for length, (before, _) in axes)] = array
     return framed
 

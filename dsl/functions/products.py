@@ -14,9 +14,20 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...kernels.ir.graph import DType, Matmul, Node
 from ...kernels.ir.regions import arrangement, view
-from ..tracing import NotCompiled, Traced, implements
+from ..tracing import Traced, implements
 from ..tracing.primitives import as_traced, compiled_dtype, node_of, restride, wrap
-from .common import accumulator, converted, filled, modelled_on, moved_last, stand_in, takes_out
+from .common import (
+    accumulator,
+    converted,
+    filled,
+    modelled_on,
+    moved_last,
+    optional_dtype,
+    shape_of,
+    stand_in,
+    takes_out,
+    takes_out_as_dot_does,
+)
 
 
 def _matrix_product(left: Node, right: Node) -> Node:
@@ -40,25 +51,33 @@ def _product(model: Any, a: Any, b: Any, a_is_vector: bool, b_is_vector: bool) -
     return modelled_on(model, node)
 
 
-@implements(np.matmul, np.linalg.matmul)
+@implements(np.matmul)
 @takes_out
-def matmul(a: Any, b: Any, /, **options: Any) -> Traced:
-    if options.keys() - {"dtype", "casting", "order"}:
-        raise NotCompiled
+def matmul(a: Any, b: Any, /, *, casting: Any = "same_kind", order: Any = "K", dtype: Any = None) -> Traced:
     a, b = as_traced(a), as_traced(b)
     if a.ndim and b.ndim:
         _check_inner("matmul", a, b, -1, max(b.ndim - 2, 0))
-    return _product(np.matmul(stand_in(a), stand_in(b), **options), a, b, a.ndim == 1, b.ndim == 1)
+    model = np.matmul(stand_in(a), stand_in(b), casting=casting, order=order, dtype=dtype)
+    return _product(model, a, b, a.ndim == 1, b.ndim == 1)
 
 
-@implements(np.vecdot, np.linalg.vecdot)
-@takes_out
+@implements(np.linalg.matmul)
+def array_api_matmul(x1: Any, x2: Any, /) -> Traced:
+    return matmul(x1, x2)
+
+
+@implements(np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, *, axis: Any = -1) -> Traced:
+    if not shape_of(a) or not shape_of(b):
+        raise ValueError("vecdot: an operand does not have enough dimensions (has 0, requires 1)")
     a, b = moved_last(a, axis), moved_last(b, axis)
     _check_inner("vecdot", a, b, -1, -1)
     model = np.vecdot(stand_in(a), stand_in(b))
     products = _widened(_conjugate(a), model) * _widened(b, model)
     return modelled_on(model, node_of(products.sum(-1, products.dtype)))
+
+
+implements(np.vecdot)(takes_out(vecdot))
 
 
 @takes_out
@@ -92,7 +111,7 @@ def _widened(a: Any, model: Any) -> Any:
 
 
 @implements(np.dot)
-@takes_out
+@takes_out_as_dot_does
 def dot(a: Any, b: Any) -> Traced:
     a, b = as_traced(a), as_traced(b)
     return _paired(np.dot, a, b, max(b.ndim - 2, 0))
@@ -136,7 +155,12 @@ def kron(a: Any, b: Any) -> Any:
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
-@implements(np.tensordot, np.linalg.tensordot)
+@implements(np.linalg.tensordot)
+def array_api_tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Any:
+    return tensordot(x1, x2, axes)
+
+
+@implements(np.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_traced(a), as_traced(b)
     a_axes, b_axes = axes if np.iterable(axes) else (range(-operator.index(axes), 0), range(axes))
@@ -156,7 +180,9 @@ def einsum(*arguments: Any, dtype: Any = None, order: Any = "K", casting: Any = 
     subscripts, *operands = arguments if isinstance(arguments[0], str) else _spelled_out(arguments)
     arrays = [as_traced(array) for array in operands]
     stand_ins = [stand_in(array) for array in arrays]
-    model = np.einsum(subscripts, *stand_ins, dtype=dtype, order=order, casting=casting)
+    model = np.einsum(
+        subscripts, *stand_ins, dtype=optional_dtype(dtype), order=order, casting=casting, optimize=optimize
+    )
     inputs, output = _parse(subscripts, [array.ndim for array in arrays])
     if len(arrays) == 1 and set(inputs[0]) == set(output) and output:
         return restride(arrays[0], lambda array: np.einsum(subscripts, array))

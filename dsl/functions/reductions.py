@@ -13,8 +13,31 @@ from ...kernels.ir.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, 
 from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import broadcast
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, compiled_dtype, concrete, library_call, node_of, require, wrap
-from .common import UNSET, accumulator, converted, modelled_on, resized, span, stand_in, takes_out, with_unit_axes
+from ..tracing.primitives import (
+    as_assigned,
+    as_traced,
+    compiled_dtype,
+    concrete,
+    library_call,
+    node_of,
+    require,
+    warn,
+    wrap,
+)
+from .common import (
+    UNSET,
+    accumulator,
+    an_array,
+    converted,
+    modelled_on,
+    optional_dtype,
+    real_enough,
+    resized,
+    span,
+    stand_in,
+    takes_out,
+    with_unit_axes,
+)
 
 # Kernels start a product from 1, and a complex 1 times an infinity has a NaN part. After this many running products
 # NumPy's are NaN in both parts anyway, so only these are written out.
@@ -41,6 +64,7 @@ def _is_complex_product(ufunc: np.ufunc, dtype: DType) -> bool:
 def reduce(
     ufunc: np.ufunc,
     array: Any,
+    /,
     axis: Any = 0,
     dtype: Any = None,
     *,
@@ -48,7 +72,7 @@ def reduce(
     initial: Any = UNSET,
     where: Any = True,
 ) -> Any:
-    a = as_traced(array)
+    a = real_enough(array, dtype)
     options = {"axis": axis, "dtype": dtype, "keepdims": bool(keepdims)}
     small_initial = initial if initial is UNSET else stand_in(initial)
     model = ufunc.reduce(stand_in(a), **options, initial=small_initial, where=stand_in(where))
@@ -57,12 +81,13 @@ def reduce(
     if initial is None or is_spoilt or not _folds(ufunc, model.dtype):
         return library_call(ufunc.reduce, a, **options, initial=initial, where=where)
 
+    first = None if initial is UNSET else as_assigned(initial, model.dtype)
     op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), accumulator(model.dtype)
     terms = cast(cast(node_of(a), model.dtype), working)
     if where is not True:
         mask = converted(np.broadcast_to(as_traced(where), a.shape), BOOL)
         terms = Map("where", working, mask, terms, Constant(identity(op, working), working))
-    start = None if initial is UNSET else cast(converted(initial, model.dtype), working)
+    start = None if first is None else cast(node_of(first), working)
     node = _fold(op, terms, axes, start)
     return modelled_on(model, with_unit_axes(node, axes) if keepdims else node)
 
@@ -93,8 +118,8 @@ def _product_from(start: Node, terms: Node, axes: Axes) -> Node:
 
 @implements("accumulate")
 @takes_out
-def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
-    a = as_traced(array)
+def accumulate(ufunc: np.ufunc, array: Any, /, axis: Any = 0, dtype: Any = None) -> Any:
+    a = real_enough(array, dtype)
     model = ufunc.accumulate(stand_in(a), axis, dtype)
     if not _folds(ufunc, model.dtype):
         return library_call(ufunc.accumulate, a, concrete(axis), dtype)
@@ -128,15 +153,30 @@ def _without_nan(a: Any, replacement: float | None) -> Any:
 def _register_total(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
     @implements(function)
     @takes_out
-    def total(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-        return reduce(ufunc, _without_nan(a, nan), axis, dtype, **options)
+    def total(
+        a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, initial: Any = UNSET, where: Any = True
+    ) -> Any:
+        return reduce(ufunc, _without_nan(a, nan), axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
-def _register_extreme(function: Any, ufunc: np.ufunc, dtype: Any = None) -> None:
+def _register_extreme(function: Any, ufunc: np.ufunc) -> None:
     @implements(function)
     @takes_out
-    def extreme(a: Any, axis: Any = None, **options: Any) -> Any:
-        return reduce(ufunc, a, axis, dtype, **options)
+    def extreme(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = UNSET, where: Any = True) -> Any:
+        if ufunc in (np.fmax, np.fmin) and (initial is not UNSET or where is not True):
+            a = an_array(a)  # on a list, NumPy gives these two another meaning
+        result = reduce(ufunc, a, axis, keepdims=keepdims, initial=initial, where=where)
+        if ufunc in (np.fmax, np.fmin) and result.dtype.kind in "fc":
+            what = "slice" if isinstance(a, np.ndarray) else "axis"
+            warn(f"All-NaN {what} encountered", when=np.isnan(result).any())
+        return result
+
+
+def _register_truth(function: Any, ufunc: np.ufunc) -> None:
+    @implements(function)
+    @takes_out
+    def truth(a: Any, axis: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
+        return reduce(ufunc, a, axis, bool, keepdims=keepdims, where=where)
 
 
 def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) -> None:
@@ -146,14 +186,14 @@ def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) 
         array = _without_nan(a, nan)
         if axis is None or array.ndim == 0:
             array, axis = np.ravel(array), 0 if axis is None else axis
-        return accumulate(ufunc, array, operator.index(axis), dtype)
+        return accumulate(ufunc, array, operator.index(axis), optional_dtype(dtype))
 
 
 def _register_cumulative(function: Any, ufunc: np.ufunc) -> None:
     @implements(function)
     @takes_out
     def cumulative(x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False) -> Any:
-        x = np.atleast_1d(as_traced(x))
+        x = np.atleast_1d(real_enough(x, dtype))
         function(stand_in(x), axis=axis, dtype=dtype)
         axis = normalize_axis_index(axis or 0, x.ndim)
         result = accumulate(ufunc, x, axis, dtype)
@@ -191,8 +231,8 @@ _register_extreme(np.min, np.minimum)
 _register_extreme(np.amin, np.minimum)
 _register_extreme(np.nanmax, np.fmax)
 _register_extreme(np.nanmin, np.fmin)
-_register_extreme(np.any, np.logical_or, bool)
-_register_extreme(np.all, np.logical_and, bool)
+_register_truth(np.any, np.logical_or)
+_register_truth(np.all, np.logical_and)
 _register_running(np.cumsum, np.add)
 _register_running(np.cumprod, np.multiply)
 _register_running(np.nancumsum, np.add, nan=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, require
+from ..tracing.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
 from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_out
 
 
@@ -31,53 +32,23 @@ def _inexact(a: Traced, dtype: Any) -> Any:
     return np.float64 if dtype is None and a.dtype.kind in "biu" else dtype
 
 
-@implements(np.mean)
-@takes_out
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
-    a = as_traced(a)
-    if dtype is None and a.dtype.type is np.float16:
-        return mean(a, axis, np.float32, keepdims=keepdims, where=where).astype(np.float16)
+def _mean(a: Traced, axis: Any, dtype: Any, keepdims: Any, where: Any) -> Any:
     total = np.sum(a, axis, _inexact(a, dtype), keepdims=keepdims, where=where)
     return _divided(total, _count(a, axis, keepdims, where))
 
 
-def _degrees_lost(ddof: Any, correction: Any) -> Any:
-    if correction is not UNSET and ddof != 0:
-        raise ValueError("ddof and correction can't be provided simultaneously.")
-    return ddof if correction is UNSET else correction
+def _any(truth: Any) -> Any:
+    return truth.any() if isinstance(truth, Traced) else truth
 
 
-@implements(np.var)
+@implements(np.mean)
 @takes_out
-def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = UNSET,
-) -> Any:
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
     a = as_traced(a)
-    dtype = _inexact(a, dtype)
-    if mean is None:
-        mean = np.mean(a, axis, dtype, keepdims=True, where=where)
-    squares = np.sum(squared_magnitude(a - mean), axis, dtype, keepdims=keepdims, where=where)
-    return _divided(squares, np.maximum(_count(a, axis, keepdims, where) - _degrees_lost(ddof, correction), 0))
-
-
-@implements(np.std)
-@takes_out
-def std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return _root(var(a, axis, dtype, **options))
-
-
-def _root(variance: Any) -> Any:
-    if variance.dtype.kind in "biu":
-        raise NotCompiled
-    return np.sqrt(variance)
+    is_half = dtype is None and a.dtype.type is np.float16
+    result = _mean(a, axis, np.float32 if is_half else dtype, keepdims, where)
+    warn(EMPTY_MEAN, when=_any(_count(a, axis, keepdims, where) == 0))
+    return result.astype(np.float16) if is_half else result
 
 
 def _present(a: Traced, dtype: Any, where: Any) -> Any:
@@ -96,30 +67,48 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = Fals
     return mean(a, axis, dtype, keepdims=keepdims, where=_present(a, dtype, where))
 
 
-@implements(np.nanvar)
-@takes_out
-def nanvar(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    correction: Any = UNSET,
-) -> Any:
-    a, ddof = as_traced(a), _degrees_lost(ddof, correction)
-    present = _present(a, dtype, where)
-    variance = var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=present)
-    if a.dtype.kind not in "fc":
-        return variance
-    return scalar_if_0d(np.where(_count(a, axis, keepdims, present) > ddof, variance, np.nan))
+def _register_spread(function: Any, finish: Callable[[Any], Any], ignores_nan: bool) -> None:
+    @implements(function)
+    @takes_out
+    def spread(
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        *,
+        ddof: Any = 0,
+        keepdims: Any = False,
+        where: Any = True,
+        mean: Any = UNSET,
+        correction: Any = UNSET,
+    ) -> Any:
+        if (mean is None and ignores_nan) or (isinstance(ddof, Traced) and correction is not UNSET):
+            raise NotCompiled
+        if correction is not UNSET and ddof != 0:
+            raise ValueError("ddof and correction can't be provided simultaneously.")
+        a, ddof = as_traced(a), ddof if correction is UNSET else correction
+        dtype, skips = _inexact(a, dtype), ignores_nan and a.dtype.kind in "fc"
+        where = _present(a, dtype, where) if skips else where
+        deviations = a - (_mean(a, axis, dtype, True, where) if mean is UNSET or mean is None else mean)
+        if skips:  # NumPy subtracts in place here
+            deviations = np.broadcast_to(deviations, a.shape).astype(a.dtype.type, copy=False)
+        squares = np.sum(squared_magnitude(deviations), axis, dtype, keepdims=keepdims, where=where)
+        freedom = _count(a, axis, keepdims, where) - ddof
+        variance = _divided(squares, np.maximum(freedom, 0))
+        result = finish(scalar_if_0d(np.where(freedom > 0, variance, np.nan)) if skips else variance)
+        warn(NO_FREEDOM + "." * skips, when=_any(freedom <= 0))
+        return result
 
 
-@implements(np.nanstd)
-@takes_out
-def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return _root(nanvar(a, axis, dtype, **options))
+def _root(variance: Any) -> Any:
+    if variance.dtype.kind in "biu":
+        raise NotCompiled
+    return np.sqrt(variance)
+
+
+_register_spread(np.var, lambda variance: variance, ignores_nan=False)
+_register_spread(np.nanvar, lambda variance: variance, ignores_nan=True)
+_register_spread(np.std, _root, ignores_nan=False)
+_register_spread(np.nanstd, _root, ignores_nan=True)
 
 
 @implements(np.average)

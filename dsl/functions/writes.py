@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tracing import NotCompiled, Traced, implements
 from ..tracing.primitives import as_traced, drops_imaginary, library_write
-from .common import holds_traced, is_weak, operand, shape_of, stand_in
+from .common import an_array, holds_traced, is_weak, operand, shape_of, stand_in
 
 
 def main_diagonal(a: Any) -> Any:
@@ -42,7 +42,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 
 @implements(np.ndarray.fill)
-def fill(a: Any, value: Any) -> None:
+def fill(a: Any, value: Any, /) -> None:
     if shape_of(value):
         raise ValueError("setting an array element with a sequence.")
     a[...] = value
@@ -50,8 +50,9 @@ def fill(a: Any, value: Any) -> None:
 
 @implements(np.putmask)
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
-    if shape_of(mask) == np.shape(a) and shape_of(values) in ((), np.shape(a)):
-        copyto(a, values, "unsafe" if is_weak(values) else "safe", as_traced(mask, bool))
+    if shape_of(mask) == an_array(a).shape and shape_of(values) in ((), np.shape(a)):
+        values = values if isinstance(values, np.ndarray) else as_traced(values, a.dtype)
+        copyto(a, values, "safe", as_traced(mask, bool))
     else:
         library_write(np.putmask, a, mask, values)
 

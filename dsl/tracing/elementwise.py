@@ -139,6 +139,8 @@ def call(trace: Trace, ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str,
     mask = None if where is True else primitives.as_traced(where)
     if mask is not None and (mask.dtype != BOOL or any(out is None for out in outs)):
         raise NotCompiled
+    if casting == "no" and not all(x.dtype.isnative for x in (*operands, *outs) if type(x) is arrays.Traced):
+        raise NotCompiled
     stored = tuple([None if out is None else out.dtype for out in outs])
     results = apply(trace, ufunc, operands, dtype if dtype is None else np.dtype(dtype), casting, stored)
     if mask is not None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -22,6 +24,7 @@ EMPTY_MEAN = "Mean of empty slice"
 NO_FREEDOM = "Degrees of freedom <= 0 for slice"
 
 _COMPILED = {dtype: dtype for dtype in DTYPES}
+_IGNORED: ContextVar[type[Warning] | None] = ContextVar("numfuse.ignored_warnings", default=None)
 _SHOWN: defaultdict[str, dict[Any, Any]] = defaultdict(dict)  # by file: where `warnings` notes what it has shown
 
 
@@ -45,6 +48,11 @@ def is_compiled(dtype: DType) -> bool:
 
 def drops_imaginary(source: DType, target: DType) -> bool:
     return source.kind == "c" and target.kind not in "bc"
+
+
+def is_traced(value: Any) -> bool:
+    """Whether `value` stands for an array or a number whose contents the trace does not know."""
+    return isinstance(value, Symbol)
 
 
 def as_traced(x: Any, dtype: Any = None) -> arrays.Traced:
@@ -157,11 +165,23 @@ def require(check: Callable[..., Any], *values: Any) -> None:
 
 def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True) -> None:
     """Warns from the user's line at every call, or at those in which the traced truth value `when` holds."""
+    if category is _IGNORED.get():
+        return
     check = partial(_warn_at, places.user_place(), message, category)
     if type(when) is arrays.Traced:
         require(check, when)
     elif when:
         require(check)
+
+
+@contextmanager
+def ignoring(category: type[Warning]) -> Iterator[None]:
+    """For a library that hides NumPy's warnings. Its own filter would be gone by the time that ours are emitted."""
+    token = _IGNORED.set(category)
+    try:
+        yield
+    finally:
+        _IGNORED.reset(token)
 
 
 def _warn_at(place: places.Place, message: str, category: type[Warning], found: Any = True) -> None:

@@ -166,7 +166,7 @@ def _ufunc_method(function: Any) -> str | None:
 def _gives_number(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     if isinstance(function, np.ufunc) or (isinstance(function, type) and issubclass(function, np.generic)):
         return not any(type(x) in (list, tuple, range) for x in args) and getattr(function, "signature", None) is None
-    if function not in _ON_NUMBERS:
+    if function not in _ON_NUMBERS or not list(leaves(args)):  # the mean of nothing warns, at every call
         return False
     samples = [[_sample(x) for x in args], {name: _sample(value) for name, value in kwargs.items()}]
     with np.errstate(all="ignore"):

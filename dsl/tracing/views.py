@@ -45,11 +45,10 @@ _QUESTIONS = (
 )  # fmt: skip
 
 
-def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) -> Traced:
-    if type(x) is Traced and x._scalar and function in _KEEP_SCALARS and not args and not kwargs:
-        return x
+def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = lowering.real((args, kwargs))
-    return restride(as_traced(x), lambda phantom: function(phantom, *args, **kwargs))
+    view = restride(as_traced(x), lambda phantom: function(phantom, *args, **kwargs))
+    return x if function in _KEEP_SCALARS and isinstance(x, np.generic) else view
 
 
 def _ask(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -79,7 +78,9 @@ for _question in _QUESTIONS:
 @implements(np.flip)
 def flip(m: Any, axis: Any = None) -> Traced:
     x = as_traced(m)
-    return _view(np.flip, x, axis) if x.ndim or axis is not None else snapshot(x, scalar=True)
+    if not x.ndim and axis is not None:
+        raise NotCompiled  # NumPy would read the element
+    return _view(np.flip, x, axis) if x.ndim else snapshot(x, scalar=True)
 
 
 def _at_least(function: Callable[..., Array], *arrays: Any) -> Any:
@@ -178,9 +179,9 @@ def astype_method(
 
 @implements(np.astype)
 def astype(x: Traced, dtype: Any, /, *, copy: bool = True) -> Traced:
-    if not isinstance(x, np.ndarray | np.generic):
+    if type(x) is not Traced:
         raise NotCompiled
-    return astype_method(x if type(x) is Traced else as_traced(x), dtype, copy=copy)
+    return astype_method(x, dtype, copy=copy)
 
 
 def _convert(kind: type[np.generic], value: Any, /) -> Traced:

@@ -237,3 +237,11 @@ def test_specs_and_strings_are_one_kernel():
         assert_same(nf.evaluate("2 * s + t"), 2 * s + t)
     assert len(nf.explain(spec, s, t, 2.0).kernels) == 1
     assert_same(spec(s, t[1:], 2.0), 2.0 * (s - t[1:]).clip(0) + np.sin(t[1:]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_statistics_of_missing_values_do_not_warn():
+    statistics = nf.jit(lambda series: (series.mean(), series.std(), series.max()))
+    with nf.config(strict=True):
+        for _ in range(2):
+            assert np.isnan(statistics(pd.Series(np.full(3, np.nan)))).all()

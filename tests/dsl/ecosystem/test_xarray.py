@@ -158,3 +158,11 @@ def test_a_spec_is_one_kernel():
     with nf.config(strict=True):
         assert_same(spec(ds.heat, ds.cells), (ds.heat * np.exp(ds.cells)).sum("time"))
     assert len(nf.explain(spec, ds.heat, ds.heat).kernels) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_statistics_of_missing_values_do_not_warn():
+    statistics = nf.jit(lambda array: array.mean("x") + array.std("x") + array.max("x"))
+    with nf.config(strict=True):
+        for _ in range(2):
+            assert statistics(xr.DataArray(np.full((3, 2), np.nan), dims=("x", "y"))).isnull().all()
