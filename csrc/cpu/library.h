@@ -16,26 +16,45 @@
     }
 
 // LIBRARY_1(arcsinh, asinh) defines FN(arcsinh) as C's asinh: glibc's vector form where there is one.
-#define LIBRARY_1(name, c_name) JOIN(LIBRARY_, FORM)(1, name, c_name, "v", (T))
-#define LIBRARY_2(name, c_name) JOIN(LIBRARY_, FORM)(2, name, c_name, "vv", (T, T))
+#define LIBRARY_1(name, c_name) JOIN(LIBRARY_, FORM)(1, name, c_name, "v")
+#define LIBRARY_2(name, c_name) JOIN(LIBRARY_, FORM)(2, name, c_name, "vv")
 
-#define LIBRARY_SCALAR(arity, name, c_name, letters, parameters) EACH_LANE_##arity(name, LIBM(c_name))
-#define LIBRARY_SSE(...) LIBMVEC("b", __VA_ARGS__)
-#define LIBRARY_AVX2(...) LIBMVEC("d", __VA_ARGS__)
-#define LIBRARY_AVX512(...) LIBMVEC("e", __VA_ARGS__)
-#define LIBMVEC(isa, arity, name, c_name, letters, parameters) \
-    T FN(name) parameters __asm__("_ZGV" isa "N" QUOTE(W) letters "_" #c_name BY_WIDTH("f", "")) __attribute__((const));
+#define LIBRARY_SCALAR(arity, name, c_name, letters) EACH_LANE_##arity(name, LIBM(c_name))
+
+// glibc's forms for different widths round differently. So that a value does not depend on the kernel that computes
+// it, a vector that fills only part of a register is repeated to fill all of it.
+#define LIBRARY_IN_REGISTERS(arity, name, c_name, letters) \
+    Register FN(name##_in_full)(OPERANDS_##arity(Register)) \
+        __asm__("_ZGV" ISA_LETTER "N" QUOTE(REGISTER_LANES) letters "_" #c_name BY_WIDTH("f", "")) \
+        __attribute__((const)); \
+    INLINE T FN(name)(OPERANDS_##arity(T)) { \
+        const Register result = FN(name##_in_full)(REPEATED_##arity); \
+        return *(const T *)&result; \
+    }
+#define OPERANDS_1(Type) Type a
+#define OPERANDS_2(Type) Type a, Type b
+#define REPEATED_1 (Register){JOIN(EACH_OF_, REGISTER_LANES)(LANE_OF_A, 0)}
+#define REPEATED_2 REPEATED_1, (Register){JOIN(EACH_OF_, REGISTER_LANES)(LANE_OF_B, 0)}
+#define LANE_OF_A(lane) a[lane % W]
+#define LANE_OF_B(lane) b[lane % W]
+
+#define Register JOIN(register_f, BITS)
+typedef f32 register_f32 __attribute__((vector_size(MACHINE_BITS / 8)));
+typedef f64 register_f64 __attribute__((vector_size(MACHINE_BITS / 8)));
+#if HAS_AVX512
+#define ISA_LETTER "e"
+#define REGISTER_LANES BY_WIDTH(16, 8)
+#elif HAS_AVX2
+#define ISA_LETTER "d"
+#define REGISTER_LANES BY_WIDTH(8, 4)
+#else
+#define ISA_LETTER "b"
+#define REGISTER_LANES BY_WIDTH(4, 2)
+#endif
 
 // Before glibc 2.35, libmvec had only functions that ops/ defines for itself.
 #if defined(__x86_64__) && NF_LIBMVEC >= 35
-#define FORM NAME(FORM_, BITS, W)
-#define FORM_32x2 SCALAR
-#define FORM_32x4 SSE
-#define FORM_64x2 SSE
-#define FORM_32x8 AVX2
-#define FORM_64x4 AVX2
-#define FORM_32x16 AVX512
-#define FORM_64x8 AVX512
+#define FORM IN_REGISTERS
 #else
 #define FORM SCALAR
 #endif

@@ -154,6 +154,17 @@ def test_narrow_dtypes_beside_wide_ones(name):
     check(compiler, loops if compiler == DEFAULT else sample(loops))
 
 
+@pytest.mark.parametrize("name", COMPILERS)
+def test_a_rounded_value_does_not_depend_on_the_lanes_of_its_kernel(name):
+    compiler = COMPILERS[name]
+    narrow = [loop for loop in narrow_loops(compiler) if loop.op in ROUNDED and loop.result == np.float32]
+    wide = [loop._replace(lanes=2 * loop.lanes) for loop in narrow]
+    library = load(compiler, source_of(narrow + wide))
+    for few, many in zip(narrow, wide, strict=True):
+        arrays = operands_for(few)
+        np.testing.assert_array_equal(few.run(library, *arrays), many.run(library, *arrays), err_msg=few.name)
+
+
 @pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs a cross compiler")
 def test_rows_compile_for_aarch64(tmp_path):
     compiler = Compiler(("aarch64-linux-gnu-gcc",), machine.AARCH64)
