@@ -15,10 +15,12 @@ LAYOUTS = ("C", "F", "permuted", "stepped", "reversed", "broadcast")
 ERRORS = (IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
 
 
-def sample(shape, dtype, layout="C", seed=0):
-    """Small whole numbers, on which sums and products are exact in any order."""
+def sample(shape, dtype, layout="C", seed=0, exact=True):
+    """Small whole numbers, on which sums and products are exact in any order, or else fractions in [0, 1)."""
     dtype = np.dtype(dtype)
     real, imag = np.random.default_rng(seed).integers(0 if dtype.kind in "bu" else -3, 4, (2, *shape))
+    if not exact:
+        real, imag = np.random.default_rng(seed).random((2, *shape))
     values = np.array({"b": real > 1, "c": real + 1j * imag}.get(dtype.kind, real), dtype)
     if not shape or layout in ("C", "F"):
         return values.copy("F" if layout == "F" else "C")

@@ -1,7 +1,7 @@
-"""A hypothesis strategy for NumPy programs whose every result is promised exactly.
+"""Hypothesis strategies for NumPy programs: those whose every result is promised exactly, and those that share a value.
 
-A program is Python source, so a failure can be pasted into a test. It is run on NumPy as it grows, a line at a time,
-which tells each rule what its operands hold. Floats are added up only while the sum is exact in any order.
+A program is Python source, so a failure can be pasted into a test. An exact one is run on NumPy as it grows, a line at
+a time, which tells each rule what its operands hold. It adds floats up only while the sum is exact in any order.
 """
 
 import warnings
@@ -31,7 +31,7 @@ def _namespace(compiled):
     a, b = nf.args("a", "b")
     spec = nf.kernel(blend(a, b)) if compiled else blend
     nested = nf.jit if compiled else lambda function: function
-    return {"np": np, "spec": spec, "blend": nested(blend), "centred": nested(centred)}
+    return {"np": np, "spec": spec, "blend": nested(blend), "centred": nested(centred), "digits": digits}
 
 
 @dataclass
@@ -312,3 +312,46 @@ def programs(draw, family="everything"):
     if is_rounded:  # math functions come last, where their last bits cannot grow
         results = [f"np.tanh({name} / 4)" if values[name].dtype.kind == "f" else name for name in results]
     return Program(arguments, [*lines, f"return [{', '.join(results)}]"], 8 * is_rounded)
+
+
+# Programs that use one rounded value in several ways. Its bits need not be NumPy's, but each use must see the same.
+
+# Of `v0` and `v1`, whose last axes agree. The pairwise terms are too many to store, and so are some of their folds.
+TERMS = ["v0", "v0 * v0", "np.tan(v0)", "(v0[:, None] - v1) ** 2", "v0[:, None] * v1", "np.arctan(v0[:, None] * v1)"]
+SUMS = ["{}.sum(-1)", "{}.mean(-1)", "{}.var(-1)", "np.linalg.norm({}, axis=-1)", "{}.sum(0)", "{} @ v1[1]"]
+ROUNDED = [
+    *SUMS * 2,
+    *("np.logaddexp.reduce({}, -1)", "np.hypot.reduce({}, -1)", "np.cumsum({}, -1)", "np.cumsum({}.sum(-1), -1)"),
+    *("np.tanh({} @ v1.T)", "np.sinh({})", "({0} / {0}.sum(-1, keepdims=True)).std(-1)"),
+]
+# Each holds just the elements of `s`, and perhaps zeros, but reaches them at another time or in another order.
+LATER = ["np.minimum(s, s.max())", "np.where(s >= s.min(), s, 0)", "np.maximum(s, s.min(0))"]
+USES = [
+    *("s", "s", "s", "s.T", "s[::-1]", "np.roll(s, 1, -1)", "np.pad(s, 1)", "np.concatenate([s[1:], s[:1]])"),
+    *("np.minimum(s, s.max(-1, keepdims=True))", "np.where(np.maximum.accumulate(s) >= s, s, 0)"),
+]
+# The lengths of `v0` and of `v1`, and the one that they share.
+LENGTHS = [(1000, 2, 64), (3000, 3, 100), (70, 3, 3000), (5, 2, 40_000), (300, 200, 9), (400, 900, 33), (520, 600, 64)]
+
+
+def digits(x):
+    """The last six significant bits of floats, as integers, which add up exactly in any order."""
+    return (np.frexp(x)[0] * 2.0 ** (np.finfo(x.dtype).nmant + 1)).astype(f"i{x.dtype.itemsize}") & 63
+
+
+@st.composite
+def programs_with_a_shared_value(draw):
+    """If two uses of the value see the same bits, then all the elements of the results add up to zero."""
+
+    def pick(*choices):
+        return draw(st.sampled_from(choices))
+
+    (*lengths, shared), dtype = pick(*LENGTHS), pick("f4", "f4", "f8")
+    arguments = [((length, shared), dtype, pick("C", "C", "F"), seed, False) for seed, length in enumerate(lengths)]
+    value = pick(*ROUNDED).format(f"({pick(*TERMS)})")
+    # A total in 64 bits halves the lanes of its kernel, which changes the best schedule.
+    narrow, wide = draw(st.permutations(["i4", "i8"]))
+    first, second = f"digits({pick(*USES)})", f"digits({pick(*LATER, *LATER, *USES)})"
+    together = f"{first}.sum(dtype='{narrow}') - {second}.sum(dtype='{wide}')"
+    apart = f"{first}.sum({pick(0, -1)}, '{narrow}'), -{second}.sum({pick(0, -1)}, '{wide}')"
+    return Program(arguments, [f"s = {value}", f"return [{pick(together, together, apart)}]"], 0)

@@ -6,24 +6,45 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from oracle import agree, interpreted, sample
-from random_programs import FAMILIES, programs
+from random_programs import FAMILIES, programs, programs_with_a_shared_value
+
+import numfuse as nf
 
 SCALE = float(os.environ.get("NUMFUSE_TEST_SCALE", "1"))
 
 
-def check_programs(family, count):
-    @settings(
+def seeded(count):
+    return settings(
         max_examples=max(round(count * SCALE), 1),
         derandomize=True,
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
+
+
+def check_programs(family, count):
+    @seeded(count)
     @given(programs(family))
     def check(program):
         agree(program.function(compiled=True), program.make, program.ulps, reference=program.function(compiled=False))
 
     check()
+
+
+def check_shared_values(count):
+    @seeded(count)
+    @given(programs_with_a_shared_value())
+    def check(program):
+        with nf.config(strict=True):
+            results = nf.jit(program.function(compiled=True))(*program.make())
+        assert sum(result.sum() for result in results) == 0
+
+    check()
+
+
+def test_every_use_of_a_rounded_value_sees_the_same_bits():
+    check_shared_values(40)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

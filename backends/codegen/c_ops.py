@@ -40,7 +40,7 @@ def _by_name(names_by_header: dict[str, str]) -> dict[str, str]:
 
 
 _VECTOR = "splat select lanes first_lane load store stream load_one store_one"
-_SHUFFLE = "swap_lanes shift_lanes last_lane load_strided store_strided gather"
+_SHUFFLE = "swap_lanes shift_lanes pick_lane last_lane load_strided store_strided gather"
 _TILE = "load_tile store_tile prefetch_tile"
 _COMPARE = "equal not_equal less less_equal greater greater_equal"
 _REAL_PRIMITIVES = {"cpu/vector.h": f"{_VECTOR} {_COMPARE}", "cpu/shuffle.h": _SHUFFLE, "cpu/tile.h": _TILE}

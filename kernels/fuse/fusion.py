@@ -36,7 +36,7 @@ from ..ir.graph import (
     View,
     walk,
 )
-from ..ir.nest import Loops, is_arg
+from ..ir.nest import Loops, dwarfs, is_arg
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
@@ -147,6 +147,8 @@ class _Fusion:
             return None
         if len(uses) > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
             return "its value is used in several places"
+        if len(uses) > 1 and _depends_on_order(node) and not self.is_blown_up(node):
+            return "its uses must all see the same rounding"
         for use, around in uses.items():
             if reason := self.why_not_at(node, use, around):
                 return reason
@@ -162,8 +164,10 @@ class _Fusion:
 
     def is_pairwise(self, node: Node, uses: Uses) -> bool:
         """Whether the node is far larger than its sources and is only ever reduced: then it must never be stored."""
-        blown_up = node.size > max(LARGE, 8 * self.traits[node].source_size) and not isinstance(node, Matmul)
-        return blown_up and all(prod(use.group.shape) < node.size for use in uses)
+        return self.is_blown_up(node) and all(prod(use.group.shape) < node.size for use in uses)
+
+    def is_blown_up(self, node: Node) -> bool:
+        return dwarfs(node.size, self.traits[node].source_size) and not isinstance(node, Matmul)
 
     def is_sliced_apart(self, node: Node, uses: Uses) -> bool:
         """Whether the uses together want no more elements than the node has, as `y[:, 0]` and `y[:, 1]` do."""
@@ -305,6 +309,8 @@ class _Fusion:
 
     def compute_at_each(self, node: Node, uses: Uses) -> None:
         for use, around in uses.items():
+            if len(uses) > 1 and _depends_on_order(node):
+                use.group.in_order.add(node)  # the written order is the one that all the uses can keep
             self.compute(node, use, around)
 
     def compute(self, node: Node, use: Use, around: Loops) -> None:
@@ -347,7 +353,7 @@ class _Fusion:
         own = loops_of(tuple(map(along, loops)))
         group.try_order(free, own)
         group.folds.append((free, own))
-        if node.op == "multiply":
+        if node.op == "multiply" or node in group.in_order:
             group.uncuttable |= own
         kept, folded = iter(use.at), dict(zip(axes, loops, strict=True))
         index = tuple(along(folded[axis]) if axis in folded else next(kept) for axis in range(len(operand.shape)))
@@ -376,6 +382,10 @@ class _Fusion:
     def read_from_memory(self, node: Node, uses: Uses) -> None:
         for group, index in uses:
             group.reads.setdefault(node, []).append(index)
+
+
+def _depends_on_order(node: Node) -> bool:
+    return isinstance(node, (Reduce, Scan)) and node.dtype.kind in "fc"
 
 
 def _why_no_product(node: Matmul, use: Use, around: Loops) -> str | None:

@@ -102,7 +102,8 @@ class _Builder:
             case Reduce():
                 value = self.fold(node, args[0], operands[0][1])
             case Scan():
-                value = self.add(Term(TermKind.SCAN, node.dtype, args, node.op, (*loops_of((index[node.axis],)),)))
+                loops, in_order = (*loops_of((index[node.axis],)),), node in self.group.in_order
+                value = self.add(Term(TermKind.SCAN, node.dtype, args, node.op, loops, in_order=in_order))
             case Gather():
                 value = self.gather(node, operands)
             case Matmul():
@@ -119,6 +120,10 @@ class _Builder:
     def fold(self, node: Reduce, value: int, index: Index) -> int:
         folded = tuple(index[axis] for axis in node.axes)
         loops = tuple(sorted(loops_of(folded)))
+        if node in self.group.in_order:  # one fold for each axis, so that the order of the loops does not matter
+            for loop in (loop for position in reversed(folded) for loop in loops_of((position,))):
+                value = self.add(Term(TermKind.FOLD, node.dtype, (value,), node.op, (loop,), in_order=True))
+            return value
         if not is_arg(node.op):
             return self.add(Term(TermKind.FOLD, node.dtype, (value,), node.op, loops))
         (operand,) = node.operands

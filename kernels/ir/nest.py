@@ -19,6 +19,8 @@ Loops: TypeAlias = frozenset[int]
 SCRATCH = -1  # the buffer that is private to a task
 NOWHERE = -2  # the buffer of an INDEX term, whose address is its value
 
+EXTREMES = ("maximum", "minimum", "fmax", "fmin")
+
 
 class Access(NamedTuple):
     """The element at `offset + strides · position + tile_strides · tile number` of a buffer."""
@@ -51,6 +53,7 @@ class Term(NamedTuple):
     accesses: tuple[Access, ...] = ()
     bits: bytes = b""
     per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
+    in_order: bool = False  # of a fold or scan: no schedule may regroup its terms
 
 
 class Nest(NamedTuple):
@@ -145,14 +148,35 @@ def op_cost(op: str, dtype: DType) -> int:
 
 
 def keeps_order(term: Term, extent: int) -> bool:
-    """Whether a fold or scan must take its terms one by one, as the contract says of products and short sums."""
-    return term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
+    """Whether a fold or scan must take its terms one by one, as float products and short sums always do."""
+    is_promised = term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
+    return term.in_order or is_promised
+
+
+def with_ordered_scans(nest: Nest) -> Nest:
+    """The nest with each scan that rounds held to the written order, which gives it NumPy's bits."""
+
+    def rounds(term: Term) -> bool:
+        return term.kind is TermKind.SCAN and term.dtype.kind in "fc" and term.op not in EXTREMES
+
+    return nest._replace(terms=tuple(term._replace(in_order=True) if rounds(term) else term for term in nest.terms))
+
+
+def dwarfs(size: int, source_size: int) -> bool:
+    """Whether a value is too large to store, beside the arrays that it is made from, as pairwise distances are."""
+    return size > max(1 << 15, 8 * source_size)
 
 
 def widest_item(nest: Nest) -> int:
     """The bytes of a lane: the widest real number in the kernel. Float16 is computed in float32."""
     dtypes = {term.dtype for term in nest.terms}
     return max(max(d.itemsize // (2 if d.kind == "c" else 1), 4 if d.kind == "f" else 1) for d in dtypes)
+
+
+def data_size(nest: Nest) -> int:
+    """The elements of the largest array in memory that the nest touches."""
+    places = [place for term in nest.terms for place in term.accesses if place.buffer >= 0]
+    return max(nest.size(loop for loop, stride in enumerate(place.strides) if stride) for place in places)
 
 
 def flops(nest: Nest) -> int:

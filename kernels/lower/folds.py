@@ -6,8 +6,10 @@ from functools import reduce
 from itertools import accumulate
 from typing import TypeAlias
 
+import numpy as np
+
 from ..ir.graph import BOOL, DType
-from ..ir.nest import TermKind, is_arg, value_fold
+from ..ir.nest import EXTREMES, TermKind, is_arg, keeps_order, value_fold
 from ..ir.ops import identity
 from ..ir.statements import Apply, Assign
 from .builder import At, Builder
@@ -58,7 +60,8 @@ class Folder:
             at = self.at | copy
             values = self.next_values(at)
             if self.term.kind is TermKind.SCAN:
-                self.scan_step(values, at)
+                is_chained = builder.lane == self.loop and keeps_order(self.term, builder.nest.extents[self.loop])
+                (self.scan_lane_by_lane if is_chained else self.scan_step)(values, at)
                 continue
             if builder.lane == self.loop and not builder.is_full:
                 active = builder.primitive("first_lanes", BOOL, builder.count(at))
@@ -76,6 +79,16 @@ class Folder:
         self.assign(
             carry, self.combine(carry, (builder.primitive("last_lane", dtype, values[0]),)) if in_lanes else result
         )
+
+    def scan_lane_by_lane(self, values: State, at: At) -> None:
+        """Keeps the written order. Every lane holds the value so far, so no shuffle lies between two steps."""
+        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
+        so_far, result = carry, carry[0]
+        for lane in map(str, range(builder.lanes)):
+            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, values[0], lane),))
+            result = self.select(builder.primitive("first_lanes", BOOL, lane), result, so_far[0], dtype)
+        builder.define(self.position, at, result)
+        self.assign(carry, so_far)
 
     def scan_pack(self, members: list[At]) -> None:
         """Each lane scans its own neighbouring values, so that only their totals cross the lanes."""
@@ -117,6 +130,9 @@ class Folder:
             state = self.combine(
                 state, tuple(self.builder.primitive("swap_lanes", d, v, str(distance)) for v, d in pairs)
             )
+        if in_lanes and self.term.op in EXTREMES and self.term.dtype.kind in "fc":
+            # Each lane settled a tie between 0.0 and -0.0 in its own favour, and all must hold one value.
+            state = (self.builder.primitive("last_lane", self.term.dtype, state[0]),)
         self.builder.define(self.position, self.at, state[-1])
 
     def first_state(self) -> State:
@@ -133,6 +149,8 @@ class Folder:
         return states[0]
 
     def combine(self, old: State, new: State, in_order: bool = False) -> State:
+        if (self.term.op, self.dtypes[0].kind) == ("multiply", "c"):
+            return (self.complex_product(old[0], new[0]),)
         if not is_arg(self.term.op):
             # An extreme checks its first operand for NaN, which is best kept out of the chain from trip to trip.
             is_extreme = self.term.op in ("maximum", "minimum") and self.dtypes[0].kind == "f"
@@ -146,6 +164,15 @@ class Folder:
                 "logical_or", BOOL, wins, self.builder.apply("logical_and", BOOL, holds, is_earlier)
             )
         return tuple(self.select(wins, *each) for each in zip(new, old, self.dtypes, strict=True))
+
+    def complex_product(self, left: str, right: str) -> str:
+        """NumPy's `prod` and `cumprod` round each of the four real products, although its `multiply` fuses two."""
+        builder, dtype = self.builder, self.dtypes[0]
+        real = np.finfo(dtype).dtype
+        a, b, c, d = (builder.apply(part, dtype, z, result=real) for z in (left, right) for part in ("real", "imag"))
+        ac, bd, ad, bc = (builder.apply("multiply", real, *pair) for pair in ((a, c), (b, d), (a, d), (b, c)))
+        parts = builder.apply("subtract", real, ac, bd), builder.apply("add", real, ad, bc)
+        return builder.apply("complex", real, *parts, result=dtype)
 
     def beats(self, challenger: str, holder: str) -> str:
         """A NaN beats every number."""

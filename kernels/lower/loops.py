@@ -147,24 +147,34 @@ class _Lowering:
         builder.lane, builder.is_full = None, True
 
     def segments(self, each: Pass, folders: Sequence[Folder], start: str, stop: str, step: int) -> None:
-        """Runs the loop, in segments if tiles must be moved or sums compensated between them."""
+        """Runs the loop, in stretches if tiles must be moved or sums compensated between them.
+
+        A sum's segments are as long whatever the tiles are, so that its bits do not depend on the work beside it.
+        """
         builder, loop = self.builder, each.loop
         tiled = [k for k in terms_of(each.body) if loop != builder.lane and tile_loop(builder, k, loop) == loop]
-        if not tiled and not any(folder.total for folder in folders):
-            self.trips(each, folders, [], start, stop, step)
-            return
         if tiled and builder.lane is not None:
             self.transposed |= {loop, builder.lane}
-        length = builder.lanes if tiled else SEGMENT * step
-        first, last = f"{loop_name(loop)}_first", f"{loop_name(loop)}_last"
-        with builder.loop(first, start, stop, length):
-            builder.block.append(Integer(last, f"least({first} + {length}, {stop})"))
-            tiles = [tile for k in tiled for tile in open_tiles(builder, k, loop, first, f"{last} - {first}")]
-            self.trips(each, folders, tiles, first, last, step)
-            for tile in tiles:
-                close_tile(builder, tile)
-            for folder in folders:
-                folder.end_segment()
+        tile_length = builder.lanes if tiled else 0
+        segment_length = SEGMENT * step if any(folder.total for folder in folders) else 0
+
+        def run(lengths: Sequence[int], start: str, stop: str, tiles: Sequence[Tile]) -> None:
+            if not lengths:
+                self.trips(each, folders, tiles, start, stop, step)
+                return
+            length = lengths[0]
+            first, last = builder.fresh(f"{loop_name(loop)}_first"), builder.fresh(f"{loop_name(loop)}_last")
+            with builder.loop(first, start, stop, length):
+                builder.block.append(Integer(last, f"least({first} + {length}, {stop})"))
+                moved = tiled if length == tile_length else []
+                own = [tile for k in moved for tile in open_tiles(builder, k, loop, first, f"{last} - {first}")]
+                run(lengths[1:], first, last, [*tiles, *own])
+                for tile in own:
+                    close_tile(builder, tile)
+                for folder in folders if length == segment_length else ():
+                    folder.end_segment()
+
+        run(sorted({tile_length, segment_length} - {0}, reverse=True), start, stop, [])
 
     def trips(
         self, each: Pass, folders: Sequence[Folder], tiles: Sequence[Tile], start: str, stop: str, step: int

@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..ir.nest import Nest
+from ..ir.nest import Nest, with_ordered_scans
 from ..ir.target import Target
 from .costs import WAKE_CYCLES, Costs
 from .gpu import tiling as gpu_tiling
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def best_schedule(outline: Nest, target: Target) -> Choice:
-    space = space_of(outline)
+    space = space_of(outline, target.is_gpu)
     if target.is_gpu:
         return min((_best_for_team(space, lanes) for lanes in team_sizes(space)), key=attrgetter("work"))
     costs = Costs(space, target)
@@ -47,7 +47,7 @@ def _best_for_team(space: Space, lanes: int) -> Choice:
 
 def in_stages(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> list[tuple[Nest, str]]:
     """The nests that do the work, in order, with why each but the last ends where it does."""
-    done, pending = [], [(nest, "")]
+    done, pending = [], [(nest if target.is_gpu else with_ordered_scans(nest), "")]
     while pending:
         nest, reason = pending.pop()
         if target.is_gpu and (leaving := victim(nest)):

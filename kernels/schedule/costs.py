@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil, log2, prod
 
-from ..ir.nest import NOWHERE, SCRATCH, Nest, Term, TermKind, op_cost, widest_item
+from ..ir.nest import NOWHERE, SCRATCH, Nest, Term, TermKind, keeps_order, op_cost, widest_item
 from ..ir.target import Target
 from .patterns import SHUFFLED_STRIDES, Pattern, pattern_of
 from .roles import Role, Space, loops_with
@@ -16,6 +16,7 @@ from .tree import Pass, passes, terms_of
 
 CORES = 4  # not the real number: a schedule fixes the order of sums, and that must not vary between runs
 CYCLES_PER_INSTRUCTION = 0.4
+STEP_LATENCY = 3.0  # the cycles for which one step of a fold or scan holds up the next
 BYTES_PER_CYCLE = 32
 LAUNCH_CYCLES = 60
 WAKE_CYCLES = 10_000
@@ -77,10 +78,14 @@ class Costs:
                 step += copies * self.access_cycles(term, lane, inner) * self.cache_penalty(term, path)
             elif term.op and (term.kind is TermKind.APPLY or term.loops[0] in (each.loop, *nest.unrolled)):
                 one = copies * op_cost(term.op, term.dtype) * CYCLES_PER_INSTRUCTION
+                if lane in term.loops and keeps_order(term, nest.extents[lane]):  # a scan that goes lane by lane
+                    step += self.lanes * (one + 2 * copies * CYCLES_PER_INSTRUCTION)
+                    chain = max(chain, self.lanes * STEP_LATENCY)
+                    continue
                 shuffles = log2(self.lanes) * (one + copies) if lane in term.loops else 0
                 step += one + shuffles * (term.kind is TermKind.SCAN)
                 finish += 2 * shuffles * (term.kind is TermKind.FOLD)
-                chain = max(chain, 3.0 * (each.loop in term.loops and lane is None))
+                chain = max(chain, STEP_LATENCY * (each.loop in term.loops and lane is None))
         runs = trips / ceil(nest.extents[each.loop] / (self.lanes if each.loop == lane else 1))
         chunks = self.most_tasks(each.loop, False) if nest.tiles[each.loop] else 1
         return trips * max(step, chain) + runs * chunks * finish

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import Flag
 from typing import NamedTuple
 
-from ..ir.nest import Loops, Nest, TermKind, free_loops, keeps_order
+from ..ir.nest import Loops, Nest, Term, TermKind, free_loops, keeps_order
 from .splitting import runs_through
 from .tree import Body, loop_tree, passes, terms_of
 
@@ -37,7 +37,8 @@ class Space(NamedTuple):
     must_block: Loops
 
 
-def space_of(nest: Nest) -> Space:
+def space_of(nest: Nest, is_team: bool = False) -> Space:
+    """With `is_team`, the lanes are a GPU's threads."""
     tree = loop_tree(nest, nest.unrolled)
     paths = [path for path, _ in passes(tree)]
     no_lanes = set(nest.unrolled)
@@ -45,7 +46,8 @@ def space_of(nest: Nest) -> Space:
         here = [nest.terms[k] for k in (*terms_of(each.body), *each.feeds)]
         if any(term.kind is TermKind.PRODUCT for term in here):
             no_lanes.update(path)  # a product uses the lanes itself
-        if any(each.loop in term.loops and keeps_order(term, nest.extents[each.loop]) for term in here):
+        ordered = [term for term in here if each.loop in term.loops and keeps_order(term, nest.extents[each.loop])]
+        if any(is_team or not _can_go_lane_by_lane(term) for term in ordered):
             no_lanes.add(each.loop)
     every = frozenset(range(len(nest.extents)))
     # In a very deep nest only the inner loops and the longest have a choice, which keeps the search small.
@@ -54,6 +56,14 @@ def space_of(nest: Nest) -> Space:
     may_block = blockable(nest)
     must_block = (settled & may_block).union(loop for loop, tile in enumerate(nest.tiles) if tile)
     return Space(nest, tree, free_loops(nest.terms), paths, may_block, every - no_lanes - settled, must_block)
+
+
+def _can_go_lane_by_lane(term: Term) -> bool:
+    """A scan can take a vector's lanes one after another, so that the work around it still runs on whole vectors.
+
+    Its step is then written out for each lane, which only a cheap step repays.
+    """
+    return term.kind is TermKind.SCAN and term.op in ("add", "multiply")
 
 
 def blockable(nest: Nest) -> Loops:

@@ -6,8 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..fuse.loop_order import arranged
-from ..ir.graph import DType
 from ..ir.nest import (
     Access,
     Loops,
@@ -17,13 +15,12 @@ from ..ir.nest import (
     free_loops,
     is_arg,
     keeps_order,
-    only,
     replaced,
     value_fold,
     with_loops,
 )
 from ..ir.ops import identity
-from ..ir.regions import dense_strides
+from .parts import Part, separated, temporary, tidied
 
 SHORTEST_SPLIT = 128
 CHUNK_STEP = 32
@@ -101,17 +98,12 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
     whole = wide._replace(terms=tuple(cutter.terms))
     chunked = whole._replace(tiles=replaced(whole.tiles, loop, length))
     parts = [
-        (chunked, cutter.partial_stores + [moved[k] for k in early]),
-        (whole, cutter.total_stores),
-        (chunked if has_scan else whole, [moved[k] for k in rest]),
-        (whole, [moved[k] for k in outer_stores]),
+        Part(chunked, cutter.partial_stores + [moved[k] for k in early]),
+        Part(whole, cutter.total_stores),
+        Part(chunked if has_scan else whole, [moved[k] for k in rest]),
+        Part(whole, [moved[k] for k in outer_stores]),
     ]
-    return [tidied(only(part, stores)) for part, stores in parts if stores]
-
-
-def tidied(nest: Nest) -> Nest:
-    """With its folds gone, a nest is free to take its loops in memory order again."""
-    return nest if any(term.loops for term in nest.terms) else arranged(nest, set())
+    return [tidied(part) for part in separated(parts, new_buffer)]
 
 
 class _Cutter:
@@ -130,7 +122,8 @@ class _Cutter:
 
     def cut(self, term: Term, free: Loops) -> int:
         """The term that stands for `term` in the rest of the work."""
-        value = Term(TermKind.FOLD, self.terms[term.args[0]].dtype, term.args[:1], value_fold(term.op), term.loops)
+        dtype = self.terms[term.args[0]].dtype
+        value = term._replace(kind=TermKind.FOLD, dtype=dtype, args=term.args[:1], op=value_fold(term.op))
         partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
         total = self.add(term._replace(args=partials, loops=(self.chunks,)))
         if term.kind is TermKind.FOLD:
@@ -138,19 +131,21 @@ class _Cutter:
         return self.add(term._replace(args=(*term.args, self.totals_so_far(total, free)), per_tile=True))
 
     def stored(self, total: int, free: Loops) -> int:
-        place = self.temporary(self.terms[total].dtype, sorted(free))
+        place = temporary(self.nest, self.terms[total].dtype, sorted(free), self.new_buffer)
         self.total_stores.append(self.store(total, place))
         return self.add(Term(TermKind.LOAD, self.terms[total].dtype, accesses=(place,)))
 
     def partial(self, fold: Term, free: Loops) -> int:
-        place = self.temporary(fold.dtype, [self.chunks, *sorted(free)])
+        place = temporary(self.nest, fold.dtype, [self.chunks, *sorted(free)], self.new_buffer)
         self.partial_stores.append(self.store(self.add(fold._replace(per_tile=True)), self.by_tile(place)))
         return self.add(Term(TermKind.LOAD, fold.dtype, accesses=(place,)))
 
     def totals_so_far(self, scan: int, free: Loops) -> int:
         """For each chunk, the total of those before it: the scan of the partials, one place along."""
         term = self.terms[scan]
-        place = self.temporary(term.dtype, [self.chunks, *sorted(free)], spare=self.nest.size(free))
+        place = temporary(
+            self.nest, term.dtype, [self.chunks, *sorted(free)], self.new_buffer, spare=self.nest.size(free)
+        )
         start = self.add(Term(TermKind.CONSTANT, term.dtype, bits=np.array(identity(term.op, term.dtype)).tobytes()))
         self.total_stores.append(self.store(start, place._replace(strides=replaced(place.strides, self.chunks, 0))))
         self.total_stores.append(self.store(scan, place._replace(offset=place.strides[self.chunks])))
@@ -158,12 +153,6 @@ class _Cutter:
 
     def store(self, value: int, place: Access) -> int:
         return self.add(Term(TermKind.STORE, self.terms[value].dtype, (value,), accesses=(place,)))
-
-    def temporary(self, dtype: DType, loops: list[int], spare: int = 0) -> Access:
-        dense = dense_strides(tuple(self.nest.extents[loop] for loop in loops), range(len(loops)))
-        strides = tuple(dense[loops.index(loop)] if loop in loops else 0 for loop in range(self.chunks + 1))
-        buffer = self.new_buffer((self.nest.size(loops) + spare) * dtype.itemsize)
-        return Access(buffer, 0, strides, (0,) * len(strides))
 
     def by_tile(self, place: Access) -> Access:
         """The same array as the chunked kernel sees it, where the chunk is its task's tile."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..ir.nest import Loops, Nest, Term, TermKind, op_cost, widest_item
+from ..ir.nest import Loops, Nest, Term, TermKind, keeps_order, op_cost, widest_item
 from ..ir.target import GPU, Target
 from .costs import memory_bytes
 from .outline import LONGEST_BAKED
@@ -42,7 +42,10 @@ def unrolling_of(space: Space, roles: tuple[Role, ...], target: Target) -> Unrol
         wanted = 0 if weight > HEAVY else 4 if weight <= LIGHT or is_long else 2
         # Idle accumulators would cost a short fold its time, and tiles fill the registers as it is.
         is_short = any(each.feeds for each in own) and nest.extents[loop] < 2 * wanted * lanes
-        copies[loop] = min(wanted, 1) if is_short or any(_moves_lanes(nest, each) for each in own) else wanted
+        # More vectors would only lengthen the chain of a scan that goes lane by lane.
+        is_chained = any(loop in term.loops and keeps_order(term, nest.extents[loop]) for term in nest.terms)
+        is_single = is_short or is_chained or any(_moves_lanes(nest, each) for each in own)
+        copies[loop] = min(wanted, 1) if is_single else wanted
     return Unrolling(roles, lanes, tuple(copies), short - nest.unrolled, memory_bytes(nest) > LARGE_BYTES)
 
 

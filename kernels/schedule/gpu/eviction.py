@@ -9,10 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import starmap
 
-from ...ir.nest import Nest, Term, TermKind, access, free_loops, needed, only
-from ...ir.regions import dense_strides
+from ...ir.nest import Nest, Term, TermKind, free_loops, needed
 from ...ir.target import GPU, WARP, scratch_room
-from ..splitting import tidied
+from ..parts import Part, separated, temporary, tidied
 from ..tiling import with_scratch
 from .costs import BYTES_PER_CYCLE, INSTRUCTIONS_PER_CYCLE
 from .tiling import with_product_tiles
@@ -77,9 +76,7 @@ def evict(nest: Nest, position: int, new_buffer: Callable[[int], int]) -> list[N
     leaving = nest.terms[position]
     is_tile = leaving.kind is not TermKind.FOLD
     loops = [*sorted(free_loops(nest.terms)[position]), *leaving.loops[: 2 * is_tile]]
-    steps = dict(zip(loops, dense_strides(tuple(nest.extents[k] for k in loops), range(len(loops))), strict=True))
-    buffer = new_buffer(nest.size(loops) * leaving.dtype.itemsize)
-    place = access(buffer, 0, [steps.get(loop, 0) for loop in range(len(nest.extents))])
+    place = temporary(nest, leaving.dtype, loops, new_buffer)
 
     def from_memory(k: int, term: Term) -> Term:
         if is_tile and term.args == (position,):  # it reads the tile
@@ -91,9 +88,9 @@ def evict(nest: Nest, position: int, new_buffer: Callable[[int], int]) -> list[N
         terms.append(Term(TermKind.LOAD, leaving.dtype, (position,), accesses=leaving.accesses[-1:]))
     value = leaving.args[0] if leaving.kind is TermKind.STAGE else len(terms) - 1 if is_tile else position
     terms.append(Term(TermKind.STORE, leaving.dtype, (value,), accesses=(place,)))
-    maker = only(nest._replace(terms=tuple(terms)), [len(terms) - 1])
-    rest = only(nest._replace(terms=tuple(starmap(from_memory, enumerate(nest.terms)))), nest.stores)
-    return [tidied(_without_idle_tiles(piece)) for piece in (maker, rest)]
+    maker = Part(nest._replace(terms=tuple(terms)), [len(terms) - 1])
+    rest = Part(nest._replace(terms=tuple(starmap(from_memory, enumerate(nest.terms)))), nest.stores)
+    return [tidied(_without_idle_tiles(piece)) for piece in separated([maker, rest], new_buffer)]
 
 
 def _without_idle_tiles(nest: Nest) -> Nest:

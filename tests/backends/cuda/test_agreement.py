@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from conformance.test_agreement import *  # noqa: F403
 from random_programs import FAMILIES
-from test_random_programs import check_programs
+from test_random_programs import check_programs, check_shared_values
 
 from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import launcher
@@ -42,6 +42,10 @@ def every_kernel_compiles_for_devices_too(cupy):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_random_programs(family):
     check_programs(family, 8)
+
+
+def test_every_use_of_a_rounded_value_sees_the_same_bits():
+    check_shared_values(12)
 
 
 @pytest.mark.filterwarnings("ignore")

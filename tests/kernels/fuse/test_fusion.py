@@ -87,6 +87,31 @@ def test_a_pairwise_value_that_two_reductions_want_is_not_stored():
     agrees(both_ways, normal(300, 3), normal(200, 3))
 
 
+@pytest.mark.parametrize("shared", [(9,), (40,), (130,), (6, 7)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_pairwise_sum_has_the_same_bits_in_each_kernel_that_makes_it(shared, dtype):
+    def both_ways(a, b):
+        distances = ((a[:, None] - b) ** 2).sum(tuple(range(2, a.ndim + 1)))
+        return distances.min(0), distances.min(1), distances.argmin(0), distances.argmin(1)
+
+    a, b = normal(1200, *shared, dtype=dtype), normal(1100, *shared, dtype=dtype).copy("F")
+    assert plan(both_ways, a, b).temporary_bytes < len(a) * len(b)
+    to_a, to_b, nearest_a, nearest_b = nf.jit(both_ways)(a, b)
+    mutual = nearest_a[nearest_b] == np.arange(len(a))
+    assert mutual.sum() > 20
+    np.testing.assert_array_equal(to_b[mutual], to_a[nearest_b[mutual]])
+    np.testing.assert_allclose(to_b[:50], both_ways(a[:50], b)[1], rtol=1e-5)
+
+
+def test_slices_of_a_sum_agree_where_they_overlap():
+    def slices(x):
+        s = x.sum(1)
+        return s[:300] * 1, s[298:300].astype("f8")
+
+    long, short = nf.jit(slices)(normal(1000, 40, dtype="f4"))
+    np.testing.assert_array_equal(long[298:], short)
+
+
 @pytest.mark.parametrize("dimensions", [3, 8, 20])
 def test_the_partial_results_of_a_pairwise_reduction_stay_small(dimensions):
     points = virtual(50_000, dimensions), virtual(50_001, dimensions)

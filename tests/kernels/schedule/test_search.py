@@ -102,7 +102,7 @@ def test_a_running_product_keeps_its_order_with_lanes_across_rows():
     assert "for j < 1000: serial" in kernel.schedule
 
 
-@pytest.mark.parametrize("function", [np.sum, np.argmax, np.cumsum, lambda x: x.reshape(-1, 10).sum(0)])
+@pytest.mark.parametrize("function", [np.sum, np.argmax, np.maximum.accumulate, lambda x: x.reshape(-1, 10).sum(0)])
 @pytest.mark.c_backend
 def test_one_long_fold_takes_stages_and_a_short_one_does_not(function):
     assert len(plan(function, virtual(100)).kernels) == 1
