@@ -13,12 +13,12 @@ import numpy as np
 
 from ...kernels.ir.graph import DType
 from ..tracing import Traced, primitives, routing
-from ..tracing.scalars import PYTHON_NUMBERS
 from ..tracing.trace import Symbol
 from .expr import as_python_reads
 from .interpreter import interpret
 from .program import Argument, Literal, Pack, SpecProgram, ValueRef, ValueTree, leaves, needed_by, unpack, with_leaves
 
+PYTHON_NUMBERS = (bool, int, float, complex)
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 _MOST_NAMED = 8  # arguments in one error message
 

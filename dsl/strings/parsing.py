@@ -16,26 +16,9 @@ from ..spec.expr import Expr, arg, record
 from ..spec.kernel_spec import KernelSpec, kernel
 from ..spec.special import erf, erfc, expit
 from ..tracing import routing
+from .arithmetic import as_on_arrays, left_shift, power
 
 LONGEST_TEXT = 200_000  # characters
-WIDEST_INTEGER = 4096  # bits: Python would work for hours on `9**9**9**9`
-
-
-def _refuse_wide(bits: Any) -> None:
-    if bits > WIDEST_INTEGER:
-        raise OverflowError(f"the expression makes an integer of more than {WIDEST_INTEGER} bits")
-
-
-def power(base: Any, exponent: Any) -> Any:
-    if base.__class__ is int and exponent.__class__ is int:
-        _refuse_wide((abs(base).bit_length() - 1) * exponent * (exponent > 0))
-    return base**exponent
-
-
-def left_shift(value: Any, count: Any) -> Any:
-    if value.__class__ in (bool, int) and count.__class__ is int:
-        _refuse_wide(count)
-    return value << count
 
 
 def make_complex(real: Any, imag: Any) -> Any:
@@ -91,13 +74,16 @@ def parse(text: str) -> tuple[tuple[str, ...], KernelSpec]:
     tree = _syntax_tree(text)
     variables: dict[str, Expr] = {}
     values: dict[ast.expr, Any] = {}
+    varying: set[ast.expr] = set()  # the nodes that hold a variable
     for node in walk([tree], _children):
+        if isinstance(node, ast.Name) or varying.intersection(_children(node)):
+            varying.add(node)
         if isinstance(node, ast.Name):
             if node.id not in variables:
                 variables[node.id] = arg("out\N{MIDDLE DOT}" if node.id == "out" else node.id)  # specs reserve it
             values[node] = variables[node.id]
         else:
-            values[node] = _meaning(node, values, text)
+            values[node] = _meaning(node, values, text, node in varying)
     return tuple(variables), kernel(_operand(tree, values, text), args=list(variables.values()))
 
 
@@ -116,19 +102,24 @@ def _children(node: ast.expr) -> list[ast.expr]:
     return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
-def _meaning(node: ast.expr, values: dict[ast.expr, Any], text: str) -> Any:
+def _meaning(node: ast.expr, values: dict[ast.expr, Any], text: str, is_varying: bool) -> Any:
     def operands(*nodes: ast.expr) -> list[Any]:
         return [_operand(operand, values, text) for operand in nodes]
+
+    def operation(op: ast.AST, *nodes: ast.expr) -> Expr:
+        """As in numexpr, arithmetic on literals alone is Python's."""
+        call = _OPERATORS[type(op)], *operands(*nodes)
+        return record(as_on_arrays, *call) if is_varying else record(*call)
 
     match node:
         case ast.Constant(value=int() | float() | complex() | None | EllipsisType()):
             return node.value
         case ast.UnaryOp(op=op) if type(op) in _OPERATORS:
-            return record(_OPERATORS[type(op)], *operands(node.operand))
+            return operation(op, node.operand)
         case ast.BinOp(op=op):
-            return record(_OPERATORS[type(op)], *operands(node.left, node.right))
+            return operation(op, node.left, node.right)
         case ast.Compare(ops=[op]) if type(op) in _OPERATORS:
-            return record(_OPERATORS[type(op)], *operands(node.left, *node.comparators))
+            return operation(op, node.left, *node.comparators)
         case ast.Attribute(attr="real" | "imag" | "T"):
             return record(getattr, *operands(node.value), node.attr)
         case ast.Subscript():
