@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import compress, count
 from keyword import iskeyword
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
+from ...kernels.ir.graph import walk
 from ..spec.expr import arg, as_python_reads
 from ..spec.program import SpecProgram, ValueRef, leaves, needed_by, numbers_in
 from ..spec.recording import program_of
 from ..spec.replay import replay
 from ..tracing import Jit, routing
+from .array_rules import entries_of
+from .steps import assembled, joint_dtype
 from .translate import Translator
 
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray, np.ndarray)
@@ -31,29 +35,37 @@ class ResultTree(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Components:
+    """How a `DeferredVector` unpacks: to itself, and then to the items at these positions."""
+
+    positions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Formula:
     """What is traced. It holds nothing of SymPy's, so it pickles by structure."""
 
     program: SpecProgram
     signature: inspect.Signature
-    nesting: tuple[Any, ...]  # for each argument: None, or the same for the items that it unpacks to
+    nesting: tuple[Any, ...]  # for each argument: None, `Components`, or the same for each item that it unpacks to
     layout: ResultTree | None
+    is_pointwise: tuple[bool, ...]  # for each unpacked argument: whether its shape is that of the results
+    has_own_axes: tuple[bool, ...]  # for each entry: whether it is a matrix or an array, which is never broadcast
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = list(_unpacked(self.signature.bind(*args, **kwargs).args, self.nesting))
         needed = needed_by(self.program, numbers_in(self.program.outputs))
         # An argument that nothing uses may be anything at all, None included.
         used = [value if index in needed else 0 for index, value in enumerate(values)]
-        results = replay(self.program, used, None)
-        terms = list(leaves(self.program.outputs))
-        entries = [
-            result if isinstance(term, ValueRef) else term.value for term, result in zip(terms, results, strict=True)
-        ]
-        has_constant = not all(isinstance(term, ValueRef) for term in terms)
+        outputs = list(zip(leaves(self.program.outputs), replay(self.program, used, None), strict=True))
+        entries = [result if isinstance(output, ValueRef) else output.value for output, result in outputs]
+        scalars = [entry for entry, is_whole in zip(entries, self.has_own_axes, strict=True) if not is_whole]
+        has_constant = not all(isinstance(output, ValueRef) for output, _ in outputs)
+        points = [value for value in compress(values, self.is_pointwise) if has_constant and hasattr(value, "shape")]
+        shape = _joint_shape(scalars + points) or _joint_shape(scalars) or ()
+        shapes = [() if is_whole else shape for is_whole in self.has_own_axes]
         numeric = [value for value in values if isinstance(value, np.ndarray | np.number | int | float | complex)]
-        shaped = [value for value in values if hasattr(value, "shape")] if has_constant else []
-        shape = _joint_shape(entries + shaped) or _joint_shape(entries) or ()
-        return _arranged(self.layout, iter(entries), shape, numeric)
+        return _arranged(self.layout, zip(entries, shapes, strict=True), numeric)
 
 
 class Lambdified(Jit):
@@ -80,38 +92,54 @@ class Nested(Lambdified):
 
 
 def _as_tuples(value: Any, nesting: Any) -> Any:
+    if isinstance(nesting, Components):
+        return tuple(value) if isinstance(value, list) else value
     is_unpacked = nesting is not None and isinstance(value, list | tuple) and len(value) == len(nesting)
     return tuple(map(_as_tuples, value, nesting)) if is_unpacked else value
 
 
-def lambdified(args: Any, expr: Any) -> Lambdified:
+def lambdified(args: Any, expr: Any, implementations: Mapping[str, Any]) -> Lambdified:
     if isinstance(args, set | frozenset):
         raise TypeError("the args of nf.lambdify must be in order: pass a list, not a set")
     args = sympy.symbols(args, seq=True) if isinstance(args, str) else list(args) if _is_nested(args) else [args]
+    entries: list[Any] = []
+    layout = _layout(expr, entries)
     symbols: list[Any] = []
-    nesting = tuple(_nesting(item, symbols) for item in args)
+    nesting = tuple(_nesting(item, symbols, entries) for item in args)
     if len(set(symbols)) < len(symbols):
         raise ValueError(f"duplicate arg name: {next(s for s in symbols if symbols.count(s) > 1)}")
     arguments = [arg(name) for name in _names(symbols, reserved={"out"})]
-    entries: list[Any] = []
-    layout = _layout(expr, entries)
-    outputs = tuple(map(Translator(dict(zip(symbols, arguments, strict=True))), entries))
+    translator = Translator(dict(zip(symbols, arguments, strict=True)), implementations)
+    program = program_of(tuple(map(translator.result, entries)), arguments)
+    is_pointwise = tuple(map(translator.is_pointwise, symbols))
+    has_own_axes = tuple(map(translator.has_own_axes, entries))
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in _names(args, set())]
     kind = Nested if any(nesting) else Lambdified
-    return kind(Formula(program_of(outputs, arguments), inspect.Signature(parameters), nesting, layout))
+    return kind(Formula(program, inspect.Signature(parameters), nesting, layout, is_pointwise, has_own_axes))
 
 
 def _is_nested(value: Any) -> bool:
     return isinstance(value, (list, tuple, sympy.Tuple, *_ARRAYS)) or type(value).__name__ == "dict_keys"
 
 
-def _nesting(argument: Any, symbols: list[Any]) -> Any:
+def _nesting(argument: Any, symbols: list[Any], entries: list[Any]) -> Any:
     if _is_nested(argument):
-        return tuple(_nesting(item, symbols) for item in argument)
+        return tuple(_nesting(item, symbols, entries) for item in argument)
     symbols.append(sympy.Symbol(argument) if isinstance(argument, str) else argument)
     if not isinstance(symbols[-1], sympy.Basic) or symbols[-1].is_number:
         raise TypeError(f"the args of nf.lambdify must be symbols, not {argument!r}")
-    return None
+    if not isinstance(argument, sympy.DeferredVector):
+        return None
+    positions = _positions_used(argument, entries)
+    symbols += [argument[position] for position in positions]
+    return Components(positions)
+
+
+def _positions_used(vector: Any, entries: list[Any]) -> tuple[int, ...]:
+    """SymPy knows a component by its name alone, such as `X[2]`."""
+    names = [node.name for node in walk(entries, lambda node: node.args) if isinstance(node, sympy.Symbol)]
+    matches = (re.fullmatch(rf"{re.escape(vector.name)}\[(\d+)\]", name) for name in names)
+    return tuple(sorted({int(match[1]) for match in matches if match}))
 
 
 def _names(args: Any, reserved: set[str]) -> list[str]:
@@ -129,6 +157,9 @@ def _unpacked(values: Any, nesting: Any) -> Iterator[Any]:
     if nesting is None:
         yield values
         return
+    if isinstance(nesting, Components):
+        yield from (values, *(values[position] for position in nesting.positions))
+        return
     if len(values) != len(nesting):
         raise ValueError(f"a nested argument must have {len(nesting)} items, not {len(values)}")
     for value, inner in zip(values, nesting, strict=True):
@@ -137,10 +168,8 @@ def _unpacked(values: Any, nesting: Any) -> Iterator[Any]:
 
 def _layout(expr: Any, entries: list[Any]) -> ResultTree | None:
     if isinstance(expr, _ARRAYS):
-        items = sympy.flatten(expr.tolist()) if expr.shape else [expr[()]]
-        return ResultTree(np.ndarray, tuple(_layout(item, entries) for item in items), tuple(map(int, expr.shape)))
-    if isinstance(expr, sympy.MatrixExpr):
-        return _layout(expr.as_explicit(), entries)
+        items = tuple(_layout(item, entries) for item in entries_of(expr))
+        return ResultTree(np.ndarray, items, tuple(map(int, expr.shape)))
     if isinstance(expr, list | tuple | sympy.Tuple):
         return ResultTree(list if isinstance(expr, list) else tuple, tuple(_layout(item, entries) for item in expr))
     if not isinstance(expr, sympy.Basic | int | float | complex | np.number):  # SymPy would `eval` a string
@@ -158,29 +187,16 @@ def _joint_shape(values: list[Any]) -> tuple[int, ...] | None:
         return None
 
 
-def _joint_dtype(values: list[Any]) -> Any:
-    """Python's integers are weak, but not so weak as to overflow."""
-    dtype = np.result_type(*values)
-    if dtype.kind not in "iu":
-        return dtype
-    limits = np.iinfo(dtype)
-    outliers = [value for value in values if type(value) is int and not limits.min <= value <= limits.max]
-    return np.result_type(dtype, *map(np.min_scalar_type, outliers))
-
-
-def _arranged(layout: ResultTree | None, entries: Iterator[Any], shape: tuple[int, ...], inputs: list[Any]) -> Any:
+def _arranged(layout: ResultTree | None, entries: Iterator[tuple[Any, tuple[int, ...]]], inputs: list[Any]) -> Any:
+    """Each entry comes with the shape that it takes if it has none."""
     if layout is None:
-        entry = next(entries)
+        entry, shape = next(entries)
         if np.ndim(entry) or (not shape and isinstance(entry, np.generic)):
             return entry
         is_weak = type(entry) in (int, float, complex)
-        full = routing.route(np.full, (shape, entry, _joint_dtype([entry, *inputs * is_weak])), {})
+        full = routing.route(np.full, (shape, entry, joint_dtype([entry, *inputs * is_weak])), {})
         return full if shape else full[()]
     if layout.kind is not np.ndarray:
-        return layout.kind(_arranged(item, entries, shape, inputs) for item in layout.items)
+        return layout.kind(_arranged(item, entries, inputs) for item in layout.items)
     items = [next(entries) for _ in layout.items]
-    shape = np.broadcast_shapes(shape, *{np.shape(item) for item in items})
-    array = routing.route(np.empty, (layout.shape + shape, _joint_dtype(items or [float])), {})
-    for position, item in zip(np.ndindex(layout.shape), items, strict=True):
-        array[position] = item
-    return array
+    return assembled(layout.shape, [entry for entry, _ in items], max((shape for _, shape in items), default=()))

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ...kernels.ir.graph import walk
 from ..spec.expr import Expr, record
 from ..spec.interpreter import flattened, interpret, name_of
 from ..spec.notation.sympy_export import sympified, twin
 from ..spec.program import Argument
-from ..spec.recording import ExprNode, operands_of, program_of
+from ..spec.recording import ExprNode, arguments_of, operands_of, program_of
 from ..spec.special import expit
 from .translate import Translator
 
@@ -60,8 +59,7 @@ def slope_of(expr: Expr, arg: Expr) -> Expr:
             slopes[value] = _slope(name_of(function), operands, options, slopes)
         return value
 
-    nodes: list[ExprNode] = walk([expr], operands_of)
-    arguments = [node for node in nodes if isinstance(node._origin, Argument)]
+    arguments = arguments_of(expr)
     value = interpret(program_of(expr, arguments), arguments, flattened(apply))
     # The factor of 1 keeps the expression's shape, dtype and arguments. The expression itself is not computed for it.
     result: Expr = slopes.get(value, 0) * record(np.ones_like, value)
@@ -92,7 +90,8 @@ def _partials(name: str, operands: tuple[Any, ...], options: dict[str, Any], wan
         raise ValueError(
             f"nf.derivative cannot differentiate {name}: it knows only elementwise steps that have a slope in SymPy"
         )
-    translated = Translator({symbol: x if isinstance(x, Expr) else record(np.copy, x) for symbol, x in arrays.items()})
+    known = {symbol: x if isinstance(x, Expr) else record(np.copy, x) for symbol, x in arrays.items()}
+    translated = Translator(known, widens=False)
     pairs = zip(symbols, wanted, strict=True)
     return [translated(_partial(value, symbol)) if is_wanted else None for symbol, is_wanted in pairs]
 

@@ -40,6 +40,11 @@ def operands_of(node: ExprNode) -> list[ExprNode]:
     return [] if isinstance(origin, Argument) else _nodes_in(origin.args) + _nodes_in(origin.kwargs)
 
 
+def arguments_of(value: Any) -> list[Any]:
+    """The symbolic arguments that `value` is made from."""
+    return [node for node in walk(_nodes_in(tree_of(value)), operands_of) if isinstance(node._origin, Argument)]
+
+
 def program_of(outputs: Any, signature: Sequence[ExprNode] | None = None) -> SpecProgram:
     """The record of `outputs`. Its arguments are `signature`, or else the ones that it uses, in creation order."""
     tree = tree_of(outputs)

@@ -80,7 +80,6 @@ def test_lists_and_matrices_come_from_one_kernel():
     [
         ((s, sp.Function("mystery")(s)), NotImplementedError, "mystery"),
         ((s, sp.Function("mystery")(2) + s), NotImplementedError, "mystery"),
-        ((s, sp.Integral(s, (s, 0, s))), NotImplementedError, "Integral"),
         ((s, s + t), ValueError, "uses t"),
         (([s, s], s), ValueError, "duplicate"),
         (({s, t}, s), TypeError, "not a set"),
