@@ -220,3 +220,10 @@ def scalar_if_0d(x: Any) -> Any:
 
 def squared_magnitude(x: Any) -> Any:
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+
+
+def indexed_axis(axis: Any, ndim: int) -> int:
+    """For the functions of NumPy that index a shape with `axis`, and so raise a plain IndexError."""
+    if not -ndim <= operator.index(axis) < ndim:
+        raise IndexError(f"axis {axis} is out of bounds for array of dimension {ndim}")
+    return operator.index(axis) % ndim

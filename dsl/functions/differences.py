@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..tracing import Traced, implements
 from ..tracing.primitives import as_traced
-from .common import UNSET, along, operand, resized, span
+from .common import UNSET, along, indexed_axis, operand, resized, span
 
 
 @implements(np.diff)
@@ -43,12 +43,12 @@ def ediff1d(ary: Any) -> Any:
 @implements(np.trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_traced(y)
-    inner = normalize_axis_index(axis, y.ndim)
     if x is None:
         widths = operand(dx)
     else:
         x = as_traced(x)
-        widths = along(diff(x), inner, y.ndim) if x.ndim == 1 else diff(x, axis=axis)
+        widths = along(diff(x), indexed_axis(axis, y.ndim), y.ndim) if x.ndim == 1 else diff(x, axis=axis)
+    inner = indexed_axis(axis, y.ndim)
     return np.sum(widths * (span(y, inner, 1, None) + span(y, inner, None, -1)) / 2.0, axis)
 
 

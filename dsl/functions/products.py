@@ -20,6 +20,7 @@ from .common import (
     accumulator,
     converted,
     filled,
+    indexed_axis,
     modelled_on,
     moved_last,
     optional_dtype,
@@ -164,7 +165,10 @@ def array_api_tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> Any:
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_traced(a), as_traced(b)
     a_axes, b_axes = axes if np.iterable(axes) else (range(-operator.index(axes), 0), range(axes))
-    a_axes, b_axes = normalize_axis_tuple(a_axes, a.ndim), normalize_axis_tuple(b_axes, b.ndim)
+    a_axes, b_axes = (
+        normalize_axis_tuple([indexed_axis(axis, x.ndim) for axis in np.atleast_1d(own)], x.ndim)
+        for own, x in ((a_axes, a), (b_axes, b))
+    )
     if [a.shape[axis] for axis in a_axes] != [b.shape[axis] for axis in b_axes]:
         raise ValueError(f"shape-mismatch for sum: axes {a_axes} of {a.shape} against axes {b_axes} of {b.shape}")
     shared = dict(zip(b_axes, a_axes, strict=True))
