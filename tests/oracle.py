@@ -36,10 +36,11 @@ def interpreted():
     return mock.patch.object(engine, "compiled", lambda graph, options: partial(interpret, graph))
 
 
-def agree(function, make, ulps=0, strict=True, reference=None):
+def agree(function, make, ulps=0, strict=True, reference=None, **closeness):
     """Returns whether they agreed on an answer, and not on an error.
 
     `make()` gives fresh arguments. `reference` stands in for a `function` that itself calls compiled code.
+    `ulps` and `closeness` are for `assert_alike`.
     """
     compiled, answered = nf.jit(function), False
     for _ in ("traced", "replayed"):
@@ -48,31 +49,43 @@ def agree(function, make, ulps=0, strict=True, reference=None):
             try:
                 want = (reference or function)(*theirs)
             except ERRORS as error:
-                with pytest.raises(next(kind for kind in ERRORS if isinstance(error, kind))):
+                with pytest.raises(type(error)) as raised:
                     compiled(*ours)
+                assert raised.type is type(error)
             else:
                 got, answered = compiled(*ours), True
-                assert_alike(got, want, ulps)
+                assert_alike(got, want, ulps, **closeness)
                 assert _sharing([got, ours]) == _sharing([want, theirs]), "memory is shared differently"
-        assert_alike(ours, theirs, ulps)
+        assert_alike(ours, theirs, ulps, **closeness)
     return answered
 
 
-def assert_alike(got, want, ulps=0):
+def agrees(function, *args, rtol=1e-12, **options):
+    """`agree` on an answer, for copies of these arrays, under these options."""
+    with nf.config(**options):
+        assert agree(function, lambda: [arg.copy("K") for arg in args], rtol=rtol)
+
+
+def assert_alike(got, want, ulps=0, rtol=0.0, signed_zeros=False):
+    """Floats may differ by `ulps` or by `rtol` of the largest one. With neither, `signed_zeros` tells 0 from -0."""
     assert type(got) is type(want)
     if isinstance(want, tuple | list):
         for pair in zip(got, want, strict=True):
-            assert_alike(*pair, ulps)
+            assert_alike(*pair, ulps, rtol, signed_zeros)
         return
+    if isinstance(want, np.ma.MaskedArray):
+        np.testing.assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(want))
     got, want = np.asarray(got), np.asarray(want)
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
     assert _memory_order(got) == _memory_order(want), f"strides {got.strides}, not {want.strides}"
-    if ulps and want.dtype.kind in "fc":
-        tolerance = ulps * float(np.finfo(want.dtype).eps)
+    if (ulps or rtol) and want.dtype.kind in "fc":
+        tolerance = rtol or ulps * float(np.finfo(want.dtype).eps)
         scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale)
-    else:
-        np.testing.assert_array_equal(got, want)
+        return
+    np.testing.assert_array_equal(got, want)
+    if signed_zeros and want.dtype.kind == "f":
+        np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(want[want == 0]), "signs of zeros")
 
 
 def _memory_order(array):

@@ -22,17 +22,6 @@ def plan(function, *args, **options):
         return nf.explain(nf.jit(function), *args)
 
 
-def agrees(function, *args, rtol=1e-12, **options):
-    ours, theirs = ([arg.copy("K") for arg in args] for _ in "ab")
-    with nf.config(strict=True, **options):
-        got = nf.jit(function)(*ours)
-    want = function(*theirs)
-    results = zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)] * (want is not None)
-    for mine, expected in (*results, *zip(ours, theirs, strict=True)):
-        assert mine.dtype == expected.dtype
-        np.testing.assert_allclose(mine, expected, rtol=rtol, atol=rtol * np.abs(expected).max(initial=0))
-
-
 def searches(function, *args):
     """The space and the estimate of every search that planning the call makes."""
     forget_plans()

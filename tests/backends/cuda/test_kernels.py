@@ -7,7 +7,8 @@ from unittest import mock
 import emulator
 import numpy as np
 import pytest
-from plans import ROW_PROGRAMS, agrees, forget_plans, gelu, normal, plan, searches, softmax
+from oracle import agrees
+from plans import ROW_PROGRAMS, forget_plans, gelu, normal, plan, searches, softmax
 
 import numfuse as nf
 from numfuse.backends.cpu.toolchain import CSRC
@@ -94,13 +95,13 @@ def test_each_kind_of_kernel(mark, function, args):
 def test_strided_operands_go_to_an_elementwise_kernel(emulated):
     agrees(lambda a, b: a[::-1, ::3] * b[:, ::2], normal(20, 30), normal(20, 20))
     agrees(lambda a, b: a * b, normal(20, 30), normal(20, 30))
-    assert [launch.kind for launch in emulated] == ["elementwise", "raw"]
+    assert [launch.kind for launch in emulated] == ["elementwise"] * 2 + ["raw"] * 2  # each runs twice
 
 
 @pytest.mark.parametrize(("function", "shapes"), ROW_PROGRAMS.values(), ids=ROW_PROGRAMS)
 def test_row_programs_are_one_launch(function, shapes, emulated):
     agrees(function, *(normal(*shape) for shape in shapes))
-    assert len(emulated) == 1
+    assert len(emulated) == 2  # it runs twice
     assert len(plan(function, *(phantom(*(20 * n for n in shape)) for shape in shapes)).kernels) == 1
 
 
@@ -126,7 +127,7 @@ def test_awkward_folds_fill_the_device(function, shape):
 def test_large_products_go_to_cublas_with_one_kernel_after(emulated):
     agrees(lambda a, b: gelu(np.tanh(a[::-1]) @ b.T + 1), normal(2, 30, 700), normal(50, 700))
     agrees(lambda a, b: a[:, 3:] @ b, normal(30, 703), normal(700, 50))
-    assert [launch.kind for launch in emulated] == ["raw", "cublas", "raw", "cublas"]
+    assert [launch.kind for launch in emulated] == ["raw", "cublas", "raw"] * 2 + ["cublas"] * 2
 
     def kinds(depth):
         kernels = plan(lambda a, b: gelu(a @ b), phantom(4096, depth), phantom(depth, 4096)).kernels

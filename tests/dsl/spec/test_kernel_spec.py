@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
+from oracle import assert_alike
 
 import numfuse as nf
 from numfuse.dsl.spec import recording
@@ -26,11 +27,6 @@ GRID = np.arange(12.0).reshape(4, 3)
 def backend(request):
     with nf.config(backend=request.param, strict=True):
         yield request.param
-
-
-def assert_same(got, want):
-    assert type(got) is type(want)
-    assert_array_equal(got, want, strict=True)
 
 
 class TestRecord:
@@ -55,7 +51,7 @@ class TestRecord:
         twin = pickle.loads(pickle.dumps(spec))
         assert twin == spec and hash(twin) == hash(spec)
         with nf.config(backend="numpy"):
-            assert_same(twin(GRID)["u"], (2 * GRID + XS[:3]).sum(1) + np.arange(4))
+            assert_alike(twin(GRID)["u"], (2 * GRID + XS[:3]).sum(1) + np.arange(4))
 
     def test_signature_and_repr(self):
         assert str(inspect.signature(saxpy)) == "(x, y, a, *, out=None)"
@@ -115,10 +111,10 @@ class TestCall:
     def test_by_name_by_position_and_later(self):
         for scale in (2.0, 3.0):
             want = scale * XS + YS
-            assert_same(saxpy(XS, YS, scale), want)
-            assert_same(saxpy(a=scale, y=YS, x=XS), want)
-            assert_same(saxpy(list(XS), tuple(YS.tolist()), a=scale), want)
-            assert_same(nf.run(nf.map(saxpy, XS, y=YS, a=scale)), want)
+            assert_alike(saxpy(XS, YS, scale), want)
+            assert_alike(saxpy(a=scale, y=YS, x=XS), want)
+            assert_alike(saxpy(list(XS), tuple(YS.tolist()), a=scale), want)
+            assert_alike(nf.run(nf.map(saxpy, XS, y=YS, a=scale)), want)
 
     def test_a_job_reads_its_arrays_when_it_runs(self):
         values, out = XS.copy(), np.zeros(6)
@@ -126,10 +122,10 @@ class TestCall:
         values += 1
         assert not out.any()
         assert nf.run(job) is out
-        assert_same(out, 2 * values + YS)
+        assert_alike(out, 2 * values + YS)
 
     def test_fixed_signature(self):
-        assert_same(nf.elementwise(2 * y, args=(y, x))(YS, np.ones(99)), 2 * YS)
+        assert_alike(nf.elementwise(2 * y, args=(y, x))(YS, np.ones(99)), 2 * YS)
 
     def test_any_identifier_is_a_name(self):
         names = ["double", "lambda", "self", "θ", "\N{MICRO SIGN}", "spec"]
@@ -146,14 +142,14 @@ class TestCall:
 
         u, v = np.array([-7, 0, 9]), np.array([2, 3, 4])
         for got, want in zip(nf.kernel(everything(x, y))(u, v), everything(u, v), strict=True):
-            assert_same(got, want)
+            assert_alike(got, want)
 
     def test_methods_indexing_and_constants(self):
         def mixture(g):
             centred = g - g.sum(axis=0) / g.shape[0]
             return np.where(g > XS[:3], centred, 0).T[::-1, None, 1:].reshape(3, -1).astype(np.float32)
 
-        assert_same(nf.kernel(mixture(x))(GRID), mixture(GRID))
+        assert_alike(nf.kernel(mixture(x))(GRID), mixture(GRID))
 
     def test_constants_are_the_specs_own(self):
         table = XS.copy()
@@ -161,18 +157,18 @@ class TestCall:
         table[:] = 0
         for _ in range(3):
             total, constant, number = spec(YS)
-            assert_same(total, YS + XS)
-            assert_same(constant, XS)
-            assert_same(number, np.float64(1.5))
+            assert_alike(total, YS + XS)
+            assert_alike(constant, XS)
+            assert_alike(number, np.float64(1.5))
             constant[:] = -1
 
     def test_python_numbers_are_weak_unless_declared(self):
         singles = XS.astype("f4")
-        assert_same(nf.kernel(x * (3.0 * a))(singles, 0.1), singles * (3.0 * 0.1))
+        assert_alike(nf.kernel(x * (3.0 * a))(singles, 0.1), singles * (3.0 * 0.1))
         for step in (0.1, 0.7):
-            assert_same(nf.kernel(x * nf.arg("h", "f8"))(singles, step), singles * np.float64(step))
+            assert_alike(nf.kernel(x * nf.arg("h", "f8"))(singles, step), singles * np.float64(step))
         for step in (1.0, 5.0):
-            assert_same(saxpy(step, 2.0, 3.0), np.float64(3 * step + 2))
+            assert_alike(saxpy(step, 2.0, 3.0), np.float64(3 * step + 2))
 
     def test_equal_results_are_two_arrays(self):
         first, second, view = nf.kernel((x + 1, x + 1, (x + 1)[::-1]))(XS)
@@ -184,15 +180,15 @@ class TestCall:
         assert both.select("top")(YS) == {"top": 5.0}
         assert nf.kernel((x, y + 1, a)).select(1) == nf.kernel((y + 1,))
         inner = both(x, YS, 2)
-        assert_same(nf.kernel(inner["sum"] * inner["top"])(XS), (2 * XS + 1) * 5)
-        assert_same(nf.jit(lambda v: saxpy(v, v, a=2) + 1)(XS), 3 * XS + 1)
+        assert_alike(nf.kernel(inner["sum"] * inner["top"])(XS), (2 * XS + 1) * 5)
+        assert_alike(nf.jit(lambda v: saxpy(v, v, a=2) + 1)(XS), 3 * XS + 1)
 
     def test_positions(self):
         i, j = nf.indices_like(x, ndim=2)
         spec, rows, columns = nf.elementwise((x + 10 * i + j, j)), *np.indices(GRID.shape)
         total, bare = spec(np.asfortranarray(GRID))
-        assert_same(total, GRID + 10 * rows + columns)
-        assert_same(bare, columns)
+        assert_alike(total, np.asfortranarray(GRID + 10 * rows + columns))
+        assert_alike(np.ascontiguousarray(bare), columns)
         assert total.flags.f_contiguous
         with pytest.raises(ValueError, match=r"ndim=2, but the array has shape \(6,\)"):
             spec(XS)
@@ -236,7 +232,7 @@ class TestCall:
     @pytest.mark.parametrize("call", [operator.call, nf.map])
     def test_bad_arguments(self, call):
         points = nf.kernel(nf.arg("p", "f8", ("n", 3)) * nf.arg("w", shape=("n", None)))
-        assert_same(points(GRID.astype(">f8"), GRID), GRID * GRID)
+        assert_alike(points(GRID.astype(">f8"), GRID), GRID * GRID)
         for spec, args, kwargs, kind, message in [
             (saxpy, (), {"a": 1}, TypeError, "^missing args: x, y$"),
             (saxpy, (1, 1, 1), {"z": 1, "b": 1}, TypeError, "^unexpected args: b, z$"),
@@ -306,7 +302,7 @@ def test_a_python_number_has_an_arrays_attributes(backend):
     for number in (2.0, 3.5):
         wanted = np.float32([number]), np.float64(number), np.float64(number), np.float32([number])
         for pair in zip(spec(np.float32([1]), number), wanted, strict=True):
-            assert_same(*pair)
+            assert_alike(*pair)
 
 
 def test_methods_that_numpy_computes():
@@ -335,7 +331,7 @@ def test_select_drops_the_args_that_only_a_nested_specs_other_outputs_need(backe
     for key, name in [("first", "a"), ("second", "y"), ("constant", "x")]:
         part = spec.select(key)
         assert [argument.name for argument in part.args] == [name]
-        assert_same(part(XS)[key], spec(XS, XS, XS)[key])
+        assert_alike(part(XS)[key], spec(XS, XS, XS)[key])
 
 
 def test_a_frame_is_checked_against_a_declared_dtype():

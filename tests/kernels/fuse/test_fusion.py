@@ -4,7 +4,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from plans import ROW_PROGRAMS, agrees, gelu, normal, plan, softmax, virtual
+from oracle import agrees
+from plans import ROW_PROGRAMS, gelu, normal, plan, softmax, virtual
 
 import numfuse as nf
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from plans import agrees, gelu, normal, plan, virtual
+from oracle import agrees
+from plans import gelu, normal, plan, virtual
 
 import numfuse as nf
 from numfuse.backends.interpreter import interpret

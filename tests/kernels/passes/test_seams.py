@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from plans import agrees, normal, plan, virtual
+from oracle import agrees
+from plans import normal, plan, virtual
 
 
 def periodic(u):

@@ -1,7 +1,8 @@
 """Subgraphs: unused outputs go, small bodies fuse, and large ones are compiled once."""
 
 import numpy as np
-from plans import agrees, normal, plan, virtual
+from oracle import agrees
+from plans import normal, plan, virtual
 
 import numfuse as nf
 from numfuse.kernels.ir.graph import Call, Map, Pick, walk

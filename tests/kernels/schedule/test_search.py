@@ -6,7 +6,8 @@ from unittest import mock
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
-from plans import ROW_PROGRAMS, agrees, forget_plans, normal, plan, searches, softmax, virtual
+from oracle import agrees
+from plans import ROW_PROGRAMS, forget_plans, normal, plan, searches, softmax, virtual
 from random_programs import programs
 
 import numfuse as nf

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from plans import agrees, normal, softmax
+from oracle import agrees
+from plans import normal, softmax
 
 import numfuse as nf
 
