@@ -3,8 +3,8 @@
 
     python programs.py [NAME ...]
 
-The first call includes tracing and compiling, with an empty cache. The exit status is 1 if a
-program's results, or the arguments that it wrote to, differ from NumPy's.
+The first call includes tracing and compiling, with an empty cache. Peak memory is that of one
+warm call. The exit status is 1 if a program's results, or the arguments that it wrote to, differ from NumPy's.
 """
 
 import copy
@@ -18,7 +18,7 @@ import time
 import numpy as np
 import programs_data
 import programs_physics
-from compare import agrees, median_seconds
+from compare import agrees, median_seconds, peak_bytes
 
 PROGRAMS = {
     name.removeprefix("make_"): make
@@ -64,7 +64,7 @@ def measure(name, jit):
         sys.exit(f"{name} differs from NumPy")
     reference = median_seconds(plain, budget=0.1)
     time.sleep(0.15)  # lets BLAS's threads stop spinning
-    return reference, first, median_seconds(decorated, budget=0.1)
+    return reference, first, median_seconds(decorated, budget=0.1), peak_bytes(decorated), peak_bytes(plain)
 
 
 def main():
@@ -72,14 +72,15 @@ def main():
         os.environ["NUMFUSE_CACHE_DIR"] = cache
         import numfuse
 
-        print(f"{'milliseconds':20}{'NumPy':>10}{'first call':>12}{'warm':>10}{'speed-up':>10}")
+        print(
+            f"{'milliseconds':20}{'NumPy':>10}{'first call':>12}{'warm':>10}{'speed-up':>10}{'peak MB':>10}{'NumPy MB':>10}"
+        )
         ratios = []
         for name in sys.argv[1:] or PROGRAMS:
-            reference, first, warm = measure(name, numfuse.jit)
+            reference, first, warm, peak, numpys_peak = measure(name, numfuse.jit)
             ratios.append(reference / warm)
-            print(
-                f"{name:20}{reference * 1e3:10.2f}{first * 1e3:12.0f}{warm * 1e3:10.2f}{ratios[-1]:9.2f}x", flush=True
-            )
+            times = f"{reference * 1e3:10.2f}{first * 1e3:12.0f}{warm * 1e3:10.2f}{ratios[-1]:9.2f}x"
+            print(f"{name:20}{times}{peak / 1e6:10.2f}{numpys_peak / 1e6:10.2f}", flush=True)
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
 
 
