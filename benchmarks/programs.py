@@ -72,9 +72,8 @@ def main():
         os.environ["NUMFUSE_CACHE_DIR"] = cache
         import numfuse
 
-        print(
-            f"{'milliseconds':20}{'NumPy':>10}{'first call':>12}{'warm':>10}{'speed-up':>10}{'peak MB':>10}{'NumPy MB':>10}"
-        )
+        titles = f"{'milliseconds':20}{'NumPy':>10}{'first call':>12}{'warm':>10}{'speed-up':>10}"
+        print(f"{titles}{'peak MB':>10}{'NumPy MB':>10}")
         ratios = []
         for name in sys.argv[1:] or PROGRAMS:
             reference, first, warm, peak, numpys_peak = measure(name, numfuse.jit)
