@@ -71,7 +71,7 @@ def _new_runner(graph: Graph, options: Options, on_device: bool) -> Runner:
         plan = make_plan(graph, options._replace(backend="cuda" if is_cuda else "c"))
         runner = launcher.DeviceLauncher(plan, on_device) if is_cuda else runner_of(plan, options)
     except Exception as error:
-        if options.strict or isinstance(error, Warning):  # a warning is raised only if the user's filter asks for it
+        if options.strict or isinstance(error, (Warning, TimeoutError)):  # these come from the user's filter or alarm
             raise
         _warn_of_failure(error)
         runner = _interpreted(Plan(graph, graph, (), (), 0, 0))
