@@ -1,19 +1,18 @@
 """NumPy expressions, fused into C and CUDA kernels."""
 
-from .dsl import ecosystem as _ecosystem  # noqa: F401 (it registers the mirrors of pandas, xarray and Dask)
 from .dsl import functions as _functions  # noqa: F401 (it registers the composites)
 from .dsl.algebra import derivative, lambdify
 from .dsl.config import FallbackError, config
 from .dsl.inspection.cache import cache_info, clear_cache
 from .dsl.inspection.compare import Comparison, compare
 from .dsl.inspection.explain import Explanation, explain
+from .dsl.python import jit
 from .dsl.spec import names as _names
 from .dsl.spec.expr import Expr, arg, args
 from .dsl.spec.kernel_spec import KernelSpec, MapSpec, elementwise, kernel, map, run
 from .dsl.spec.names import *  # noqa: F403
 from .dsl.spec.special import erf, erfc, expit, indices_like
 from .dsl.strings.evaluation import evaluate
-from .dsl.tracing import jit
 
 __all__ = [
     "Explanation", "Expr", "FallbackError", "KernelSpec", "MapSpec", "arg", "args", "cache_info", "clear_cache",

@@ -4,7 +4,7 @@ import numpy
 from setuptools import Extension, find_packages, setup
 
 LAYERS = ["dsl*", "backends*", "kernels*"]
-EXTENSIONS = {"numfuse.backends.cpu._launcher": "csrc/launcher.c", "numfuse.dsl.tracing._dispatch": "csrc/dispatch.c"}
+EXTENSIONS = {"numfuse.backends.cpu._launcher": "csrc/launcher.c", "numfuse.dsl.tape._dispatch": "csrc/dispatch.c"}
 
 setup(
     package_dir={"numfuse": "."},

@@ -147,7 +147,7 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int) -> 
         scratch_bytes = max(scratch_bytes, threads * scratch - gap)
         launches += [function, kernel.tasks, threads, scratch, len(kernel.parameters), *kernel.parameters]
     workspace_bytes = _in_cache_lines(plan.workspace_bytes)
-    program = np.array([len(launches) + 2, workspace_bytes, *launches], np.int64).tobytes()
+    program = np.array([len(launches) + 3, workspace_bytes, not plan.graph.writes, *launches], np.int64).tobytes()
     work = plan.flops + sum(root.nbytes for root in plan.graph.roots)
     brief = work < _BRIEF_WORK and not any(kernel.threaded for kernel in plan.kernels)
     runner: Runner = Launcher(

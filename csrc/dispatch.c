@@ -1,4 +1,4 @@
-// The warm path of jit functions and specs: runs the programs of dsl/tracing/tape.py, which is the reference.
+// The warm path of jit functions and specs. dsl/tape/dispatcher.py is the reference for what this does.
 
 #define PY_SSIZE_T_CLEAN
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -7,13 +7,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// tape.Kind, and then the two calls that are common enough to be done in line.
-typedef enum { CALL, SAME, EQUAL, TYPE, LAYOUT, APART, DROP, GETITEM, GETATTR } Kind;
+// StepKind, and then the calls that are common enough to be done in line.
+typedef enum { CALL, TUPLE, LIST, SAME, EQUAL, TYPE, LAYOUT, APART, GETITEM, GETATTR } Kind;
 
 enum { ON_STACK = 128 };  // registers, or operands of one call
 enum { LAYOUT_FLAGS = NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE };
 
-static PyObject *getitem_function, *getattr_function, *miss_name;
+static PyObject *getitem_function, *getattr_function, *jump, *missing, *mismatches, *tape_class;
+static PyObject *miss_name, *throw_name, *function_name;
 
 typedef struct {
     Kind kind;
@@ -24,10 +25,12 @@ typedef struct {
 
 typedef struct {
     PyObject_HEAD
-    PyObject *source;  // the tape.Program
-    PyObject *keywords;
+    PyObject *source;  // the Tape, from which the rest is borrowed
+    PyObject *keywords, *otherwise;
     PyObject **constants_end;
-    Py_ssize_t positional, registers, result, reads, count;
+    Py_ssize_t positional, registers, result;
+    Py_ssize_t guards_end, trials_end, count;  // of the steps
+    bool has_result;
     Step *steps;
 } Program;
 
@@ -37,7 +40,7 @@ typedef struct {
     PyObject *programs;  // a list, the most recently used first
 } Dispatcher;
 
-// Reading a tape.Program
+// Reading a Tape
 
 static void read_words(PyObject *tuple, npy_intp *words)
 {
@@ -93,7 +96,7 @@ static void program_dealloc(Program *self)
 
 static PyTypeObject ProgramType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "numfuse.dsl.tracing._dispatch.Program",
+    .tp_name = "numfuse.dsl.tape._dispatch.Program",
     .tp_basicsize = sizeof(Program),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_traverse = (traverseproc)program_traverse,
@@ -102,25 +105,27 @@ static PyTypeObject ProgramType = {
 
 static Program *read_program(PyObject *source)
 {
-    PyObject *constants, *reads, *effects;
+    PyObject *constants, *phases[3], *result;
     Program *self = (Program *)PyType_GenericAlloc(&ProgramType, 0);
     if (!self)
         return NULL;
     self->source = Py_NewRef(source);
-    bool ok = PyArg_ParseTuple(source, "nO!nO!O!O!n", &self->positional, &PyTuple_Type, &self->keywords,
-                               &self->registers, &PyTuple_Type, &constants, &PyTuple_Type, &reads, &PyTuple_Type,
-                               &effects, &self->result);
+    bool ok = PyArg_ParseTuple(source, "nO!nO!O!O!O!OO", &self->positional, &PyTuple_Type, &self->keywords,
+                               &self->registers, &PyTuple_Type, &constants, &PyTuple_Type, &phases[0], &PyTuple_Type,
+                               &phases[1], &PyTuple_Type, &phases[2], &result, &self->otherwise);
     if (ok) {
         self->constants_end = PySequence_Fast_ITEMS(constants) + PyTuple_GET_SIZE(constants);
-        self->reads = PyTuple_GET_SIZE(reads);
-        self->count = self->reads + PyTuple_GET_SIZE(effects);
+        self->has_result = result != Py_None;
+        self->result = self->has_result ? PyLong_AsSsize_t(result) : 0;
+        self->guards_end = PyTuple_GET_SIZE(phases[0]);
+        self->trials_end = self->guards_end + PyTuple_GET_SIZE(phases[1]);
+        self->count = self->trials_end + PyTuple_GET_SIZE(phases[2]);
         self->steps = PyMem_Calloc(self->count + 1, sizeof(Step));
-        ok = self->steps || PyErr_NoMemory();
+        ok = (self->steps || PyErr_NoMemory()) && !PyErr_Occurred();
     }
-    for (Py_ssize_t k = 0; ok && k < self->count; k++) {
-        PyObject *step = k < self->reads ? PyTuple_GET_ITEM(reads, k) : PyTuple_GET_ITEM(effects, k - self->reads);
-        ok = read_step(step, &self->steps[k]);
-    }
+    for (Py_ssize_t phase = 0, done = 0; ok && phase < 3; phase++)
+        for (Py_ssize_t k = 0; ok && k < PyTuple_GET_SIZE(phases[phase]); k++)
+            ok = read_step(PyTuple_GET_ITEM(phases[phase], k), &self->steps[done++]);
     if (!ok)
         Py_CLEAR(self);
     return self;
@@ -180,6 +185,14 @@ static PyObject *call(const Program *program, const Step *step, PyObject **regis
     return result;
 }
 
+static PyObject *pack(const Program *program, const Step *step, PyObject **registers)
+{
+    PyObject *packed = step->kind == LIST ? PyList_New(step->count) : PyTuple_New(step->count);
+    for (int k = 0; packed && k < step->count; k++)
+        PySequence_Fast_ITEMS(packed)[k] = Py_NewRef(fetch(program, registers, step->words[k]));
+    return packed;
+}
+
 // False if a check failed, or if the step raised. `filled` follows the highest register that holds a reference.
 static inline bool run_step(const Program *program, const Step *step, PyObject **registers, Py_ssize_t *filled)
 {
@@ -205,10 +218,10 @@ static inline bool run_step(const Program *program, const Step *step, PyObject *
         }
         return true;
     }
-    case DROP:
-        for (int k = 0; k < step->count; k++)
-            Py_CLEAR(registers[step->words[k]]);
-        return true;
+    case TUPLE:
+    case LIST:
+        value = pack(program, step, registers);
+        break;
     case GETITEM:
         value = PyObject_GetItem(OPERAND(0), OPERAND(1));
         break;
@@ -225,36 +238,91 @@ static inline bool run_step(const Program *program, const Step *step, PyObject *
     return value != NULL;
 }
 
-// NULL with no error set means that the program does not apply.
-static PyObject *replay(const Program *program, PyObject *const *arguments, Py_ssize_t count)
+// The arguments of a vectorcall.
+typedef struct {
+    PyObject *const *items;
+    Py_ssize_t positional;
+    PyObject *keywords;
+} Arguments;
+
+static bool is_jump(PyObject *result)
+{
+    return result && PyList_CheckExact(result) && PyList_GET_SIZE(result) > 1 && PyList_GET_ITEM(result, 0) == jump;
+}
+
+static PyObject *take_error(void)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback)
+        PyException_SetTraceback(error, traceback);
+    Py_XDECREF(traceback);
+    Py_DECREF(type);
+    return error;
+}
+
+// Raises `error` at the place that `result` leads to. Takes both references.
+static PyObject *throw_at(PyObject *place, PyObject *result, PyObject *error)
+{
+    PyObject *thrown = NULL;
+    if (is_jump(result)) {
+        PyObject *method = PyObject_GetAttr(place ? place : PyList_GET_ITEM(result, 1), throw_name);
+        if (method && PyList_SetItem(result, 1, Py_NewRef(error)) == 0)
+            thrown = PyObject_Vectorcall(method, PySequence_Fast_ITEMS(result) + 1, PyList_GET_SIZE(result) - 1, NULL);
+        Py_XDECREF(method);
+    } else {
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    }
+    Py_DECREF(result);
+    Py_DECREF(error);
+    return thrown;
+}
+
+// A signal handler may raise inside an effect that is written in Python. The effects must all land even so, since the
+// kernels have run: that one is done again, and the error waits until the end.
+static PyObject *land_effects(const Program *program, PyObject **registers, Py_ssize_t *filled)
+{
+    PyObject *interruption = NULL;
+    for (Py_ssize_t k = program->trials_end; k < program->count; k++) {
+        if (run_step(program, &program->steps[k], registers, filled))
+            continue;
+        if (interruption) {
+            Py_DECREF(interruption);
+            return NULL;
+        }
+        interruption = take_error();
+        k--;
+    }
+    PyObject *result = Py_NewRef(fetch(program, registers, program->result));
+    return interruption ? throw_at(NULL, result, interruption) : result;
+}
+
+// NULL with no error set means that the program does not apply. Then, if it `must`, it calls `otherwise` instead.
+static PyObject *replay(const Program *program, Arguments given, bool must)
 {
     PyObject *few[ON_STACK], *result = NULL;
     PyObject **registers = program->registers <= ON_STACK ? few : PyMem_New(PyObject *, program->registers);
     if (!registers)
         return PyErr_NoMemory();
+    Py_ssize_t count = given.positional + (given.keywords ? PyTuple_GET_SIZE(given.keywords) : 0);
     for (Py_ssize_t k = 0; k < count; k++)
-        registers[k] = arguments[k];  // borrowed
+        registers[k] = given.items[k];  // borrowed
 
-    Py_ssize_t filled = count, done = 0, end = program->count;
-    while (done < end && run_step(program, &program->steps[done], registers, &filled)) {
-        if (++done % 64 == 0 && done > program->reads && PyErr_CheckSignals() < 0)
-            break;
-    }
-    if (done < program->reads) {
-        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
-            PyErr_Clear();
-    } else if (!PyErr_Occurred()) {
-        if (done == end)
-            result = Py_NewRef(fetch(program, registers, program->result));
-        else
-            PyErr_SetString(PyExc_RuntimeError,
-                            "a library call changed the type or the layout of its result between two calls");
-    }
+    Py_ssize_t filled = count, done = 0;
+    while (done < program->trials_end && run_step(program, &program->steps[done], registers, &filled))
+        done++;
+    if (done == program->trials_end && program->has_result)
+        result = land_effects(program, registers, &filled);
+    else if (done < program->guards_end && PyErr_Occurred() && PyErr_ExceptionMatches(mismatches))
+        PyErr_Clear();
 
     for (Py_ssize_t k = count; k < filled; k++)
         Py_XDECREF(registers[k]);
     if (registers != few)
         PyMem_Free(registers);
+    if (!result && (must || done >= program->guards_end) && !PyErr_Occurred())
+        result = PyObject_Vectorcall(program->otherwise, given.items, given.positional, given.keywords);
     return result;
 }
 
@@ -282,17 +350,16 @@ static void move_to_front(PyObject *list, Py_ssize_t rank, PyObject *item)
     }
 }
 
-static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, size_t flags, PyObject *keywords)
+static PyObject *dispatch(PyObject *self, Arguments given)
 {
     PyObject *programs = ((Dispatcher *)self)->programs, *result;
-    Py_ssize_t positional = PyVectorcall_NARGS(flags), count = positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-    // Other threads may change the list during any step. At worst a program is skipped, and traced again.
+    // Other threads may change the list during any step. At worst a program is skipped, and made again.
     for (Py_ssize_t rank = 0; rank < PyList_GET_SIZE(programs); rank++) {
         PyObject *program = PyList_GET_ITEM(programs, rank);
-        if (!takes((Program *)program, positional, keywords))
+        if (!takes((Program *)program, given.positional, given.keywords))
             continue;
         Py_INCREF(program);
-        result = replay((Program *)program, arguments, count);
+        result = replay((Program *)program, given, false);
         if (result)
             move_to_front(programs, rank, program);
         Py_DECREF(program);
@@ -302,9 +369,45 @@ static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, siz
     PyObject *miss = PyObject_GetAttr(self, miss_name);
     if (!miss)
         return NULL;
-    result = PyObject_Vectorcall(miss, arguments, flags, keywords);
+    result = PyObject_Vectorcall(miss, given.items, given.positional, given.keywords);
     Py_DECREF(miss);
+    if (result && (PyObject *)Py_TYPE(result) == tape_class) {
+        Program *program = read_program(result);
+        Py_SETREF(result, program ? replay(program, given, true) : NULL);
+        Py_XDECREF(program);
+    }
     return result;
+}
+
+static PyTypeObject DispatcherType;
+
+// Takes the reference to `result`. It runs here, and not in Python, so that no frame of ours stands between the user's.
+static PyObject *follow_jumps(PyObject *result)
+{
+    PyObject *place = NULL;  // the last one keeps alive the next, which a resumption refers to weakly
+    while (is_jump(result)) {
+        PyObject *next = PyList_GET_ITEM(result, 1);
+        Py_XSETREF(place, PyWeakref_CheckRef(next) ? PyObject_CallNoArgs(next) : Py_NewRef(next));
+        if (PyObject_TypeCheck(place, &DispatcherType)) {
+            next = dispatch(place, (Arguments){PySequence_Fast_ITEMS(result) + 2, PyList_GET_SIZE(result) - 2, NULL});
+        } else if ((next = PyObject_GetAttr(place, function_name))) {
+            Py_SETREF(next, PyObject_CallOneArg(next, result));
+            Py_SETREF(result, next);  // an error from the user's own code has met its handlers already
+            continue;
+        }
+        if (next)
+            Py_SETREF(result, next);
+        else
+            result = throw_at(place, result, take_error());
+    }
+    Py_XDECREF(place);
+    return result;
+}
+
+static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, size_t flags, PyObject *keywords)
+{
+    PyObject *result = dispatch(self, (Arguments){arguments, PyVectorcall_NARGS(flags), keywords});
+    return is_jump(result) ? follow_jumps(result) : result;
 }
 
 static PyObject *keep_first(Dispatcher *self, Py_ssize_t limit)
@@ -364,7 +467,7 @@ static PyMethodDef dispatcher_methods[] = {
 
 static PyTypeObject DispatcherType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "numfuse.dsl.tracing._dispatch.Dispatcher",
+    .tp_name = "numfuse.dsl.tape._dispatch.Dispatcher",
     .tp_basicsize = sizeof(Dispatcher),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
     .tp_vectorcall_offset = offsetof(Dispatcher, vectorcall),
@@ -383,12 +486,25 @@ static PyObject *imported(const char *module_name, const char *name)
     return value;
 }
 
+static PyObject *class_member(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+{
+    if (count != 2 || !PyType_Check(arguments[0]) || !PyUnicode_Check(arguments[1]))
+        return PyErr_Format(PyExc_TypeError, "class_member takes a class and a name");
+    PyObject *member = _PyType_Lookup((PyTypeObject *)arguments[0], arguments[1]);
+    return Py_NewRef(member ? member : missing);
+}
+
 PyMODINIT_FUNC PyInit__dispatch(void)
 {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_dispatch", .m_size = -1};
+    static PyMethodDef functions[] = {{"class_member", (PyCFunction)class_member, METH_FASTCALL, NULL}, {NULL}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_dispatch", .m_size = -1, .m_methods = functions};
+    const char *steps = "numfuse.dsl.tape.steps";
     import_array();
     if (!(getitem_function = imported("operator", "getitem")) || !(getattr_function = imported("builtins", "getattr")) ||
-        !(miss_name = PyUnicode_InternFromString("_miss")) || PyType_Ready(&ProgramType) < 0)
+        !(jump = imported(steps, "JUMP")) || !(missing = imported(steps, "MISSING")) ||
+        !(mismatches = imported(steps, "MISMATCHES")) || !(tape_class = imported(steps, "Tape")) ||
+        !(miss_name = PyUnicode_InternFromString("_miss")) || !(throw_name = PyUnicode_InternFromString("_throw")) ||
+        !(function_name = PyUnicode_InternFromString("function")) || PyType_Ready(&ProgramType) < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddType(module, &DispatcherType) < 0)

@@ -129,7 +129,7 @@ int64_t nf_run(const nf_program *program, int64_t position, char *const *buffers
         if (pause_at) {
             if (now() > pause_at)
                 return next - program->launches;
-        } else if (after < end) { /* a plan of one launch never reads the clock */
+        } else if (after < end && program->may_pause) { /* a plan of one launch never reads the clock */
             pause_at = now() + TIME_SLICE;
         }
         run_launch(launch, buffers, memory + program->workspace_bytes);

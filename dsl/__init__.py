@@ -1,1 +1,1 @@
-"""What users touch: symbolic arrays, tracing, configuration and display."""
+"""What users touch: symbolic arrays, `nf.jit`, configuration and display."""

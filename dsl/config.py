@@ -61,6 +61,13 @@ def _unknown(name: str) -> str:
     return f"unknown option {name!r}: choose from {', '.join(Options._fields)}"
 
 
+def checked(changes: Mapping[str, Any]) -> dict[str, Any]:
+    for name in changes:
+        if name not in Options._fields:
+            raise TypeError(_unknown(name))
+    return {name: _checked(name, value) for name, value in changes.items()}
+
+
 def from_environment(environment: Mapping[str, str]) -> Options:
     settings = {}
     for name in ("backend", "threads", "cache_dir"):
@@ -135,10 +142,7 @@ class Config:
     cache_dir: str | os.PathLike[str] | None
 
     def __call__(self, **changes: Unpack[Changes]) -> Block:
-        for name in changes:
-            if name not in Options._fields:
-                raise TypeError(_unknown(name))
-        return Block({name: _checked(name, value) for name, value in changes.items()})
+        return Block(checked(changes))
 
     def __getattr__(self, name: str) -> Any:
         if name not in Options._fields:

@@ -9,7 +9,7 @@ import pytest
 
 import numfuse as nf
 from numfuse.backends.interpreter import interpret
-from numfuse.dsl.tracing import engine
+from numfuse.dsl.python import launching
 
 LAYOUTS = ("C", "F", "permuted", "stepped", "reversed", "broadcast")
 ERRORS = (IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
@@ -33,7 +33,7 @@ def sample(shape, dtype, layout="C", seed=0, exact=True):
 
 def interpreted():
     """Graphs run through NumPy in this block, which spares a test of tracing the compiler's time."""
-    return mock.patch.object(engine, "compiled", lambda graph, options: partial(interpret, graph))
+    return mock.patch.object(launching, "compiled", lambda graph, options, on_device: partial(interpret, graph))
 
 
 def agree(function, make, ulps=0, strict=True, reference=None, **closeness):

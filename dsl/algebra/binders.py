@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from ..array import Traced
+from ..array.scalars import PYTHON_NUMBERS
 from ..operators import OPERATORS
 from ..spec import special
 from ..spec.interpreter import interpret
 from ..spec.program import SpecProgram
-from ..spec.replay import PYTHON_NUMBERS
-from ..tracing import Traced
 from . import steps
 
 FEW_TERMS = 8  # a series that is no longer is written out

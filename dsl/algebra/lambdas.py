@@ -14,11 +14,12 @@ import numpy as np
 import sympy
 
 from ...kernels.ir.graph import walk
+from ..array import routing
+from ..spec.compiled import Compiled
 from ..spec.expr import arg, as_python_reads
 from ..spec.program import SpecProgram, ValueRef, leaves, needed_by, numbers_in
 from ..spec.recording import program_of
 from ..spec.replay import replay
-from ..tracing import Jit, routing
 from .array_rules import entries_of
 from .steps import assembled, joint_dtype
 from .translate import Translator
@@ -68,14 +69,14 @@ class Formula:
         return _arranged(self.layout, zip(entries, shapes, strict=True), numeric)
 
 
-class Lambdified(Jit):
+class Lambdified(Compiled):
     def __init__(self, formula: Formula) -> None:
-        super().__init__(formula, clone=False)
+        super().__init__(formula)
         self.__signature__ = formula.signature
         self.__name__ = "lambdified"
 
     def __reduce__(self) -> Any:
-        return type(self), (self._function,)
+        return type(self), (self._original,)
 
     def __repr__(self) -> str:
         return f"<nf.lambdify function of {self.__signature__}>"
@@ -85,7 +86,7 @@ class Nested(Lambdified):
     """A spec takes a list for one array, so a list that is to be unpacked is handed over as a tuple."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        formula: Any = self._function
+        formula: Any = self._original
         if kwargs or len(args) != len(formula.nesting):
             args = formula.signature.bind(*args, **kwargs).args
         return super().__call__(*map(_as_tuples, args, formula.nesting))

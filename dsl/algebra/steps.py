@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..spec.replay import PYTHON_NUMBERS
-from ..tracing import implements, primitives, routing
+from ..array import routing
+from ..array.scalars import PYTHON_NUMBERS
 
 # These are Python functions, but like a ufunc's, their results' shapes and dtypes follow from their operands'.
 _LIKE_UFUNCS = ("lambertw", "polygamma", "spherical_jn", "spherical_yn", "zeta")
@@ -26,7 +26,7 @@ def in_scipy(name: str, *operands: Any, output: int | None = None) -> Any:
     function = _scipy_function(name)
     if isinstance(function, np.ufunc):
         return function(*operands) if output is None else function(*operands)[output]
-    return routed(_like_ufunc, name, *operands) if name in _LIKE_UFUNCS else routed(function, *operands)
+    return routed(function, *operands)
 
 
 def is_elementwise_in_scipy(name: str) -> bool:
@@ -37,15 +37,6 @@ def _scipy_function(name: str) -> Any:
     from scipy import special
 
     return getattr(special, name)
-
-
-def _like_ufunc(name: str, *operands: Any) -> Any:
-    return _scipy_function(name)(*operands)
-
-
-@implements(_like_ufunc)
-def _traced_like_ufunc(name: str, *operands: Any) -> Any:
-    return primitives.library_call(_scipy_function(name), *operands)
 
 
 def total(*terms: Any, added: int) -> Any:

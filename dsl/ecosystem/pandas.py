@@ -101,7 +101,7 @@ class Pandas(Labelled):
         if self.ref is None or self.has_columns or self.trace.eager:
             raise NotCompiled
         data: Traced = self.parts().data
-        return data[...]  # type: ignore[no-any-return]
+        return data[...]
 
     def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function in (Method("to_numpy"), np.asarray) and len(args) == 1 and not kwargs:

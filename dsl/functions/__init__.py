@@ -1,4 +1,4 @@
-"""NumPy's functions, as composites over traced arrays. Importing this package registers them with the tracer."""
+"""NumPy's functions, as composites over traced arrays. Importing this package puts them in the table."""
 
 from . import (  # noqa: F401
     assembly,
@@ -6,11 +6,11 @@ from . import (  # noqa: F401
     differences,
     elementwise,
     indexing,
-    library,
     linalg,
     padding,
     products,
     reductions,
     statistics,
+    tables,
     writes,
 )

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, concrete, node_of, wrap
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_traced, concrete, node_of, wrap
 from .common import (
     an_array,
     as_shape,

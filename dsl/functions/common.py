@@ -16,8 +16,8 @@ import numpy as np
 
 from ...kernels.ir.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.ir.regions import arrangement, broadcast, dense_strides, view
-from ..tracing import NotCompiled, Traced
-from ..tracing.primitives import (
+from ..array import NotCompiled, Traced
+from ..array.primitives import (
     as_traced,
     compiled_dtype,
     concrete,
@@ -29,7 +29,7 @@ from ..tracing.primitives import (
     node_of,
     wrap,
 )
-from ..tracing.windows import is_contiguous
+from ..array.windows import is_contiguous
 
 UNSET: Any = np._NoValue
 PYTHON_NUMBERS = (bool, int, float, complex)

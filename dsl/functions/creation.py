@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
 from .common import (
     along,
     as_shape,

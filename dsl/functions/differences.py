@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..tracing import Traced, implements
-from ..tracing.primitives import as_traced
+from ..array import Traced, implements
+from ..array.primitives import as_traced
 from .common import UNSET, along, indexed_axis, operand, resized, span
 
 
@@ -36,7 +36,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = UNSET, append: Any =
 
 @implements(np.ediff1d)
 def ediff1d(ary: Any) -> Any:
-    flat = np.ravel(as_traced(ary))
+    flat: Any = np.ravel(as_traced(ary))
     return flat[1:] - flat[:-1]
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...kernels.ir.graph import BOOL, Map, Node, cast
 from ...kernels.ir.ops import OPS
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, compiled_dtype, library_call, node_of, wrap
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_traced, compiled_dtype, node_of, wrap
 from .common import (
     UNSET,
     filled,
@@ -82,7 +82,7 @@ def round_(a: Any, decimals: Any = 0) -> Any:
     if a.dtype.kind == "c":
         return modelled_on(model, _from_parts(round_(a.real, decimals), round_(a.imag, decimals), a))
     if abs(decimals) > 22:  # beyond this, powers of ten are not exact
-        return library_call(np.round, a, decimals)
+        raise NotCompiled
     scale = 10.0 ** abs(decimals)
     rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
     return modelled_on(model, node_of(rounded))

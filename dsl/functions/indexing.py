@@ -12,12 +12,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...kernels.ir.graph import INDEX, Gather, Node
 from ...kernels.ir.ranges import value_range
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, node_of, require
+from ..array import NotCompiled, Traced, implements
+from ..array.indexing import GATHER
+from ..array.primitives import as_traced, node_of, require
 from .common import an_array, at, filled, holds_traced, modelled_on, positions, stand_in, takes_out
 
 
-@implements(operator.getitem)
+@implements(GATHER)
 def getitem(a: Traced, key: Any, /) -> Any:
     parts = list(key) if isinstance(key, tuple) else [key]
     is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, concrete, library_call, node_of
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_traced, concrete, node_of
 from .common import (
     integer,
     modelled_on,
@@ -50,7 +50,7 @@ def multi_dot(arrays: Any) -> Any:
     factors = [as_traced(array) for array in arrays]
     np.linalg.multi_dot([stand_in(factor) for factor in factors])
     if len(factors) > 2 and len({factor.dtype for factor in factors}) > 1:  # then NumPy's order sets the rounding
-        return library_call(np.linalg.multi_dot, factors)
+        raise NotCompiled
     return reduce(np.dot, factors)
 
 
@@ -97,7 +97,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     axis = axis if axis is None or type(axis) is tuple else integer(axis)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) == 2 and ord in (2, -2, "nuc"):
-        return library_call(np.linalg.norm, x, ord, axes, bool(keepdims))
+        raise NotCompiled
     with np.errstate(all="ignore"):
         model = np.linalg.norm(stand_in(x), ord, axis, keepdims)
     x = _inexact(x)

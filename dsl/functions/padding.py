@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_assigned, as_traced, library_call, node_of, wrap
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_assigned, as_traced, node_of, wrap
 from .assembly import concatenate
 from .common import as_shape, at, filled, modelled_on, resized, setting, span, stand_in
 
@@ -21,13 +21,15 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> A
     array, pad_width = as_traced(array), setting(pad_width)
     is_constant = mode == "constant" and options.keys() <= {"constant_values"}
     if not is_constant and (options or mode not in _COPYING_MODES):
-        return library_call(np.pad, array, pad_width, mode, **options)
+        raise NotCompiled
     widths = [as_shape(pair) for pair in np.broadcast_to(np.asarray(pad_width), (max(array.ndim, 1), 2))][: array.ndim]
     values = as_traced(options.get("constant_values", 0))
     padded = array
     if is_constant and values.ndim == 0:
         padded = _framed(array, widths, values)
     else:
+        before: Any
+        after: Any
         for axis, width in enumerate(widths):
             if is_constant:
                 ends = zip(np.broadcast_to(values, (array.ndim, 2))[axis], width, strict=True)

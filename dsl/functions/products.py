@@ -14,8 +14,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...kernels.ir.graph import DType, Matmul, Node
 from ...kernels.ir.regions import arrangement, view
-from ..tracing import Traced, implements
-from ..tracing.primitives import as_traced, compiled_dtype, node_of, restride, wrap
+from ..array import Traced, implements
+from ..array.primitives import as_traced, compiled_dtype, node_of, restride, wrap
 from .common import (
     accumulator,
     converted,

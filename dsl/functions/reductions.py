@@ -12,13 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ...kernels.ir.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
 from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import broadcast
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import (
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import (
     as_assigned,
     as_traced,
     compiled_dtype,
-    concrete,
-    library_call,
     node_of,
     require,
     warn,
@@ -79,7 +77,7 @@ def reduce(
     # A complex 1 in a masked factor's place would turn an infinity into NaN.
     is_spoilt = _is_complex_product(ufunc, model.dtype) and where is not True
     if initial is None or is_spoilt or not _folds(ufunc, model.dtype):
-        return library_call(ufunc.reduce, a, **options, initial=initial, where=where)
+        raise NotCompiled
 
     first = None if initial is UNSET else as_assigned(initial, model.dtype)
     op, axes, working = BY_UFUNC[ufunc].name, reduced_axes(a, axis), accumulator(model.dtype)
@@ -122,7 +120,7 @@ def accumulate(ufunc: np.ufunc, array: Any, /, axis: Any = 0, dtype: Any = None)
     a = real_enough(array, dtype)
     model = ufunc.accumulate(stand_in(a), axis, dtype)
     if not _folds(ufunc, model.dtype):
-        return library_call(ufunc.accumulate, a, concrete(axis), dtype)
+        raise NotCompiled
     op, (axis,) = BY_UFUNC[ufunc].name, reduced_axes(a, axis)
     terms = cast(cast(node_of(a), model.dtype), accumulator(model.dtype))
     result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
 from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_out
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..tracing import NotCompiled, Traced, implements
-from ..tracing.primitives import as_traced, drops_imaginary, library_write
+from ..array import NotCompiled, Traced, implements
+from ..array.primitives import as_traced, drops_imaginary
 from .common import an_array, holds_traced, is_weak, operand, shape_of, stand_in
 
 
@@ -22,7 +21,7 @@ def fill_diagonal(a: Any, val: Any) -> None:
     if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise NotCompiled
     if shape_of(val) not in ((), (min(a.shape),)):  # NumPy cycles through such values
-        library_write(np.fill_diagonal, a, val)
+        raise NotCompiled
     else:
         main_diagonal(a)[...] = as_traced(val, a.dtype)  # a NumPy scalar wraps here
 
@@ -54,10 +53,4 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
         values = values if isinstance(values, np.ndarray) else as_traced(values, a.dtype)
         copyto(a, values, "safe", as_traced(mask, bool))
     else:
-        library_write(np.putmask, a, mask, values)
-
-
-SCATTERS = (np.put, np.put_along_axis, np.place)
-
-for _function in SCATTERS:
-    implements(_function)(partial(library_write, _function))
+        raise NotCompiled

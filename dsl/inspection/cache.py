@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...backends import runner
 from ...backends.cpu import loader
 from ..config import current
-from ..tracing import forget_tapes
+from ..python import forget_tapes
 
 
 def cache_info() -> loader.CacheInfo:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...backends.plan import Kernel, Plan
 from ...kernels.ir.graph import Graph
-from ..tracing import Fallback
+from ..python import Fallback
 from .graph_text import Names
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...kernels.ir.graph import DType
 from ..config import config
-from ..tracing import jit
+from ..python import jit
 from .cache import cache_info
 from .wording import amount
 
@@ -142,7 +142,7 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
         return compare(function.__func__, function.__self__, *args, **kwargs)
     before = _parts(args, kwargs)
     compiled = jit(function)
-    ours, theirs = _Trial(compiled, args, kwargs), _Trial(compiled._function, args, kwargs)
+    ours, theirs = _Trial(compiled, args, kwargs), _Trial(compiled._original, args, kwargs)
     with config(backend="numpy"):  # for the jit functions and specs that it calls
         want, _ = theirs.outcome()
     compiles = cache_info().compiles

@@ -7,7 +7,7 @@ from textwrap import indent
 from typing import Any
 
 from ...backends.plan import Plan
-from ..tracing import rehearse
+from ..python.dry_run import dry_run
 from .call_plans import CallPlans
 from .graph_text import Names, draw
 from .wording import counted
@@ -57,5 +57,5 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     """The kernels, fallbacks and estimates of calling a spec or a jit function so. The arguments are not changed."""
     if not callable(function):
         raise TypeError(f"nf.explain takes a spec or a function, and then its arguments, not {type(function).__name__}")
-    plans, fallbacks, retrace_reason, names = rehearse(function, args, kwargs)
+    plans, fallbacks, retrace_reason, names = dry_run(function, args, kwargs)
     return Explanation(tuple(plans), list(names), list(fallbacks), retrace_reason)

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ..tracing import Jit
+from ..python.sites import Site
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-_SHARED = (type, FunctionType, ModuleType, Jit)  # as in deepcopy
+_SHARED = (type, FunctionType, ModuleType, Site)  # as in deepcopy
 _ALIGNMENT = 64
 
 

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tracing import Jit, rehearse
+from ..python.dry_run import dry_run
+from .compiled import Compiled
 from .expr import Expr, record
 from .interpreter import interpret
 from .notation import require_sympy
@@ -36,7 +37,7 @@ _BACKENDS = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file_
 _MOST_CHECKED = 256
 
 
-class KernelSpec(Jit):
+class KernelSpec(Compiled):
     """A NumPy function of `args`, which compares, hashes and pickles by structure. `nf.kernel` makes one.
 
     Call it with arrays and numbers, by name or by position, and with `out=` for arrays to write the results to.
@@ -44,7 +45,7 @@ class KernelSpec(Jit):
     """
 
     def __init__(self, program: SpecProgram) -> None:
-        super().__init__(self._replay, clone=False)
+        super().__init__(self._replay)
         self.program = program
         self._checked: set[Any] = set()  # the kinds of arguments that `map` has found no fault in
 
@@ -78,7 +79,7 @@ class KernelSpec(Jit):
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            if type(kwargs.get("out")) is list:  # the tracer would take it for an array-like, and write to a copy
+            if type(kwargs.get("out")) is list:  # it would be taken for an array-like, and a copy written to
                 raise TypeError("out must be an array, a tuple or a dict, not a list")
             return (self._replay if _is_symbolic(args, kwargs) else super()._miss)(*args, **kwargs)
         except USER_ERRORS as error:
@@ -221,7 +222,7 @@ def map(spec: KernelSpec, /, *args: Any, **kwargs: Any) -> MapSpec:
     if None in descriptions:  # only its own library can say more, and only by doing the work
         accept(spec.program, bind(spec.program, args, {name: kwargs[name] for name in kwargs if name != "out"}))
     elif key not in spec._checked:
-        rehearse(spec, args, kwargs)
+        dry_run(spec, args, kwargs)
         if len(spec._checked) >= _MOST_CHECKED:
             spec._checked.clear()
         spec._checked.add(key)

@@ -1,6 +1,6 @@
 """A spec's record as a NumPy function. On traced arrays it is compiled; on real ones it is the numpy backend.
 
-Every check is made here, on shapes and dtypes, so the warm path that the tracer caches pays for none of them.
+Every check is made here, on shapes and dtypes, so the warm path pays for none of them.
 """
 
 from __future__ import annotations
@@ -12,13 +12,17 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.graph import DType
-from ..tracing import Traced, primitives, routing
-from ..tracing.trace import Symbol
+from ..array import Traced, primitives, routing
+from ..array.scalars import PYTHON_NUMBERS
+from ..array.symbols import Symbol
+from ..array.symbols import leaves as leaves_of
+from ..array.trace import active
+from ..config import current
 from .expr import as_python_reads
 from .interpreter import interpret
 from .program import Argument, Literal, Pack, SpecProgram, ValueRef, ValueTree, leaves, needed_by, unpack, with_leaves
+from .stepwise import attribute_of, in_regions, step_of
 
-PYTHON_NUMBERS = (bool, int, float, complex)
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 _MOST_NAMED = 8  # arguments in one error message
 
@@ -47,21 +51,26 @@ def accept(program: SpecProgram, values: list[Any]) -> list[Any]:
 
 
 def replay(program: SpecProgram, values: list[Any], out: Any) -> Any:
-    values = accept(program, values)
-    numbers = count(len(values))
+    """On real arrays, and unless the backend is NumPy, what lies between the steps that cannot be is compiled."""
+    values, trace = accept(program, values), active.get()
+    trees, numbers = tuple(leaves(program.outputs)), count(len(values))
+    number = None
 
     def perform(function: Any, /, *operands: Any, **options: Any) -> Any:
-        number = next(numbers)
-        try:
-            if function is getattr and operands[0].__class__ in PYTHON_NUMBERS and not hasattr(float, operands[1]):
-                operands = _as_array(operands[0])[()], operands[1]  # a number has no `.shape` or `.astype` of its own
-            return function(*operands, **options)
-        except USER_ERRORS as error:
-            _name_arguments(error, _sources(program, number), values)
-            raise
+        nonlocal number
+        number, function = next(numbers), attribute_of if function is getattr else function
+        return function(*operands, **options) if trace is None else trace.attempt(function, operands, options)
 
-    trees = tuple(leaves(program.outputs))
-    results = list(map(_result, trees, interpret(program._replace(outputs=Pack(tuple, trees)), values, perform)))
+    try:
+        if trace is None and current().backend != "numpy":
+            found = in_regions(program)(*values)
+        else:
+            found = interpret(program._replace(outputs=Pack(tuple, trees)), values, perform)
+    except USER_ERRORS as error:
+        if (number := step_of(error, program) if number is None else number) is not None:
+            _name_arguments(error, _sources(program, number), values)
+        raise
+    results = list(map(_result, trees, found))
     return shaped_like(program.outputs, results if out is None else _written(program.outputs, results, out))
 
 
@@ -93,7 +102,7 @@ def _dtype_of(value: Any) -> DType:
 
 
 def _as_array(value: Any, dtype: Any = None) -> Any:
-    if any(isinstance(leaf, Symbol) for leaf in routing.leaves(value)):
+    if any(isinstance(leaf, Symbol) for leaf in leaves_of(value)):
         return routing.route(np.asarray, (value, dtype), {})
     return np.asarray(value, dtype)
 

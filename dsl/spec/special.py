@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.graph import INDEX, DType, Iota, Map, cast
-from ..tracing import NotCompiled, Traced, implements, primitives, routing
-from ..tracing.trace import Symbol
+from ..array import NotCompiled, Traced, implements, primitives, routing
+from ..array.symbols import Symbol
 from .expr import Expr, record
 from .program import Argument
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..spec.replay import PYTHON_NUMBERS
-from ..tracing import primitives
+from ..array import primitives
+from ..array.scalars import PYTHON_NUMBERS
 
 WIDEST_INTEGER = 4096  # bits: Python would work for hours on `9**9**9**9`
 

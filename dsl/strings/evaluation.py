@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from inspect import CO_OPTIMIZED
 from types import FrameType
@@ -11,8 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..array import routing
+from ..array.symbols import real
+from ..python.calls import evaluates
+from ..python.objects import Machine, opened
+from ..python.protocols import mapping
 from ..spec.kernel_spec import KernelSpec
-from ..tracing import clone, places, routing
+from ..tape.steps import MISSING
 
 
 def evaluate(
@@ -34,7 +39,7 @@ def evaluate(
     if casting != "same_kind":
         np.can_cast(bool, bool, casting)  # refuses an unknown rule, with or without `out`
     variables, spec = _compiled(text)
-    frame = places.user_frame() or sys._getframe(1)
+    frame = sys._getframe(1)
     scope = frame.f_locals if local_dict is None else local_dict
     values = []
     for name in variables:
@@ -43,7 +48,40 @@ def evaluate(
     source = scope = {}
     if local_dict is None:
         _release_locals(frame)
+    return _result(spec, values, out, order, casting)
 
+
+@evaluates(evaluate)
+def _evaluate_in_region(
+    machine: Machine,
+    text: Any,
+    /,
+    local_dict: Any = None,
+    global_dict: Any = None,
+    out: Any = None,
+    order: Any = "K",
+    casting: Any = "same_kind",
+    **names: Any,
+) -> Any:
+    """The same inside a jit function, whose variables the evaluator holds."""
+    text, order, casting = real((text, order, casting))
+    np.can_cast(bool, bool, casting)
+    variables, spec = _compiled(text)
+
+    def find(name: str, given: Any, among_globals: bool) -> Any:
+        is_given = opened(given) is not None
+        return mapping(given).get(name, MISSING) if is_given else machine.variable(name, among_globals)
+
+    values = []
+    for name in variables:
+        value = names[name] if name in names else find(name, local_dict, False)
+        values.append(find(name, global_dict, True) if value is MISSING else value)
+        if values[-1] is MISSING:
+            raise KeyError(name)
+    return _result(lambda *args, **kwargs: machine.call(spec, args, kwargs), values, opened(out), order, casting)
+
+
+def _result(spec: Callable[..., Any], values: list[Any], out: Any, order: str, casting: Any) -> Any:
     if out is None:
         result = spec(*values)
         has_order = order != "K" and isinstance(result, np.ndarray)  # a scalar or a labelled array stays as it is
@@ -63,8 +101,6 @@ def _compiled(text: str) -> tuple[tuple[str, ...], KernelSpec]:
 
 def _global(name: str, given: Mapping[str, Any] | None, frame: FrameType) -> Any:
     try:
-        if given is None and isinstance(frame.f_builtins, clone.Namespace):  # the caller is being traced
-            return frame.f_builtins.value_of(name)
         return (frame.f_globals if given is None else given)[name]
     except KeyError:
         raise KeyError(f"the expression uses {name}, which is not defined") from None

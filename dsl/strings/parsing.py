@@ -12,10 +12,10 @@ import numpy as np
 
 from ...kernels.ir.graph import walk
 from ...kernels.ir.ops import OPS
+from ..array import routing
 from ..spec.expr import Expr, arg, record
 from ..spec.kernel_spec import KernelSpec, kernel
 from ..spec.special import erf, erfc, expit
-from ..tracing import routing
 from .arithmetic import as_on_arrays, left_shift, power
 
 LONGEST_TEXT = 200_000  # characters

@@ -11,7 +11,7 @@ import numpy as np
 
 from numfuse.backends import runner
 from numfuse.backends.cuda import device, launcher
-from numfuse.dsl.tracing import forget_tapes
+from numfuse.dsl.python import forget_tapes
 
 from . import arrays, kernels
 

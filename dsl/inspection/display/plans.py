@@ -12,7 +12,7 @@ from pygments.lexers.c_cpp import CLexer
 from pygments.token import Comment, Keyword, Number
 
 from ....backends.plan import Kernel, Plan
-from ...tracing import Fallback
+from ...python import Fallback
 from ..call_plans import CallPlans
 from ..graph_text import Names, draw
 from ..wording import amount, counted

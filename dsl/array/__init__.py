@@ -1,0 +1,15 @@
+"""Traced arrays: they stand for NumPy's, and what is done to them becomes a graph. Nothing is computed here.
+
+trace, storage, windows   one region's graph, its blocks of memory, and the views on them
+symbols, routing          what every stand-in is, and the table that sends a NumPy call to its meaning
+operands, scalars, arrays numbers and arrays
+primitives                what composites are written on
+elementwise, indexing, masks, views   the operations that are no composites
+"""
+
+from . import elementwise, indexing, views  # noqa: F401 (they register their functions)
+from .arrays import Traced
+from .routing import implements
+from .symbols import Exit, NotCompiled, Symbol
+
+__all__ = ["Exit", "NotCompiled", "Symbol", "Traced", "implements"]

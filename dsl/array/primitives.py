@@ -1,0 +1,186 @@
+"""What composites are written on, beside NumPy's own functions and operators."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...kernels.ir.graph import Axes, Constant, DType, Node, cast
+from ...kernels.ir.ranges import value_range
+from . import routing, scalars
+from .arrays import Traced
+from .routing import compiled_dtype as compiled_dtype
+from .routing import native as native
+from .storage import Storage
+from .symbols import NotCompiled, Symbol, holds_symbol, plain
+from .trace import Check, Place, current_trace
+from .windows import Array, axis_order, dense, layout_of, result_layout, through
+
+EMPTY_MEAN = "Mean of empty slice"
+NO_FREEDOM = "Degrees of freedom <= 0 for slice"
+
+BasicKey: TypeAlias = tuple[Any, ...]  # integers, None, Ellipsis, and (start, stop, step) for a slice
+
+_IGNORED: ContextVar[type[Warning] | None] = ContextVar("numfuse.ignored_warnings", default=None)
+_SHOWN: defaultdict[str, dict[Any, Any]] = defaultdict(dict)  # by file: where `warnings` notes what it has shown
+
+
+def drops_imaginary(source: DType, target: DType) -> bool:
+    return source.kind == "c" and target.kind not in "bc"
+
+
+def is_traced(value: Any) -> bool:
+    """Whether `value` stands for an array or a number whose contents the trace does not know."""
+    return isinstance(value, Symbol)
+
+
+def as_traced(x: Any, dtype: Any = None) -> Traced:
+    """Like `np.asarray`. Raises `NotCompiled` for what kernels cannot hold. `dtype`'s byte order is ignored."""
+    trace = current_trace()
+    dtype = None if dtype is None else compiled_dtype(native(dtype))
+    x = plain(x, dtype)
+    if dtype is not None and isinstance(x, np.ndarray | np.generic) and drops_imaginary(x.dtype, dtype):
+        warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning)
+        x = snapshot(as_traced(x).real)
+    if type(x) is Traced:
+        if dtype is not None and x.dtype != dtype:
+            return wrap(cast(node_of(x), dtype), memory_order(x))
+        return snapshot(x) if x._scalar else x
+    if type(x) is scalars.Number:
+        if dtype is None and x.__class__ is int and np.asarray(x._ref.value).dtype != int:
+            return as_traced(x._value())
+        return wrap(x._node(dtype or compiled_dtype(x.__class__)))
+    if type(x) in (list, tuple) and holds_symbol(x):
+        stacked: Traced = routing.compile_call(np.asarray, (x, dtype), {})
+        return stacked
+    if routing.is_opaque(x) or isinstance(x, Symbol):
+        raise NotCompiled
+    array = np.array(x, dtype)  # a copy, since nothing tells the trace of later changes
+    given, dtype = array.dtype, compiled_dtype(native(array.dtype))
+    if array.ndim == 0:
+        return wrap(Constant(array[()], dtype), dtype=given)
+    array = array.astype(dtype, copy=False)
+    layout = layout_of(array)
+    return wrap(trace.input(trace.tape.constant(array), dtype, layout), axis_order(layout), dtype=given)
+
+
+def as_assigned(value: Any, dtype: DType) -> Traced:
+    """`value` as `array[...] = value` converts it: a NumPy scalar that a signed integer cannot hold raises."""
+    value = plain(value, dtype)
+    if dtype.kind != "i" or not isinstance(value, np.number) or np.can_cast(value.dtype, dtype):
+        return as_traced(value, dtype)
+    result, limits = as_traced(value, dtype), np.iinfo(dtype)
+    if not isinstance(value, Symbol):
+        _check_fits(dtype, value)
+    elif value.dtype.kind in "fc" or not all(
+        limits.min <= n <= limits.max for n in value_range(node_of(as_traced(value)))
+    ):
+        require(partial(_check_fits, dtype), as_traced(value))
+    return result
+
+
+def _check_fits(dtype: DType, value: Any) -> None:
+    dtype.type(int(value.real))
+
+
+def node_of(x: Traced) -> Node:
+    """The array's present value."""
+    return x._storage.read(x._window)
+
+
+def wrap(
+    node: Node, order: Axes | None = None, like: Iterable[Any] = (), scalar: bool = False, dtype: DType | None = None
+) -> Traced:
+    """A new array, in the given memory `order` or in that of a ufunc's result on the arrays in `like`.
+
+    `dtype` is the node's, in the byte order that the array is to have.
+    """
+    if order is None:
+        layout = result_layout(node.shape, tuple(x._window for x in like if type(x) is Traced))
+    else:
+        layout = dense(node.shape, tuple(order))
+    storage, scalar = Storage(current_trace(), layout, node.dtype, node), scalar and not node.shape
+    storage.swapped = not (scalar or dtype is None or dtype.isnative)
+    return Traced(storage, layout, scalar)
+
+
+def snapshot(x: Traced, scalar: bool = False) -> Traced:
+    """The present value of `x`, which later writes to `x` do not reach."""
+    return wrap(node_of(x), memory_order(x), scalar=scalar, dtype=x.dtype)
+
+
+def is_writeable(x: Traced) -> bool:
+    return x._window.writeable and not x._scalar
+
+
+def memory_order(x: Traced) -> Axes:
+    return axis_order(x._window)
+
+
+def restride(x: Traced, view_function: Callable[[Array], Array]) -> Traced:
+    """The view of `x` that `view_function` makes. It must return a view, and never look at an element."""
+    storage, window = x._storage, through(x._window, view_function)
+    if window is x._window:
+        return x
+    storage.admit(window)
+    return Traced(storage, window)
+
+
+def basic_key(key: Any) -> BasicKey | None:
+    """An index in a hashable form, or None if it holds more than slices, None, Ellipsis and known integers."""
+    parts: list[Any] = []
+    for part in key if type(key) is tuple else (key,):
+        if type(part) is slice:
+            parts.append(
+                tuple(None if end is None else operator.index(end) for end in (part.start, part.stop, part.step))
+            )
+        elif part is None or part is Ellipsis:
+            parts.append(part)
+        elif type(part) is not Traced and isinstance(part, int | np.integer) and not isinstance(part, bool):
+            parts.append(operator.index(part))
+        else:
+            return None
+    return tuple(parts)
+
+
+def concrete(x: Any) -> Any:
+    """The value of a traced Python number, which becomes a guard. Anything else is returned as it is."""
+    return x._value() if type(x) is scalars.Number else x
+
+
+def require(check: Callable[..., Any], *values: Any) -> None:
+    """`check(*real values)` runs before anything lands. If it raises, CPython runs the region instead."""
+    current_trace().checks.append(Check(check, tuple(map(node_of, values)), only_warns=False))
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True) -> None:
+    """Warns from the user's line at every call, or at those in which the traced truth value `when` holds."""
+    trace = current_trace()
+    if category is not _IGNORED.get() and (type(when) is Traced or when):
+        values = (node_of(when),) if type(when) is Traced else ()
+        trace.checks.append(Check(partial(_warn_at, trace.place, message, category), values, only_warns=True))
+
+
+@contextmanager
+def ignoring(category: type[Warning]) -> Iterator[None]:
+    """For a library that hides NumPy's warnings. Its own filter would be gone by the time that ours are emitted."""
+    token = _IGNORED.set(category)
+    try:
+        yield
+    finally:
+        _IGNORED.reset(token)
+
+
+def _warn_at(place: Place | None, message: str, category: type[Warning], found: Any = True) -> None:
+    if found and place is None:  # a spec has no lines, so the warning goes to its caller's
+        warnings.warn(message, category, stacklevel=3)
+    elif found and place:
+        warnings.warn_explicit(message, category, place.filename, place.line, registry=_SHOWN[place.filename])

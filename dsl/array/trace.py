@@ -1,0 +1,90 @@
+"""The array side of one region: the leaves of its graph, the checks on its values, and the guards on its numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Hashable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...backends.interpreter import interpret
+from ...kernels.ir.graph import Constant, DType, Graph, Input, Node, Result
+from ...kernels.ir.options import Options
+from ..tape.recorder import Recorder, Ref
+from .symbols import Exit
+from .windows import Window, dense
+
+SCALAR = dense(())
+
+active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
+
+
+class Place(NamedTuple):
+    filename: str
+    line: int
+
+
+class Check(NamedTuple):
+    """`function(*values)` raises, or warns, where NumPy would."""
+
+    function: Callable[..., Any]
+    values: tuple[Node, ...]
+    only_warns: bool
+
+
+class Trace:
+    def __init__(self, tape: Recorder, options: Options, volatile: Container[int] = ()) -> None:
+        """`volatile` has the origins of the values that change too often to be guarded."""
+        self.tape, self.options, self.volatile = tape, options, volatile
+        self.pins: dict[int, Any] = {}  # the values that are guarded, by origin
+        self.data: set[int] = set()  # the origins of the items of lists, which are expected to change
+        self.inputs: dict[Hashable, Input] = {}
+        self.slots: list[Ref] = []
+        self.checks: list[Check] = []
+        self.storages: list[Any] = []  # every `Storage`, in the order of their making
+        self.outside: list[Any] = []  # those of the caller's arrays
+        self.on_device = False  # it has a CuPy array, so all that it makes is on the device
+        self.is_reusable = True  # its tape may serve later calls
+        self.work = 0  # the elements that have been read, roughly
+        self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
+        self.place: Place | None = None  # of the user's line
+
+    def pin(self, ref: Ref) -> Any:
+        """The value, which later calls must then have too."""
+        if not ref.is_constant:
+            if ref.origin in self.volatile:
+                raise Exit("a value that changes from call to call")
+            self.pins[ref.origin] = self.tape.check_value(ref)
+        return ref.value
+
+    def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """One step of a spec. A dry run puts something else here, to go on where this would exit."""
+        return function(*args, **kwargs)
+
+    def input(self, ref: Ref, dtype: DType, layout: Window = SCALAR) -> Input:
+        if ref not in self.inputs:
+            self.inputs[ref] = Input(len(self.slots), dtype, layout.shape, layout.strides)
+            self.slots.append(ref)
+        return self.inputs[ref]
+
+    def known(self, node: Node) -> np.ndarray[Any, Any] | None:
+        """The value of a node of integers that is the same at every call. NumPy's floats might not be a kernel's."""
+        stack, seen = [node], {node}
+        while stack:
+            below = stack.pop()
+            if (below.dtype.kind not in "biu" and not isinstance(node, Constant)) or (
+                isinstance(below, Input) and not self.slots[below.slot].is_constant
+            ):
+                return None
+            stack.extend(operand for operand in below.operands if operand not in seen)
+            seen.update(below.operands)
+        graph = Graph(len(self.slots), (Result(node, tuple(range(len(node.shape)))),))
+        return interpret(graph, *(ref.value for ref in self.slots))[0]
+
+
+def current_trace() -> Trace:
+    trace = active.get()
+    if trace is None:
+        raise RuntimeError("this works only while a region is being evaluated")
+    return trace

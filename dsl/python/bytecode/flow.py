@@ -1,0 +1,100 @@
+"""What a frame holds at each point of its code, found without running it."""
+
+from __future__ import annotations
+
+import dis
+from enum import Enum
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from typing import NamedTuple
+
+from .listing import Instruction, Listing
+
+
+class Held(Enum):
+    """What a slot of the stack holds."""
+
+    VALUE = "an object"
+    NULL = "nothing"
+    SAVED = "a variable that a comprehension hides, and will put back; it may be unbound"
+    ERROR = "an error that is being handled"
+
+
+class State(NamedTuple):
+    stack: tuple[Held, ...]
+    bound: frozenset[int]  # the variables that surely have a value
+    possible: frozenset[int]  # those that may
+
+    @property
+    def slots(self) -> list[int]:
+        """The variables that are handed over at this point. The stack's objects follow them."""
+        return sorted(self.possible)
+
+
+def states_of(listing: Listing) -> dict[int, State]:
+    """The state before each instruction that can be reached."""
+    code = listing.code
+    parameters = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
+    free = range(len(listing.variables) - len(code.co_freevars), len(listing.variables))
+    given = frozenset([*range(parameters), *listing.cells, *free])
+    states, pending = {0: State((), given, given)}, [0]
+    while pending:
+        point = pending.pop()
+        for following, state in _successors(listing.instructions[point], point, states[point]):
+            if (known := states.get(following)) is not None:
+                state = State(known.stack, known.bound & state.bound, known.possible | state.possible)
+            if state != known:
+                states[following] = state
+                pending.append(following)
+    return states
+
+
+def can_hand_over(listing: Listing, states: dict[int, State], point: int) -> bool:
+    """Whether a frame may be left, or entered, at this point. It may not be while it handles an error."""
+    return Held.ERROR not in states[point].stack and listing.instructions[point].action != "end_loop"
+
+
+def depth_after(instruction: Instruction, depth: int) -> int:
+    """Of the stack, if the instruction does not jump."""
+    return len(_after(instruction, State((Held.VALUE,) * depth, frozenset(), frozenset()), jumps=False).stack)
+
+
+def _successors(instruction: Instruction, point: int, state: State) -> list[tuple[int, State]]:
+    found = []
+    if handler := instruction.handler:
+        stack = (*state.stack[: handler.depth], *[Held.ERROR] * (1 + handler.pushes_position))
+        found.append((handler.target, state._replace(stack=stack)))
+    if instruction.target is not None:
+        found.append((instruction.target, _after(instruction, state, jumps=True)))
+    if instruction.falls_through:
+        found.append((point + 1, _after(instruction, state, jumps=False)))
+    return found
+
+
+def _after(instruction: Instruction, state: State, jumps: bool) -> State:
+    action, number, stack, (_, bound, possible) = instruction.action, instruction.argument, list(state.stack), state
+    if action in ("store", "make_cell"):
+        is_restored = action == "store" and stack[-1] is Held.SAVED
+        bound, possible = bound - {number} if is_restored else bound | {number}, possible | {number}
+    elif action in ("delete", "save"):
+        bound, possible = bound - {number}, possible - {number}
+
+    if action == "swap":
+        stack[-1], stack[-number] = stack[-number], stack[-1]
+    elif action == "copy":
+        stack.append(stack[-number])
+    elif action in _PUSHED:
+        stack.append(_PUSHED[action])
+    else:
+        depth = len(stack) + sum(_effect(*opcode, jumps) for opcode in instruction.opcodes)
+        stack = [*stack, *[Held.VALUE] * depth][:depth]
+        if action in ("call", "call_unpacked"):
+            stack[-1] = Held.VALUE
+    return State(tuple(stack), bound, possible)
+
+
+_PUSHED = {"push_null": Held.NULL, "save": Held.SAVED, "catch": Held.ERROR}
+
+
+def _effect(name: str, argument: object, jumps: bool) -> int:
+    number = argument if isinstance(argument, int) else 0
+    return dis.stack_effect(dis.opmap[name], number if dis.opmap[name] >= dis.HAVE_ARGUMENT else None, jump=jumps)

@@ -1,0 +1,355 @@
+"""The walk behind `nf.explain`. Where a region would end, it notes the graph and goes on, with no effect on anything.
+
+NumPy's own functions are run, on copies. What any other call gives is unknown, and so is all that is made from it.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from types import MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ...backends.cuda.device import is_device_array
+from ...backends.cuda.memory import to_host
+from ...backends.interpreter import interpret
+from ...backends.plan import Plan
+from ...backends.planning import make_plan
+from ...kernels.ir.graph import Graph
+from .. import config
+from ..array import routing
+from ..array.arrays import Traced
+from ..array.devices import positional_names
+from ..array.masks import Selection
+from ..array.operands import Method
+from ..array.scalars import Number
+from ..array.storage import Storage
+from ..array.symbols import Exit, NotCompiled, Symbol, leaves
+from ..array.trace import Trace, active
+from ..array.windows import Array, real_view
+from ..operators import OPERATORS
+from ..tape.recorder import Ref
+from .bytecode.flow import depth_after
+from .bytecode.listing import Instruction
+from .containers import OutsideDict, OutsideList
+from .evaluator import Evaluator
+from .following import is_worth_following, package_of
+from .frames import Frame, Mark
+from .jit import Jit, jit
+from .launching import graphs_of, size_of
+from .lifting import RULES
+from .lowering import Lowering
+from .objects import Bound, Function, Instance, Outside, is_constant, opened
+from .regions import is_worth_compiling
+from .sites import Fallback, History, Site, callers_place, tracing
+
+MOST_CUTS = 200
+
+_WRITE_FILES = ("save", "savez", "savez_compressed", "savetxt", "tofile", "dump", "flush")
+_GENERATORS = ("Generator", "RandomState")
+_ON_ARRAYS = {"operate": 2, "get_slice": 3, "set_item": 3, "set_slice": 4}  # actions, and their operands
+_PUSH_NOTHING = ("store_attribute", "set_item", "set_slice", "append", "extend", "add_item", "update", "merge")
+
+
+class Findings(NamedTuple):
+    plans: tuple[Plan, ...]  # in running order
+    fallbacks: tuple[Fallback, ...]
+    retrace_reason: Fallback | None  # what makes a region be evaluated at each call, if anything does
+    names: tuple[dict[int, str], ...]  # for each plan, those of the arguments in its slots
+
+
+class Unknown(Symbol):
+    __slots__ = ()
+
+
+class _Lost(Exception):
+    """The way on depends on an unknown value."""
+
+
+class _LongLoop(Exception):
+    """The walk must start again, and take only one step of this loop."""
+
+
+class _Tolerant(Lowering):
+    def _build(self, value: Any) -> Ref:
+        if type(value) is Selection:
+            value = value._whole, value._mask.array
+        with suppress(Exit):
+            if ref := super()._build(value):
+                return ref
+        return self.tape.constant(None)
+
+
+class DryRun(Evaluator):
+    minds_handlers = False
+
+    def __init__(self, home: str, long_loops: set[tuple[int, int]], trace: Trace) -> None:
+        super().__init__(trace)
+        trace.attempt = self.attempt  # type: ignore[method-assign]
+        self.home, self.long_loops = home, long_loops
+        self.graphs: dict[Graph, tuple[Ref, ...]] = {}  # with what is in their slots
+        self.fallbacks: dict[Fallback, None] = {}
+        self.cuts = 0
+        self.is_exact = True  # nothing has been skipped, so an error is one that the call would raise
+        self.is_inside_library = False
+        self._private: dict[int, Any] = {}  # by id: the arrays and generators that may be changed
+
+    # Where a region would end
+
+    def cut(self, live: Any, is_last: bool = False) -> None:
+        """Notes the graphs so far. What they give is worked out through NumPy, and is the input of the next."""
+        trace, lower = self.trace, _Tolerant(self)
+        lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
+        wanted = [storage for storage in trace.storages if storage.result is not None]
+        graphs = graphs_of(trace, wanted)
+        if is_worth_compiling(size_of(graphs), is_last and not self.cuts, trace.options.strict or trace.on_device):
+            self.graphs.update(dict.fromkeys(graphs, tuple(trace.slots)))
+        self.cuts += 1
+        if is_last:
+            return
+        if self.cuts > MOST_CUTS:
+            raise _Lost
+        self._run_trials()
+        written = [storage for storage in trace.outside if storage.node is not None]
+        arrays = {storage.ref: self._own(storage) for storage in written}
+        inputs = [arrays[ref] if ref in arrays else _on_host(ref.value) for ref in trace.slots]
+        results = interpret(graphs[-1], *inputs) if graphs else ()
+        for storage, array in zip(wanted, results, strict=False):
+            self._private[id(array)] = array
+            storage.ref = self._hold(array)
+            trace.outside.append(storage)
+        for storage in (*wanted, *written):
+            storage.node = storage.latest = storage.result = None
+            storage.base, storage.version = storage.ref, 0
+        trace.checks.clear()
+
+    def _run_trials(self) -> None:
+        """So far they are only the copies that kernels need of unaligned and byte-swapped arrays."""
+        known = {ref.register: ref for ref in (*self.trace.slots, *(storage.ref for storage in self.trace.outside))}
+        for step in self.tape.trials:
+            known[step.target].value = step.payload(known[step.operands[0]].value)
+        self.tape.trials.clear()
+
+    def _hold(self, value: Any) -> Ref:
+        return self.tape.make(lambda: value)
+
+    def _own(self, storage: Storage) -> Array:
+        """The storage's array, after it has been replaced by a copy of ours."""
+        assert storage.ref is not None
+        if id(storage.ref.value) not in self._private:
+            copy = _same_layout(_on_host(storage.ref.value))
+            self._private[id(copy)], storage.ref = copy, self._hold(copy)
+        return storage.ref.value  # type: ignore[no-any-return]
+
+    def real(self, value: Any) -> Any:
+        """A value that NumPy may be given, after a cut."""
+        value = opened(value)
+        kind = type(value)
+        if kind is Traced:
+            view = real_view(value._window, self._own(value._storage))
+            return view[()] if value._scalar else view
+        if kind is Selection:
+            return self.real(value._whole)[self.real(value._mask.array)]
+        if kind is Number:
+            return value._ref.value
+        if kind is slice:
+            return slice(*map(self.real, (value.start, value.stop, value.step)))
+        if (
+            kind is OutsideList
+            and not (value.assigned or value.appended)
+            and all(map(is_constant, leaves(value.ref.value)))
+        ):
+            return deepcopy(value.ref.value)
+        if kind in (list, OutsideList) or issubclass(kind, tuple):
+            return (list if kind is list or getattr(value, "kind", None) is list else tuple)(map(self.real, value))
+        if kind in (dict, OutsideDict):
+            return {key: self.real(item) for key, item in value.items()}
+        if routing.is_opaque(value) or issubclass(kind, Symbol):
+            raise _Lost
+        return value
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        """Calls one of NumPy's functions for real."""
+        try:
+            args, kwargs = self.real(args), self.real(kwargs)
+        except (_Lost, Exit):
+            return self.unknown()
+        token = active.set(None)
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            active.reset(token)
+        return self._lifted(result)
+
+    def _lifted(self, value: Any) -> Any:
+        if type(value) is list or (isinstance(value, tuple) and not hasattr(value, "_fields")):
+            return type(value)(map(self._lifted, value))
+        return opened(Outside(self, self._hold(value)))
+
+    def unknown(self) -> Unknown:
+        self.is_exact = False
+        return Unknown()
+
+    def note(self, refusal: Exit, operands: Any) -> None:
+        self.cut(operands)
+        if isinstance(refusal, NotCompiled) and not any(type(leaf) is Unknown for leaf in leaves(operands)):
+            self.fallbacks[Fallback(refusal.what, *(self.trace.place or callers_place()))] = None
+
+    # Going on from there
+
+    def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Exit as refusal:
+            self.note(refusal, (function, args, kwargs))
+            return self._call_anyway(function, args, kwargs)
+
+    def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        callee, place = opened(callee), self.trace.place
+        if self.is_inside_library or (type(callee) is Bound and type(opened(callee.function)) is Function):
+            return super().call(callee, args, kwargs)
+        is_library = type(callee) is Function and callee.ref is not None and package_of(callee.ref.value) != self.home
+        self.is_inside_library = is_library and not is_worth_following(
+            callee.ref.value, [*args, *kwargs.values()], self.home
+        )
+        try:
+            return super().call(callee, args, kwargs)
+        except (Exit, _Lost) as error:
+            if self.cuts > MOST_CUTS:
+                raise
+            is_exit = isinstance(error, Exit) and not is_library
+            refusal = error if is_exit else NotCompiled(routing.name_of(callee.ref.value)) if is_library else Exit()
+        finally:
+            self.is_inside_library, self.trace.place = False, place
+        self.note(refusal, (callee, args, kwargs))  # type: ignore[arg-type]
+        return self._call_anyway(callee, args, kwargs)
+
+    def _call_anyway(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if type(callee) is Method and callee.name not in _WRITE_FILES:
+            return self.run(lambda owner, *a, **k: getattr(owner, callee.name)(*a, **k), (callee.owner, *args), kwargs)
+        if draw := self._draw(callee):
+            return self.run(draw, args, kwargs)
+        if isinstance(callee, Symbol) or getattr(callee, "__name__", "") in _WRITE_FILES:
+            return self.unknown()
+        is_on_numbers = id(callee) in RULES and getattr(callee, "__module__", "") in ("builtins", "math", "_operator")
+        if routing.knows(callee) or (is_on_numbers and any(type(opened(x)) in (Traced, Selection) for x in args)):
+            return self.run(callee, args, kwargs)
+        return self.unknown()
+
+    def _draw(self, callee: Any) -> Callable[..., Any] | None:
+        """The same method of a copy of its generator, if the callee draws random numbers."""
+        function = opened(callee.function) if type(callee) is Bound else callee
+        function = function.ref.value if type(function) is Instance and function.ref else function
+        owner = opened(callee.owner) if type(callee) is Bound else None
+        if isinstance(function, Symbol) or not str(getattr(function, "__module__", "")).startswith("numpy.random"):
+            return None
+        if type(owner) is Instance and owner.ref is not None and owner.kind.__name__ in _GENERATORS:
+            generator = self._private.setdefault(id(owner.ref.value), deepcopy(owner.ref.value))
+            return partial(function, generator)
+        return function if function.__name__ in ("default_rng", "RandomState") else None
+
+    def perform(self, frame: Frame, instruction: Instruction) -> Any:
+        before, action = list(frame.stack), instruction.action
+        try:
+            return super().perform(frame, instruction)
+        except Exit as refusal:
+            if self.is_inside_library or action == "throw":
+                raise
+            frame.stack[:] = before
+            self.note(refusal, before[-4:])
+        except (TypeError, AttributeError):
+            if self.is_inside_library or not any(type(value) is Unknown for value in before[-4:]):
+                raise
+            frame.stack[:] = before
+        if action in ("branch", "truth", "not_"):
+            frame.stack[-1] = bool(self.real(frame.stack[-1]))
+            return super().perform(frame, instruction)
+        if instruction.target is not None or not instruction.falls_through:
+            raise _Lost
+        result = self._operate_anyway(frame, instruction) if action in _ON_ARRAYS else self.unknown()
+        depth = depth_after(instruction, len(before))
+        kept = depth if action in _PUSH_NOTHING or action.startswith("store") else min(depth, len(before)) - 1
+        frame.stack[:] = [*before[: max(kept, len(before) * (action.startswith("load_g")))], *[result] * depth][:depth]
+        return False
+
+    def _operate_anyway(self, frame: Frame, instruction: Instruction) -> Any:
+        function, count = (
+            instruction.argument if instruction.action == "operate" else (None, _ON_ARRAYS[instruction.action])
+        )
+        operands = frame.take(count)
+        if "slice" in instruction.action:
+            operands[-2:] = [slice(*operands[-2:])]
+        if instruction.action.startswith("set"):
+            function, operands = operator.setitem, [*operands[1:], operands[0]]
+        if type(opened(operands[0])) in (list, dict, OutsideList, OutsideDict):
+            return self.unknown()
+        result = self.run(function or operator.getitem, operands, {})
+        is_in_place = any(function is each.in_place for each in OPERATORS.values() if each.in_place)
+        return operands[0] if is_in_place and isinstance(opened(operands[0]), np.ndarray) else result
+
+    # Loops
+
+    def at_head(self, frame: Frame, comes_back: bool, is_outermost: bool) -> None:
+        if (id(frame.listing.code), frame.point) not in self.long_loops:
+            return super().at_head(frame, comes_back, is_outermost=False)
+        self.cut(())
+        self.is_exact = False
+        if comes_back and frame.listing.instructions[frame.point].action != "advance":
+            raise _Lost
+        if comes_back:
+            frame.stack[-1] = iter(())
+
+    def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
+        if self.is_inside_library:
+            raise Exit
+        self.long_loops.add((id(frame.listing.code), frame.point))
+        raise _LongLoop
+
+
+def _on_host(value: Any) -> Any:
+    return to_host(value) if is_device_array(value) else value
+
+
+def _same_layout(array: Array) -> Array:
+    if not array.flags.writeable or not array.size:
+        return array
+    low, high = byte_bounds(array)
+    offset = array.__array_interface__["data"][0] - low
+    twin = np.ndarray(array.shape, array.dtype, np.empty(high - low, np.uint8), offset, array.strides)
+    twin[...] = array
+    return twin
+
+
+def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Findings:
+    """What a call would do. It has no effect, compiles nothing, and does not run its last plan."""
+    if isinstance(function, MethodType):
+        return dry_run(function.__func__, (function.__self__, *args), kwargs)
+    site: Site = jit(function)
+    options = site._options() if isinstance(site, Jit) else config.current()
+    new_walk = partial(DryRun, package_of(site._original), set())
+    while True:
+        with tracing(args, kwargs, options, History()) as trace:
+            walk = new_walk(trace)
+            try:
+                result = site._evaluate_all(walk)
+            except _LongLoop:
+                continue
+            except (_Lost, Exit):
+                result = None
+            except Exception:
+                if walk.is_exact:
+                    raise
+                result = None
+            walk.cut(result, is_last=True)
+            backend: Any = "cuda" if options.backend == "cuda" or walk.trace.on_device else "c"
+            named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
+        plans = tuple(make_plan(graph, options._replace(backend=backend, strict=False)) for graph in walk.graphs)
+        names = ({slot: named[ref] for slot, ref in enumerate(refs) if ref in named} for refs in walk.graphs.values())
+        reason = None if walk.trace.is_reusable else Fallback("a lazy array", *(walk.trace.place or callers_place()))
+        return Findings(plans, tuple(walk.fallbacks), reason, tuple(names))

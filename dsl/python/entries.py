@@ -1,0 +1,211 @@
+"""The two kinds of site in a Python function: its start, and an entry in its middle."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ...kernels.ir.options import Options
+from .. import config
+from ..array.symbols import Exit
+from ..tape.recorder import Recorder, Ref
+from ..tape.steps import JUMP, MISMATCHES, Tape
+from .bytecode.flow import Held
+from .bytecode.listing import NULL, UNBOUND
+from .clone import Clone
+from .evaluator import Evaluator
+from .following import LARGE, is_worth_following, package_of
+from .frames import Doubtful, Frame, frame_for
+from .lowering import Lowering
+from .objects import Outside
+from .regions import RegionSite, jump
+from .sites import Site, tracing
+
+MOST_FRUITLESS = 10  # functions of one library that are followed, one after another, with no kernel to show for it
+
+
+class Family:
+    """What one jit function shares with the functions that it is followed into."""
+
+    def __init__(self, home: str, changes: dict[str, Any]) -> None:
+        self.home, self.changes = home, changes  # the function's package, and the options that it sets
+        self.followers: dict[tuple[int, int], Follower] = {}
+        self.fruitless: Counter[str] = Counter()
+
+    def options(self) -> Options:
+        return config.current()._replace(**self.changes)
+
+    def follower(self, function: FunctionType, arguments: list[Any]) -> Follower | None:
+        key, package = (id(function.__code__), id(function.__globals__)), package_of(function)
+        if not is_worth_following(function, arguments, self.home):
+            return None
+        if key not in self.followers:
+            self.fruitless[package] += package != self.home
+            if self.fruitless[package] > MOST_FRUITLESS:
+                return None
+            self.followers[key] = Follower(self, function)
+        return self.followers[key]
+
+
+class _Member(RegionSite):
+    def __init__(self, family: Family, package: str) -> None:
+        super().__init__()
+        self._family, self._package = family, package
+
+    def _options(self) -> Options:
+        return self._family.options()
+
+    def _follower(self, function: FunctionType, arguments: list[Any]) -> Site | None:
+        return self._family.follower(function, arguments)
+
+    def _note_gain(self, has_kernels: bool) -> None:
+        if has_kernels:
+            self._family.fruitless[self._package] = 0
+
+
+class Start(_Member):
+    """Where calls of a function arrive. Each kind of arguments has a clone of its own.
+
+    So what CPython keeps for numbers, or for small arrays, may still be compiled for large ones.
+    """
+
+    _starts_call = True
+
+    def __init__(self, family: Family, package: str, original: Callable[..., Any]) -> None:
+        """`original` takes the same arguments, and compiles nothing."""
+        super().__init__(family, package)
+        self._original = original
+        self._clones: dict[Any, Clone] = {}
+
+    def _call(self, evaluator: Evaluator, args: tuple[Outside, ...]) -> tuple[Outside, tuple[Outside, ...]]:
+        """The function, and its positional arguments."""
+        raise NotImplementedError
+
+    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        options = self._options()
+        with tracing(args, kwargs, options, self._history) as trace:
+            evaluator = Evaluator(trace)
+            if options.backend == "numpy":
+                return self._keep(evaluator.tape.tape(None, self._original))
+            try:
+                self._frame(evaluator)
+            except (*MISMATCHES, Exit):  # the arguments do not fit, and CPython will say how
+                return evaluator.tape.tape(None, self._original)
+        return self._region(args, kwargs)
+
+    def _frame(self, evaluator: Evaluator) -> Frame:
+        given, kwargs = evaluator.arguments()
+        function, args = self._call(evaluator, given)
+        return frame_for(evaluator, function._opened(), args, kwargs)
+
+    def _evaluate_all(self, evaluator: Evaluator) -> Any:
+        return evaluator.walk(self._frame(evaluator))
+
+    def _clone(self, evaluator: Evaluator, frame: Frame) -> Clone:
+        kinds = [_kind_of(evaluator.tape, ref) for ref in evaluator.tape.arguments]
+        key = (id(frame.listing.code), evaluator.trace.options, *kinds)
+        if key not in self._clones:
+            self._clones[key] = Clone(
+                frame.listing, frame.globals.ref.value, partial(Entry, self._family, self._package)
+            )
+        return self._clones[key]
+
+    def _otherwise(self, points: list[int]) -> Callable[..., Any]:
+        return self._original
+
+    def _plain_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
+        tape = evaluator.tape
+        tape.trials, tape.effects = [], []
+        frame = self._frame(evaluator)
+        clone = self._clone(evaluator, frame)
+        place = clone.resumption(clone.stretch(0, *points))
+        return tape.tape(jump(Lowering(evaluator), clone, frame, place), self._original)
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._clones = {}
+
+
+def _kind_of(tape: Recorder, ref: Ref) -> Any:
+    """Guards, and gives, as much of an argument as says whether work on it can gain."""
+    if not isinstance(ref.value, np.ndarray):
+        tape.check_type(ref)
+        return type(ref.value)
+    tape.check_type(ref)
+    dtype, size = (tape.read(getattr, ref, tape.constant(name)) for name in ("dtype", "size"))
+    is_large = tape.read(operator.ge, size, tape.constant(LARGE))
+    return (
+        type(ref.value),
+        tape.check_value(tape.read(getattr, dtype, tape.constant("kind"))),
+        tape.check_identity(is_large),
+    )
+
+
+class Follower(Start):
+    """Stands in for the functions that have one code and one module. Its first argument is the function."""
+
+    def __init__(self, family: Family, function: FunctionType) -> None:
+        super().__init__(family, package_of(function), operator.call)
+        self._kept = function.__code__, function.__globals__  # the family knows it by their ids
+
+    def _call(self, evaluator: Evaluator, args: tuple[Outside, ...]) -> tuple[Outside, tuple[Outside, ...]]:
+        return args[0], args[1:]
+
+
+class Entry(_Member):
+    """A point in the middle of a function. Its arguments are the frame's variables and stack."""
+
+    def __init__(self, family: Family, package: str, clone: Clone, point: int) -> None:
+        super().__init__(family, package)
+        self._of, self._point = clone, point
+
+    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._options().backend != "numpy":
+            return self._region(args, kwargs)
+        with tracing(args, kwargs, self._options(), self._history) as trace:
+            evaluator = Evaluator(trace)
+            listing = self._of.listing
+            inside = [k for k in self._of.states if listing.catchers(k)[-1:] == listing.catchers(self._point)[-1:]]
+            return self._keep(self._plain_tape(evaluator, inside))
+
+    def _frame(self, evaluator: Evaluator) -> Frame:
+        listing, state = self._of.listing, self._of.states[self._point]
+        values = (Outside(evaluator, ref) for ref in evaluator.tape.arguments)
+        variables: list[Any] = [UNBOUND] * len(listing.variables)
+        for slot in state.slots:
+            variables[slot] = next(values) if slot in state.bound else Doubtful(next(values))
+        frame = Frame(listing, evaluator.lift(evaluator.tape.constant(self._of.globals)), variables, self._point)
+        for held in state.stack:
+            frame.stack.append(
+                NULL if held is Held.NULL else Doubtful(next(values)) if held is Held.SAVED else next(values)
+            )
+        return frame
+
+    def _clone(self, evaluator: Evaluator, frame: Frame) -> Clone:
+        return self._of
+
+    def _otherwise(self, points: list[int]) -> Callable[..., Any]:
+        return partial(_listed, JUMP, self._of.resumption(self._of.stretch(self._point, *points)))
+
+    def _plain_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
+        tape = evaluator.tape
+        tape.trials, tape.effects = [], []
+        place = self._of.resumption(self._of.stretch(self._point, *points))
+        return tape.tape(jump(Lowering(evaluator), self._of, self._frame(evaluator), place), self._otherwise(points))
+
+    def _note_gain(self, has_kernels: bool) -> None:
+        super()._note_gain(has_kernels)
+        self._of.entered.add(self._point)
+
+    def _throw(self, error: BaseException, *values: Any) -> list[Any]:
+        return self._of.throw(self._of.stretch(self._point), error, *values)
+
+
+def _listed(*items: Any) -> list[Any]:
+    return list(items)

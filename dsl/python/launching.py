@@ -1,0 +1,109 @@
+"""Turns what a region's arrays have come to into graphs, and puts their kernels and checks on the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from operator import getitem
+from typing import Any, NamedTuple
+
+from ...backends.cuda.device import is_device_array
+from ...backends.cuda.memory import to_host
+from ...backends.runner import compiled
+from ...kernels.ir.graph import Graph, Input, Matmul, Node, Result, Update, View, Write, walk
+from ..array.devices import is_apart
+from ..array.storage import Storage
+from ..array.trace import Trace
+from ..array.windows import axis_order
+from ..tape.recorder import Ref
+from ..tape.steps import MISMATCHES, StepKind
+
+
+class Size(NamedTuple):
+    """Of a graph, as NumPy would run it."""
+
+    operations: int  # on arrays; arithmetic on single elements is not counted
+    work: int  # the elements of all its operations
+
+
+def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
+    """The graphs that make `wanted`, write the caller's arrays, and give the values that are checked.
+
+    There is one, with the checked values as its last results. But checks must pass before anything is written, so a
+    region that has both gives its checks a graph of their own, which comes first.
+    """
+    results = tuple(Result(storage.whole(), axis_order(storage.layout)) for storage in wanted)
+    checked = tuple(Result(node, tuple(range(len(node.shape)))) for check in trace.checks for node in check.values)
+    writes = tuple(
+        Write(storage.node, target)
+        for storage in trace.outside
+        if storage.node is not None
+        and storage.node is not (target := trace.input(storage.ref, storage.dtype, storage.layout))
+    )
+    slots = len(trace.slots)
+    graphs = [Graph(slots, checked), Graph(slots, results, writes)] if writes else [Graph(slots, results + checked)]
+    return [graph for graph in graphs if graph.roots]
+
+
+def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
+    """Compiles the graphs of `graphs_of`, and fills in the trials of the tape."""
+    tape, pending = trace.tape, list(graphs)
+    _guard_writes(trace)
+
+    def run(graph: Graph) -> Ref:
+        return tape.add(tape.trials, compiled(graph, trace.options, trace.on_device), *trace.slots)
+
+    pure = pending.pop(0) if pending and not pending[0].writes else None
+    arrays = pure and run(pure)
+    position = 0 if pending else len(wanted)
+    outcomes = []
+    for check in trace.checks:
+        assert arrays or not check.values
+        numbers, position = range(position, position + len(check.values)), position + len(check.values)
+        outcomes.append((check, [tape.add(tape.trials, getitem, arrays, tape.constant(k)) for k in numbers if arrays]))
+    for check, values in sorted(outcomes, key=lambda pair: pair[0].only_warns):  # or CPython might warn again
+        tape.insist(tape.add(tape.trials, partial(_passes, check.function), *values))
+    arrays = run(pending[0]) if pending else arrays
+    picks: list[Any] = []
+    for number, storage in enumerate(wanted):
+        assert arrays is not None
+        tape.add(picks, getitem, arrays, tape.constant(number), target=storage.result)
+    tape.effects[:0] = picks
+
+
+def _passes(check: Callable[..., Any], *values: Any) -> bool:
+    try:
+        check(*((to_host(value) if is_device_array(value) else value)[()] for value in values))
+    except MISMATCHES:
+        return False
+    return True
+
+
+def _guard_writes(trace: Trace) -> None:
+    """Later calls may write in place only what still overlaps nothing."""
+    tape = trace.tape
+    for storage in trace.outside:
+        if storage.version and (others := [other.ref for other in trace.outside if other is not storage]):
+            if trace.on_device:
+                tape.check_identity(tape.read(is_apart, storage.ref, *others))
+            else:
+                tape.check(StepKind.APART, None, storage.ref, *others)
+
+
+def size_of(graphs: list[Graph]) -> Size:
+    nodes = [node for graph in graphs for node in walk(graph.roots) if node.operands and not isinstance(node, View)]
+    return Size(sum(map(_is_on_arrays, nodes)), sum(map(_work, nodes)))
+
+
+def _is_on_arrays(node: Node) -> bool:
+    return bool(node.region.shape if isinstance(node, Update) else node.shape or node.operands[-1].shape)
+
+
+def _work(node: Node) -> int:
+    if isinstance(node, Update):
+        return prod(node.region.shape)
+    if isinstance(node, Matmul):
+        return node.size * node.operands[0].shape[-1] // 8 + sum(operand.size for operand in node.operands)
+    first = node.operands[0]
+    return node.size if isinstance(first, Input) and len(node.operands) > 1 else max(node.size, first.size)

@@ -1,0 +1,267 @@
+"""Python's operators, subscripts, truth, identity and iteration, on symbols and known values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from types import FunctionType, UnionType
+from typing import Any
+
+import numpy as np
+
+from ..array.arrays import Flags
+from ..array.operands import Operand
+from ..array.routing import route
+from ..array.scalars import Number, calculate
+from ..array.symbols import Exit, NotCompiled, Symbol, leaves, real
+from ..operators import COMPARISONS, OPERATORS
+from ..tape.recorder import Ref
+from ..tape.steps import MISSING
+from .attributes import class_of, member
+from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
+from .objects import Bound, Function, Instance, Machine, Outside, is_constant, key_of, opened, read
+
+_STEMS = {function: each.stem for each in OPERATORS.values() for function in (each.function, each.in_place)}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_SEQUENCES = (list, tuple, str, bytes, range)
+_VIEWS = (KeysView, ValuesView, ItemsView)
+_INDEX_TRICKS = (np.s_, np.index_exp, np.mgrid, np.ogrid)
+
+
+def special(machine: Machine, owner: Instance, name: str) -> Any:
+    """The special method that Python's syntax calls, if it is written in Python; MISSING if there is none."""
+    found = member(machine, owner.kind, name)
+    if found is not MISSING and type(found) is not Function:
+        raise _left_to(owner)
+    return found if found is MISSING else Bound(found, owner)
+
+
+def _left_to(owner: Instance) -> Exit:
+    """An operation on another library's array is a fallback, and one on a set or a file is not."""
+    return (NotCompiled if hasattr(owner.kind, "__array__") else Exit)(f"an operation on a {owner.kind.__name__}")
+
+
+def call_special(machine: Machine, owner: Instance, name: str, *args: Any) -> Any:
+    if (method := special(machine, owner, name)) is MISSING:
+        raise _left_to(owner)
+    return machine.call(method, args, {})
+
+
+def operate(machine: Machine, function: Callable[..., Any], *operands: Any) -> Any:
+    """One of Python's unary, binary or augmented operators."""
+    if function is operator.getitem:
+        return item(machine, *operands)
+    operands, stem = tuple(map(opened, operands)), _STEMS[function]
+    kinds = set(map(type, operands))
+    if any(issubclass(kind, Operand) and kind is not Number for kind in kinds):
+        return route(function, operands, {})
+    if Instance in kinds:
+        return _operate_on_instances(machine, function, stem, operands)
+    if Number in kinds and all(type(x) is Number or (is_constant(x) and type(x) not in _SEQUENCES) for x in operands):
+        return calculate(function, *operands)
+    if Number in kinds and stem in ("eq", "ne") and str in kinds:
+        return calculate(function, *operands)
+    if stem in COMPARISONS:
+        return function(*map(_comparable, operands))
+    if function is operator.iadd and type(operands[0]) in (list, OutsideList) and class_of(operands[0]) is list:
+        extend(machine, *operands)
+        return operands[0]
+    return _operate_on_known(function, stem, operands)
+
+
+def _operate_on_known(function: Callable[..., Any], stem: str, operands: tuple[Any, ...]) -> Any:
+    if function is not OPERATORS[stem].function and type(operands[0]) in (OutsideList, OutsideDict):
+        raise Exit("an augmented assignment to a container")
+    values = [
+        x.kind(x) if type(x) is OutsideList else real(x) if type(x) is Number and stem != "mod" else x for x in operands
+    ]
+    if any(isinstance(x, np.generic) for x in values) and not all(map(is_constant, values)):
+        return route(function, operands, {})
+    if type(values[0]) in (str, bytes):
+        values = [values[0], *map(text_of, operands[1:])]
+    if not all(is_constant(x) or issubclass(type(x), list | tuple | dict | type | UnionType) for x in values):
+        raise Exit("an operator on an object")
+    if stem == "mul" and any(type(x) in (list, tuple) for x in values):
+        count = next(x for x in values if type(x) not in (list, tuple))
+        if count * sum(len(x) for x in values if x is not count) > MOST_ITEMS:
+            raise Exit("a long sequence")
+    return function(*values)
+
+
+def _comparable(value: Any) -> Any:
+    """The real value, if Python can compare it without running code of the user's."""
+    if type(value) is OutsideDict:
+        value = dict(value)
+    if type(value) is OutsideList:
+        value = value.kind(value)
+    known = real(value)
+    if any(type(type(leaf).__eq__) is FunctionType or isinstance(leaf, _VIEWS) for leaf in leaves(known)):
+        raise Exit("a comparison of objects")
+    return known
+
+
+def _operate_on_instances(machine: Machine, function: Callable[..., Any], stem: str, operands: tuple[Any, ...]) -> Any:
+    if len(operands) == 1:
+        return call_special(machine, operands[0], f"__{stem}__")
+    left, right = operands
+    if type(left) is not Instance and (isinstance(left, np.generic | np.dtype | str) or not _is_simple(left)):
+        raise _left_to(right)
+    if type(left) is type(right) and left.kind is not right.kind and issubclass(right.kind, left.kind):
+        raise Exit("an operator on a class and its subclass")
+    attempts = [(left, f"__{stem}__", right), (right, f"__{_MIRRORED.get(stem, 'r' + stem)}__", left)]
+    if function is not OPERATORS[stem].function:
+        attempts.insert(0, (left, f"__i{stem}__", right))
+    for owner, name, other in attempts:
+        if type(owner) is Instance and (result := _attempt(machine, owner, name, other)) is not NotImplemented:
+            return result
+    if stem not in ("eq", "ne") or not all(type(x) is Instance or _is_simple(x) or type(x) is str for x in operands):
+        raise Exit("an operator that its operands decline")
+    return is_same(machine, left, right) == (stem == "eq")
+
+
+def _is_simple(value: Any) -> bool:
+    """Whether the value's own operators decline any instance of a class that they do not know."""
+    return type(value) is Number or is_constant(value)
+
+
+def _attempt(machine: Machine, owner: Instance, name: str, other: Any) -> Any:
+    if getattr(member(machine, owner.kind, name), "__objclass__", None) is object:
+        equal = _attempt(machine, owner, "__eq__", other) if name == "__ne__" else NotImplemented
+        return equal if equal is NotImplemented else not truth(machine, equal)
+    method = special(machine, owner, name)
+    return NotImplemented if method is MISSING else opened(machine.call(method, (other,), {}))
+
+
+def item(machine: Machine, owner: Any, key: Any) -> Any:
+    owner = opened(owner)
+    kind = type(owner)
+    if issubclass(kind, Operand):
+        return owner[key]
+    if kind is dict or kind is OutsideDict or kind is Flags:
+        return owner[key_of(key)]
+    if kind is OutsideList or issubclass(kind, _SEQUENCES):
+        return owner[real(key)]
+    if kind is not Instance:
+        raise Exit("a subscript of a class")
+    if owner.ref is not None and any(owner.ref.value is trick for trick in _INDEX_TRICKS):
+        trick = machine.tape.check_identity(owner.ref)
+        return trick[key] if trick is np.s_ or trick is np.index_exp else route(trick.__getitem__, (key,), {})
+    return call_special(machine, owner, "__getitem__", key)
+
+
+def set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:
+    owner = opened(owner)
+    kind = type(owner)
+    if issubclass(kind, Operand):
+        route(operator.setitem, (owner, key, value), {})
+    elif kind is dict or kind is OutsideDict:
+        owner[key_of(key)] = value
+    elif kind is list or kind is OutsideList:
+        key = real(key)
+        owner[key] = items(machine, value) if type(key) is slice else value
+    elif kind is Instance:
+        call_special(machine, owner, "__setitem__", key, value)
+    else:
+        raise Exit("an assignment to an item")
+
+
+def truth(machine: Machine, value: Any) -> bool:
+    value = opened(value)
+    kind = type(value)
+    if kind is Instance:
+        method = special(machine, value, "__bool__")
+        method = special(machine, value, "__len__") if method is MISSING else method
+        return method is MISSING or truth(machine, machine.call(method, (), {}))
+    if kind is Function or kind is Bound:
+        return True
+    if issubclass(kind, type) and kind is not type:
+        raise Exit("the truth of a class")
+    return bool(value)
+
+
+def contains(machine: Machine, container: Any, value: Any) -> Any:
+    container = opened(container)
+    kind = type(container)
+    if kind in (dict, OutsideDict, frozenset, str, bytes, range) or isinstance(container, KeysView):
+        return key_of(value) in container
+    if kind is Instance and container.kind in (set, frozenset):
+        return read(machine, operator.contains, container.ref, key_of(value))
+    if kind is Instance:
+        return truth(machine, call_special(machine, container, "__contains__", value))
+    if issubclass(kind, Operand):
+        raise NotCompiled("the operator `in`")
+    return any(_matches(machine, each, value) for each in few(iterate(machine, container)))
+
+
+def _matches(machine: Machine, candidate: Any, value: Any) -> bool:
+    if is_constant(candidate) and is_constant(opened(value)):
+        return opened(value) in (candidate,)
+    return truth(machine, operate(machine, operator.eq, candidate, value)) or is_same(machine, candidate, value)
+
+
+def is_same(machine: Machine, left: Any, right: Any) -> bool:
+    """`left is right`."""
+    if left is right:
+        return True
+    refs = [_source(machine, value) for value in (left, right)]
+    if refs[0] is not None and refs[1] is not None:
+        if refs[0].is_constant and refs[1].is_constant:
+            return refs[0].value is refs[1].value
+        return bool(machine.trace.pin(machine.tape.read(operator.is_, *refs)))  # type: ignore[arg-type]
+    # What the region makes is a new object, unless it is one that Python or NumPy shares.
+    for made, other in ((left, right), (right, left)):
+        is_shared = (type(made) is tuple and not made) or (isinstance(made, Operand) and isinstance(made, np.bool_))
+        if is_shared and other is not None and _source(machine, made) is None:
+            raise Exit("the identity of a shared value")
+    return False
+
+
+def _source(machine: Machine, value: Any) -> Ref | None:
+    """The register that holds this very object, if it exists before the region runs."""
+    if type(value) is Outside:
+        return value.ref
+    if type(value) is Number:
+        return value._ref
+    if id(value) in machine.sources:
+        return machine.sources[id(value)][1]
+    is_made = issubclass(type(value), Symbol | list | dict | tuple | slice) or hasattr(type(value), "__next__")
+    return None if is_made else machine.tape.constant(value)
+
+
+def iterate(machine: Machine, value: Any) -> Iterator[Any]:
+    value = opened(value)
+    kind = type(value)
+    if kind is Instance:
+        value = call_special(machine, value, "__iter__")
+        if not hasattr(type(value), "__next__"):
+            raise Exit("an iterator that is an object")
+    elif issubclass(kind, type):
+        raise Exit("the members of a class")
+    found: Iterator[Any] = iter(value)
+    return found
+
+
+def items(machine: Machine, value: Any) -> list[Any]:
+    return list(few(iterate(machine, value)))
+
+
+def extend(machine: Machine, target: Any, values: Any) -> None:
+    for value in items(machine, values):
+        opened(target).append(value)
+
+
+def mapping(value: Any) -> dict[Any, Any]:
+    """A dict's items, in a dict of the region's own."""
+    value = opened(value)
+    if type(value) not in (dict, OutsideDict):
+        raise Exit("a mapping that is no dict")
+    return dict(value)
+
+
+def text_of(value: Any) -> Any:
+    """The real value, if making text of it runs no code of the user's."""
+    value = opened(value)
+    parts = list(map(opened, value)) if type(value) is tuple else [value]
+    if not all(is_constant(part) or (type(part) is Number and isinstance(part, int | np.integer)) for part in parts):
+        raise Exit("the text of an object or a float")  # a float would need a new tape for each value
+    return real(value)

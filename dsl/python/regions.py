@@ -1,0 +1,215 @@
+"""Finds the longest region that starts at a site, and makes its tape.
+
+An evaluation goes on until a step fails. Nothing has run, so the region is simply evaluated again, up to that step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from ...kernels.ir.options import Options
+from ..array.symbols import Exit, NotCompiled, Overlap
+from ..tape.recorder import Ref
+from ..tape.steps import JUMP, StepKind, Tape
+from .attributes import member
+from .bytecode.flow import can_hand_over
+from .bytecode.listing import NULL
+from .clone import Clone, Stretch
+from .evaluator import STOPPED, Cut, Evaluator
+from .following import is_compilable
+from .frames import Frame
+from .launching import Size, graphs_of, launch, size_of
+from .lowering import Lowering
+from .objects import Bound, Function, Instance, opened
+from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
+
+# Between two stretches of CPython's, less than this is not worth a kernel.
+FEWEST_OPERATIONS = 4
+LEAST_WORK = 20_000  # elements
+
+MOST_SHAPES = 24  # misses at a site inside a function, after which small work is left to NumPy
+WORTH_PLANNING = 1_000_000  # elements an operation, to repay a plan that runs once
+LONGEST_REPLAY = 200  # guards; if there is no kernel, CPython is quicker than more
+
+
+class Ending(NamedTuple):
+    """Where a region stops before its function returns, and why."""
+
+    step: int
+    cause: Exception
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the next region starts at this very step. Otherwise CPython does it."""
+        return isinstance(self.cause, Cut) and self.step > 0
+
+    @property
+    def is_mishap(self) -> bool:
+        """Whether it is due to an error or an overlap, which no guard tells from the next call's luck."""
+        return isinstance(self.cause, Overlap) or not isinstance(self.cause, Exit)
+
+
+class Region(NamedTuple):
+    """One that has been evaluated to its end, with all its effects on the tape."""
+
+    evaluator: Evaluator
+    frame: Frame
+    ending: Ending | None
+    result: Ref
+    is_followed: bool  # it ends at a call, which goes to a compiled version of the callee
+
+    @property
+    def points(self) -> list[int]:
+        """Those that CPython would run in its place."""
+        return self.evaluator.visited + [self.frame.point] * bool(self.ending and not self.ending.is_cut)
+
+
+class RegionSite(Site):
+    """A site in a Python function. A subclass says how its arguments make a frame."""
+
+    _starts_call = False  # it is at the function's first instruction
+    _takes_any_shape = False  # it plans anew for any number of shapes
+
+    def _options(self) -> Options:
+        raise NotImplementedError
+
+    def _frame(self, evaluator: Evaluator) -> Frame:
+        raise NotImplementedError
+
+    def _clone(self, evaluator: Evaluator, frame: Frame) -> Clone:
+        raise NotImplementedError
+
+    def _follower(self, function: FunctionType, arguments: list[Any]) -> Site | None:
+        """The site to call in place of `function`, with that as its first argument; None if it would not pay."""
+        raise NotImplementedError
+
+    def _otherwise(self, points: list[int]) -> Callable[..., Any]:
+        """What takes the site's arguments, and has CPython do the whole region."""
+        raise NotImplementedError
+
+    def _plain_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
+        """One with the guards so far, which has CPython run through `points` and then look for the next region."""
+        raise NotImplementedError
+
+    def _note_gain(self, has_kernels: bool) -> None:
+        raise NotImplementedError
+
+    def _region(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tape:
+        history, options, errors_matter = self._history, self._options(), float_errors_matter()
+        history.misses += 1
+        ending: Ending | None = None
+        while True:
+            with tracing(args, kwargs, options, history) as trace:
+                evaluator = Evaluator(trace)
+                frame = self._frame(evaluator)
+                try:
+                    region = self._evaluate(evaluator, frame, ending)
+                except Exception as error:
+                    if is_from_signal(error):
+                        raise
+                    ending = _earlier(ending, evaluator, error)
+                    continue
+                if history.learn(evaluator.trace):
+                    ending = None
+                    continue
+                tape = self._tape(region, errors_matter)
+            if tape is None:  # CPython keeps these points, whatever the values
+                with tracing(args, kwargs, options, history) as trace:
+                    evaluator = Evaluator(trace)
+                    return self._keep(self._plain_tape(evaluator, region.points))
+            # Such a tape would hide the longer region from later calls, so it is kept only if mishaps are the rule.
+            history.mishaps += bool(ending and ending.is_mishap)
+            is_doubtful = ending and ending.is_mishap and history.mishaps <= PATIENCE
+            return tape if is_doubtful or not evaluator.trace.is_reusable else self._keep(tape)
+
+    def _evaluate(self, evaluator: Evaluator, frame: Frame, ending: Ending | None) -> Region:
+        value = evaluator.walk(frame, None if ending is None else ending.step)
+        lower, is_followed = Lowering(evaluator), False
+        if ending is None or value is not STOPPED:
+            ending, result = None, lower(value)
+        else:
+            clone, point = self._clone(evaluator, frame), frame.point
+            if not can_hand_over(clone.listing, clone.states, point):
+                raise Exit("the end of a loop")
+            is_followed = not ending.is_cut and self._follow(evaluator, frame)
+            if not ending.is_cut:
+                place = clone.resumption(clone.stretch(point, point))
+            elif handler := ending.cause.handler:  # type: ignore[attr-defined]
+                place = clone.resumption(Stretch(point, frozenset(), handler))
+            else:
+                place = clone.entry(point)
+            result = jump(lower, clone, frame, place)
+        lower.land_stores()
+        return Region(evaluator, frame, ending, result, is_followed)
+
+    def _follow(self, evaluator: Evaluator, frame: Frame) -> bool:
+        """If CPython is about to call a Python function, puts a compiled version of it on the stack instead."""
+        action, how = frame.listing.instructions[frame.point][:2]
+        if action not in ("call", "call_unpacked"):
+            return False
+        first = len(frame.stack) - 2 - (how[0] if action == "call" else 1 + how)
+        position = first + (frame.stack[first] is NULL)
+        callee, owners = opened(frame.stack[position]), list[Any]()
+        while type(callee) in (Bound, Instance) and len(owners) < 3:
+            owners.insert(0, callee.owner if type(callee) is Bound else callee)
+            callee = opened(callee.function) if type(callee) is Bound else member(evaluator, callee.kind, "__call__")
+        if type(callee) is not Function or callee.ref is None or not is_compilable(callee.ref.value):
+            return False
+        site = self._follower(callee.ref.value, [*owners, *frame.stack[position + 1 :]])
+        if site is None:
+            return False
+        callee.part("__code__"), callee.part("__globals__")  # the site is for these alone
+        frame.stack[position] = Bound(site, callee)
+        for owner in owners:
+            frame.stack[position] = Bound(frame.stack[position], owner)
+        return True
+
+    def _tape(self, region: Region, errors_matter: bool) -> Tape | None:
+        """The region compiled, or left to CPython under its guards. None if it is left to CPython for good."""
+        evaluator, frame, ending, result, is_followed = region
+        trace, listing = evaluator.trace, frame.listing
+        if ending and isinstance(ending.cause, NotCompiled) and trace.options.strict and not is_followed:
+            raise Fallback(ending.cause.what, listing.code.co_filename, listing.line(frame.point)).refusal()
+        wanted = [storage for storage in trace.storages if storage.result is not None]
+        graphs = graphs_of(trace, wanted)
+        size, is_whole = size_of(graphs), ending is None and self._starts_call
+        must_compile = trace.options.strict or trace.on_device or not trace.is_reusable
+        gains = is_followed or not trace.is_reusable or is_worth_compiling(size, is_whole, must_compile)
+        gains |= is_whole and len(trace.tape.guards) <= LONGEST_REPLAY
+        has_too_many_shapes = self._history.misses > MOST_SHAPES and not (self._takes_any_shape or must_compile)
+        is_hopeless = has_too_many_shapes and size.work < WORTH_PLANNING * max(size.operations, 1)
+        if gains and not (errors_matter or is_hopeless):
+            launch(trace, wanted, graphs)
+            self._note_gain(size.work >= LEAST_WORK)
+            return trace.tape.tape(result, self._otherwise(region.points))
+        clone = self._clone(evaluator, frame)
+        has_no_arrays = not (gains or size.operations or (ending and ending.is_mishap))
+        if is_hopeless or (has_no_arrays and region.points[0] not in clone.entered):
+            clone.leave_to_python(region.points)
+            return None
+        return self._plain_tape(evaluator, region.points)
+
+
+def is_worth_compiling(size: Size, is_whole: bool, must_compile: bool) -> bool:
+    if is_whole or (must_compile and size.operations):
+        return bool(size.work)
+    return size.operations >= FEWEST_OPERATIONS or (size.operations > 0 and size.work >= LEAST_WORK)
+
+
+def _earlier(ending: Ending | None, evaluator: Evaluator, error: Exception) -> Ending:
+    """Each evaluation that fails moves the end back, so the search ends."""
+    step = getattr(error, "step", None) if isinstance(error, Exit) else None
+    step = evaluator.trace.step if step is None else step
+    if ending is not None and ending.step == 0:
+        raise error
+    error.__context__ = None
+    return Ending(step if ending is None else min(step, ending.step - 1), error.with_traceback(None))
+
+
+def jump(lower: Lowering, clone: Clone, frame: Frame, place: Any) -> Ref:
+    """The list that takes a frame's values to another place."""
+    values = [frame.variables[slot] for slot in clone.states[frame.point].slots]
+    values += [value for value in frame.stack if value is not NULL]
+    return lower.tape.effect(StepKind.LIST, lower.tape.constant(JUMP), lower.tape.constant(place), *map(lower, values))

@@ -1,0 +1,147 @@
+"""Writes a tape. Guards are run as they are written, since they change nothing. Trials and effects are not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .steps import Step, StepKind, Tape
+
+
+class Ref:
+    """A register. One that a guard fills has the `value` that it holds in the call at hand.
+
+    Its `origin` tells how that value is reached, and is the same on any tape that reaches it in that way.
+    """
+
+    __slots__ = ("origin", "register", "value")
+
+    def __init__(self, register: int, value: Any = None, origin: int = 0) -> None:
+        self.register, self.value, self.origin = register, value, origin
+
+    @property
+    def is_constant(self) -> bool:
+        return self.register < 0
+
+
+class Recorder:
+    def __init__(self, arguments: Sequence[Any], keywords: tuple[str, ...] = ()) -> None:
+        """The last of `arguments` are those that `keywords` name."""
+        self.guards: list[Step] = []
+        self.trials: list[Step] = []
+        self.effects: list[Step] = []
+        self.keywords = keywords
+        self._numbers = count()
+        self._constants: dict[Any, Ref] = {}
+        self._reads: dict[tuple[Any, ...], Ref] = {}
+        self._checked: set[tuple[Any, ...]] = set()
+        self.arguments = [Ref(next(self._numbers), value, k) for k, value in enumerate(arguments)]
+        self._filled = list(self.arguments)
+
+    def release(self) -> None:
+        """Lets go of the call's values at once. Symbols refer to each other, and would keep them until a collection."""
+        for ref in self._filled:
+            ref.value = None
+
+    def constant(self, value: Any) -> Ref:
+        # Equal names and numbers share a register, so that equal reads are seen to be equal.
+        key = (type(value), value) if type(value) in (str, int) else id(value)
+        if key not in self._constants:
+            self._constants[key] = Ref(-1 - len(self._constants), value, hash(key))
+        return self._constants[key]
+
+    def register(self) -> Ref:
+        """One that a step is yet to fill."""
+        return Ref(next(self._numbers))
+
+    # Guards
+
+    def read(self, function: Callable[..., Any], *operands: Ref) -> Ref:
+        """A call that changes nothing. Reading the same thing twice is one step."""
+        key = (function, *operands)
+        if key not in self._reads:
+            self._reads[key] = self.make(function, *operands)
+        return self._reads[key]
+
+    def make(self, function: Callable[..., Any], *operands: Ref) -> Ref:
+        """A call that changes nothing, and whose value is to be an object of its own."""
+        value = function(*[operand.value for operand in operands])
+        origin = hash((getattr(function, "__name__", ""), *[operand.origin for operand in operands]))
+        self._filled.append(Ref(next(self._numbers), value, origin))
+        return self.add(self.guards, function, *operands, target=self._filled[-1])
+
+    def check(self, kind: StepKind, payload: Any, *operands: Ref) -> None:
+        registers = tuple([operand.register for operand in operands])
+        if max(registers) >= 0 and (kind, registers) not in self._checked:
+            self._checked.add((kind, registers))
+            self.guards.append(Step(kind, payload, registers))
+
+    def check_type(self, ref: Ref) -> None:
+        self.check(StepKind.TYPE, type(ref.value), ref)
+
+    def check_same(self, ref: Ref, other: Ref) -> None:
+        if ref is not other:
+            self.check(StepKind.SAME, None, ref, other)
+
+    def check_identity(self, ref: Ref) -> Any:
+        """Later calls must have this very object, which is returned."""
+        self.check_same(ref, self.constant(ref.value))
+        return ref.value
+
+    def check_value(self, ref: Ref) -> Any:
+        """Later calls must have an equal value of the same type. The present one is returned."""
+        checked = ref
+        if isinstance(ref.value, float | complex | np.inexact):
+            self.check_type(ref)
+            checked = self.read(_bits, ref)  # -0.0 is not 0.0, and NaN is NaN
+        self.check(StepKind.EQUAL, checked.value, checked)
+        return ref.value
+
+    def has_value_check(self, ref: Ref) -> bool:
+        return (StepKind.EQUAL, (ref.register,)) in self._checked
+
+    # Steps that wait for the call
+
+    def add(self, phase: list[Step], function: Any, *operands: Ref, target: Ref | None = None) -> Ref:
+        """`function` may also be `StepKind.TUPLE` or `StepKind.LIST`."""
+        target = target or self.register()
+        kind = function if type(function) is StepKind else StepKind.CALL
+        phase.append(Step(kind, function, tuple([operand.register for operand in operands]), target.register))
+        return target
+
+    def insist(self, ref: Ref) -> None:
+        """The trials go on only if the register holds True."""
+        self.trials.append(Step(StepKind.EQUAL, True, (ref.register,)))
+
+    def effect(self, function: Any, *operands: Ref) -> Ref:
+        return self.add(self.effects, function, *operands)
+
+    def tape(self, result: Ref | None, otherwise: Callable[..., Any]) -> Tape:
+        phases = [self.guards, *((self.trials, self.effects) if result else ((), ()))]
+        guards, trials, effects = map(tuple, _without_idle_reads(phases, result))
+        used = {operand for step in (*guards, *trials, *effects) for operand in step.operands}
+        used.update([result.register] if result else [])
+        constants = tuple(ref.value if ref.register in used else None for ref in reversed(self._constants.values()))
+        positional, registers = len(self.arguments) - len(self.keywords), next(self._numbers)
+        last = result.register if result else None
+        return Tape(positional, self.keywords, registers, constants, guards, trials, effects, last, otherwise)
+
+
+def _without_idle_reads(phases: Sequence[Sequence[Step]], result: Ref | None) -> Sequence[Sequence[Step]]:
+    """A read that nothing uses must stay if its failing would be the user's error. With no result it cannot be."""
+    if result is not None:
+        return phases
+    kept: list[Step] = []
+    needed: set[int] = set()
+    for step in reversed(phases[0]):
+        if step.kind > StepKind.LIST or step.target in needed:
+            kept.append(step)
+            needed.update(step.operands)
+    return kept[::-1], (), ()
+
+
+def _bits(number: Any) -> bytes:
+    return np.asarray(number).tobytes()
