@@ -1,13 +1,11 @@
 import pytest
 
-from numfuse.dsl.tracing import calls
+from numfuse.dsl.python.regions import RegionSite
 
 
 @pytest.fixture
-def traces(monkeypatch):
-    """A list that gains the function each time one is traced."""
-    found, run = [], calls.run
-    monkeypatch.setattr(
-        calls, "run", lambda trace, function, *rest: found.append(function) or run(trace, function, *rest)
-    )
+def misses(monkeypatch):
+    """A list that gains a site each time that none of its tapes applies, so that its region is evaluated."""
+    found, region = [], RegionSite._region
+    monkeypatch.setattr(RegionSite, "_region", lambda site, *call: found.append(site) or region(site, *call))
     return found
