@@ -39,8 +39,11 @@ INLINE T FN(gather)(const E *p, VECTOR(i64) offsets, i64 count) {
 }
 #endif
 
-INLINE T FN(pick_lane)(T v, int lane) { return (T){REAL(pick_lane)(v.re, lane), REAL(pick_lane)(v.im, lane)}; }
-INLINE T FN(last_lane)(T v) { return FN(pick_lane)(v, W - 1); }
+INLINE T FN(last_lane)(T v) { return (T){REAL(last_lane)(v.re), REAL(last_lane)(v.im)}; }
+
+INLINE T FN(pick_lane)(const T *v, int lane) {
+    return (T){REAL(pick_lane)(&v->re, lane), REAL(pick_lane)(&v->im, lane)};
+}
 
 INLINE T FN(swap_lanes)(T v, int distance) {
     return (T){REAL(swap_lanes)(v.re, distance), REAL(swap_lanes)(v.im, distance)};

@@ -16,8 +16,14 @@ INLINE T FN(shuffle)(T a, T b, Unsigned index) {
 
 INLINE T FN(swap_lanes)(T v, int distance) { return FN(shuffle)(v, v, LANE ^ INDEX(distance)); }
 INLINE T FN(reverse_lanes)(T v) { return FN(swap_lanes)(v, W - 1); }
-INLINE T FN(pick_lane)(T v, int lane) { return FN(shuffle)(v, v, (Unsigned){0} + INDEX(lane)); }
-INLINE T FN(last_lane)(T v) { return FN(pick_lane)(v, W - 1); }
+INLINE T FN(last_lane)(T v) { return FN(shuffle)(v, v, (Unsigned){0} + INDEX(W - 1)); }
+
+// One lane of *v in every lane, by way of memory: a load broadcasts for free, while a shuffle would take a turn from
+// the arithmetic. The empty statement hides where the pointer leads, or the compiler would make it a shuffle again.
+INLINE T FN(pick_lane)(const T *v, int lane) {
+    __asm__("" : "+r"(v) : "m"(*v));
+    return splat(((const E *)v)[lane]);
+}
 
 // Lane l gets lane l - distance. The lanes below `distance` keep those of `fill`.
 INLINE T FN(shift_lanes)(T v, T fill, int distance) {

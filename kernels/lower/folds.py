@@ -85,7 +85,7 @@ class Folder:
         builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
         so_far, result = carry, carry[0]
         for lane in map(str, range(builder.lanes)):
-            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, values[0], lane),))
+            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, f"&{values[0]}", lane),))
             result = self.select(builder.primitive("first_lanes", BOOL, lane), result, so_far[0], dtype)
         builder.define(self.position, at, result)
         self.assign(carry, so_far)
