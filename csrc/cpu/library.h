@@ -33,10 +33,14 @@
     }
 #define OPERANDS_1(Type) Type a
 #define OPERANDS_2(Type) Type a, Type b
-#define REPEATED_1 (Register){JOIN(EACH_OF_, REGISTER_LANES)(LANE_OF_A, 0)}
-#define REPEATED_2 REPEATED_1, (Register){JOIN(EACH_OF_, REGISTER_LANES)(LANE_OF_B, 0)}
-#define LANE_OF_A(lane) a[lane % W]
-#define LANE_OF_B(lane) b[lane % W]
+#define REPEATED_1 REPEATED(a)
+#define REPEATED_2 REPEATED(a), REPEATED(b)
+#if __has_builtin(__builtin_shufflevector)
+#define REPEATED(x) __builtin_shufflevector(x, x, JOIN(EACH_OF_, REGISTER_LANES)(WRAPPED, 0))
+#define WRAPPED(lane) (lane % W)
+#else
+#define REPEATED(x) ({ Register all; UNROLLED for (int k = 0; k < REGISTER_LANES; k++) all[k] = x[k % W]; all; })
+#endif
 
 #define Register JOIN(register_f, BITS)
 typedef f32 register_f32 __attribute__((vector_size(MACHINE_BITS / 8)));
