@@ -322,7 +322,7 @@ SUMS = ["{}.sum(-1)", "{}.mean(-1)", "{}.var(-1)", "np.linalg.norm({}, axis=-1)"
 ROUNDED = [
     *SUMS * 2,
     *("np.logaddexp.reduce({}, -1)", "np.hypot.reduce({}, -1)", "np.cumsum({}, -1)", "np.cumsum({}.sum(-1), -1)"),
-    *("np.tanh({} @ v1.T)", "np.sinh({})", "({0} / {0}.sum(-1, keepdims=True)).std(-1)"),
+    *("np.tanh({} @ v1[:40].T)", "np.sinh({})", "({0} / {0}.sum(-1, keepdims=True)).std(-1)"),
 ]
 # Each holds just the elements of `s`, and perhaps zeros, but reaches them at another time or in another order.
 LATER = ["np.minimum(s, s.max())", "np.where(s >= s.min(), s, 0)", "np.maximum(s, s.min(0))"]

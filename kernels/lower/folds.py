@@ -166,7 +166,7 @@ class Folder:
         return tuple(self.select(wins, *each) for each in zip(new, old, self.dtypes, strict=True))
 
     def complex_product(self, left: str, right: str) -> str:
-        """NumPy's `prod` and `cumprod` round each of the four real products, although its `multiply` fuses two."""
+        """Along a run of factors NumPy rounds each of the four real products, although its `multiply` fuses two."""
         builder, dtype = self.builder, self.dtypes[0]
         real = np.finfo(dtype).dtype
         a, b, c, d = (builder.apply(part, dtype, z, result=real) for z in (left, right) for part in ("real", "imag"))

@@ -15,10 +15,11 @@ from .gpu.coalescing import ordered_for_tiles
 from .gpu.costs import LAUNCH_CYCLES, TeamCosts, team_sizes
 from .gpu.eviction import evict, victim
 from .outline import outline_of
+from .packing import packed
 from .roles import Schedule, Space, space_of
 from .search import search
 from .splitting import chunk_length, loop_to_split, runs_through, split
-from .tiling import with_product_tiles
+from .tiling import with_product_tiles, with_scratch
 from .unrolling import Unrolling, team_unrolling, unrolling_of
 
 
@@ -55,12 +56,18 @@ def in_stages(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> l
         else:
             nest = gpu_tiling.with_product_tiles(nest) if target.is_gpu else with_product_tiles(nest, target)
             if (loop := _loop_to_cut(nest, target)) is None:
-                done.append((ordered_for_tiles(nest) if target.is_gpu else nest, reason))
+                *copies, nest = [ordered_for_tiles(nest)] if target.is_gpu else _packed(nest, target, new_buffer)
+                done += [*((copy, "it transposes what is read many times over") for copy in copies), (nest, reason)]
                 continue
             parts = _in_chunks(nest, loop, target, new_buffer)
             why = "it makes partial results, so that tasks can share a long loop"
         pending += [(parts[-1], reason), *((part, why) for part in reversed(parts[:-1]))]
     return done
+
+
+def _packed(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> list[Nest]:
+    outline = outline_of(with_scratch(nest, target)[0])
+    return packed(nest, best_schedule(outline, target).schedule.roles, new_buffer)
 
 
 def _loop_to_cut(nest: Nest, target: Target) -> int | None:

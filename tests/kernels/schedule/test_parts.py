@@ -59,7 +59,8 @@ def test_pairwise_sums_agree_without_being_stored(dimensions):
         distances = ((a[:, None] - b) ** 2).sum(-1)
         return (distances == distances.max()).sum()
 
-    assert plan(farthest, virtual(20_000, dimensions), virtual(20_001, dimensions)).temporary_bytes < 20e6
+    a, b = virtual(20_000, dimensions), virtual(20_001, dimensions)
+    assert plan(farthest, a, b).temporary_bytes < 20e6 + b.nbytes  # one operand may be copied, transposed
     for seed in range(5):
         a, b = np.split(fractions((3400, dimensions), "f4", seed), 2)
         assert nf.jit(farthest)(a, b) >= 1
