@@ -85,7 +85,7 @@ class Folder:
         builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
         so_far, result = carry, carry[0]
         for lane in map(str, range(builder.lanes)):
-            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, values[0], lane),))
+            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, f"&{values[0]}", lane),))
             result = self.select(builder.primitive("first_lanes", BOOL, lane), result, so_far[0], dtype)
         builder.define(self.position, at, result)
         self.assign(carry, so_far)
@@ -166,7 +166,7 @@ class Folder:
         return tuple(self.select(wins, *each) for each in zip(new, old, self.dtypes, strict=True))
 
     def complex_product(self, left: str, right: str) -> str:
-        """NumPy's `prod` and `cumprod` round each of the four real products, although its `multiply` fuses two."""
+        """Along a run of factors NumPy rounds each of the four real products, although its `multiply` fuses two."""
         builder, dtype = self.builder, self.dtypes[0]
         real = np.finfo(dtype).dtype
         a, b, c, d = (builder.apply(part, dtype, z, result=real) for z in (left, right) for part in ("real", "imag"))
