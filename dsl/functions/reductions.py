@@ -122,13 +122,16 @@ def accumulate(ufunc: np.ufunc, array: Any, /, axis: Any = 0, dtype: Any = None)
     if not _folds(ufunc, model.dtype):
         raise NotCompiled
     op, (axis,) = BY_UFUNC[ufunc].name, reduced_axes(a, axis)
-    terms = cast(cast(node_of(a), model.dtype), accumulator(model.dtype))
+    terms = cast(node_of(a), model.dtype)
     result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)
     if not has_exact_identity(op, model.dtype):
         span(result, axis, 0, 1)[...] = span(wrap(terms), axis, 0, 1)
     if _is_complex_product(ufunc, model.dtype):
         for k in range(1, min(a.shape[axis], LIFE_OF_INFINITY)):
-            span(result, axis, k, k + 1)[...] = span(result, axis, k - 1, k) * span(wrap(terms), axis, k, k + 1)
+            so_far, z = span(result, axis, k - 1, k), span(wrap(terms), axis, k, k + 1)
+            # NumPy's running product rounds each real product, although its `multiply` fuses two of them.
+            parts = so_far.real * z.real - so_far.imag * z.imag, so_far.real * z.imag + so_far.imag * z.real
+            span(result, axis, k, k + 1)[...] = wrap(Map("complex", model.dtype, *map(node_of, parts)))
     return result
 
 
