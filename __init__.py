@@ -1,5 +1,6 @@
 """NumPy expressions, fused into C and CUDA kernels."""
 
+from .dsl import ecosystem as _ecosystem  # noqa: F401 (it registers the arrays of other libraries)
 from .dsl import functions as _functions  # noqa: F401 (it registers the composites)
 from .dsl.algebra import derivative, lambdify
 from .dsl.config import FallbackError, config

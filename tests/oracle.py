@@ -36,7 +36,7 @@ def interpreted():
     return mock.patch.object(launching, "compiled", lambda graph, options, on_device: partial(interpret, graph))
 
 
-def agree(function, make, ulps=0, strict=True, reference=None, **closeness):
+def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **closeness):
     """Returns whether they agreed on an answer, and not on an error.
 
     `make()` gives fresh arguments. `reference` stands in for a `function` that itself calls compiled code.
@@ -48,7 +48,7 @@ def agree(function, make, ulps=0, strict=True, reference=None, **closeness):
         with warnings.catch_warnings(action="ignore"), nf.config(strict=strict):
             try:
                 want = (reference or function)(*theirs)
-            except ERRORS as error:
+            except errors as error:
                 with pytest.raises(type(error)) as raised:
                     compiled(*ours)
                 assert raised.type is type(error)
@@ -58,6 +58,12 @@ def agree(function, make, ulps=0, strict=True, reference=None, **closeness):
                 assert _sharing([got, ours]) == _sharing([want, theirs]), "memory is shared differently"
         assert_alike(ours, theirs, ulps, **closeness)
     return answered
+
+
+def seeded(make, *seeds):
+    """A `make` for `agree`, whose arguments differ from one call of the compiled function to the next."""
+    each_twice = (seed for seed in seeds for _ in ("theirs", "ours"))
+    return lambda: make(next(each_twice))
 
 
 def agrees(function, *args, rtol=1e-12, **options):
@@ -73,6 +79,10 @@ def assert_alike(got, want, ulps=0, rtol=0.0, signed_zeros=False):
         for pair in zip(got, want, strict=True):
             assert_alike(*pair, ulps, rtol, signed_zeros)
         return
+    if library := _LIBRARIES.get(type(want).__module__.partition(".")[0]):
+        for pair in library(got, want):  # these libraries promise no memory order
+            assert_alike(*(np.array(values, order="C") for values in pair), ulps, rtol, signed_zeros)
+        return
     if isinstance(want, np.ma.MaskedArray):
         np.testing.assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(want))
     got, want = np.asarray(got), np.asarray(want)
@@ -86,6 +96,41 @@ def assert_alike(got, want, ulps=0, rtol=0.0, signed_zeros=False):
     np.testing.assert_array_equal(got, want)
     if signed_zeros and want.dtype.kind == "f":
         np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(want[want == 0]), "signs of zeros")
+
+
+# For another library's arrays: each of these compares all but the numbers, and gives those in pairs.
+
+
+def _in_pandas(got, want):
+    import pandas as pd
+
+    compare = pd.testing.assert_series_equal if want.ndim == 1 else pd.testing.assert_frame_equal
+    compare(got, want, check_index_type=True, rtol=1e-3)
+    assert got.attrs == want.attrs
+    columns = [(got, want)] if want.ndim == 1 else [(got.iloc[:, k], want.iloc[:, k]) for k in range(want.shape[1])]
+    return [pair for pair in columns if isinstance(pair[1].dtype, np.dtype) and pair[1].dtype.kind in "biufc"]
+
+
+def _in_xarray(got, want):
+    import xarray as xr
+
+    if isinstance(want, xr.Dataset):
+        xr.testing.assert_identical(got, want)
+        return []
+    assert (got.dtype, type(got.data), got.encoding) == (want.dtype, type(want.data), want.encoding)
+    xr.testing.assert_identical(got.copy(data=want.data), want)
+    assert got.xindexes.keys() == want.xindexes.keys()
+    return [(got.values, want.values)]
+
+
+def _in_dask(got, want):
+    assert (got.dtype, str(got.chunks)) == (want.dtype, str(want.chunks))  # an unknown length is NaN
+    ours, theirs = (array.compute(scheduler="sync") for array in (got, want))
+    assert type(ours) is type(theirs)
+    return [(ours, theirs), (np.ma.getmaskarray(ours), np.ma.getmaskarray(theirs))]
+
+
+_LIBRARIES = {"pandas": _in_pandas, "xarray": _in_xarray, "dask": _in_dask}
 
 
 def _memory_order(array):

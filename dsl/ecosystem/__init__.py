@@ -1,7 +1,7 @@
-"""Arrays of pandas, xarray and Dask in a trace.
+"""Symbols for the arrays of pandas, xarray and Dask.
 
 Each library is asked what an operation means, on a *twin* that is cheap to operate on, and kernels supply the numbers.
-Whatever is not fused is a foreign call, so the library does it.
+Whatever is not fused is an exit, so the library does it, on real objects.
 
 wrappers     what the three have in common
 labelled     pandas and xarray: a traced array, and labels that the tape guards
@@ -16,12 +16,16 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from ..tracing import mirrors
+from ..python.lifting import BY_LIBRARY
+from ..python.objects import Machine
+from ..tape.recorder import Ref
 
 
-def _mirror_class(library: str, kind: type) -> Any:
+def _wrapper(library: str, machine: Machine, ref: Ref) -> Any:
     """Subclasses may mean something else by any operation, so only exact types are known."""
-    return import_module(f".{library}", __name__).MIRRORS.get(kind, mirrors.Mirror)
+    kind = type(ref.value)
+    wrapper = import_module(f".{library}", __name__).WRAPPERS.get(kind) if hasattr(kind, "__array__") else None
+    return wrapper and wrapper(machine, ref)
 
 
-mirrors.BY_LIBRARY.update({library: partial(_mirror_class, library) for library in ("dask", "pandas", "xarray")})
+BY_LIBRARY.update({library: partial(_wrapper, library) for library in ("dask", "pandas", "xarray")})

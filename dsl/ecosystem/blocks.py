@@ -15,10 +15,10 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from ...kernels.ir.graph import Axes, walk
+from ..array import NotCompiled
 from ..config import config
 from ..spec.expr import Expr, arg
 from ..spec.kernel_spec import KernelSpec, kernel
-from ..tracing import NotCompiled
 
 LONGEST_RUN = 200  # steps, one after another, in one kernel
 MOST_REPEATS = 3  # kernels that compute the same step, before it gets blocks of its own

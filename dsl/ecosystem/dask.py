@@ -2,125 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from operator import getitem
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from ..tracing import NotCompiled, Traced, lowering, primitives, proxies, routing
-from ..tracing.tape import Ref
-from ..tracing.trace import Trace
+from ...backends.interpreter import interpret
+from ...kernels.ir.graph import Graph, Result
+from ..array import NotCompiled, Traced, primitives, routing
+from ..array.scalars import Number
+from ..array.symbols import Lower, leaves, real
+from ..array.trace import current_trace
+from ..python.objects import Instance, Machine
+from ..tape.recorder import Ref
 from . import blocks, partials
 from .blocks import Lazy
-from .wrappers import Method, Wrapper, is_elementwise, wrapper_of
+from .wrappers import Named, Unsuited, Wrapper, is_elementwise
 
-_REDUCTIONS = {spelling: name for name in partials.REDUCTIONS for spelling in (getattr(np, name), Method(name))}
+_REDUCTIONS = {spelling: name for name in partials.REDUCTIONS for spelling in (getattr(np, name), Named(name))}
 _REDUCTIONS |= {np.amax: "max", np.amin: "min"}
-_MAPS = {np.where: 3, np.clip: 3, Method("astype"): 2, Method("clip"): 3}  # elementwise, with so many operands
-_VIEWS = (getitem, np.transpose, Method("transpose"))
+# Elementwise, with so many operands.
+_MAPS = {np.where: 3, np.clip: 3, np.real: 1, np.imag: 1, np.zeros_like: 1, Named("astype"): 2, Named("clip"): 3}
+_ATTRIBUTES = {"T": np.transpose, "real": np.real, "imag": np.imag}
+_VIEWS = (getitem, np.transpose, Named("transpose"))
 
 
 class Dask(Wrapper):
-    def __init__(self, trace: Trace, ref: Ref | None, lazy: Lazy | None = None) -> None:
-        super().__init__(trace, ref, lazy and lazy.twin)
-        self._lazy = lazy
-        if ref is not None:  # if this call proves too small to trace, a larger one is still to be tried
-            trace.tape.check_value(self.read(_extent))
+    def __init__(self, machine: Machine, ref: Ref | None, lazy: Lazy | None = None) -> None:
+        super().__init__(machine, ref, lazy and lazy.twin)
+        self._steps = lazy
 
-    def lazy(self) -> Lazy:
-        self.refresh()
-        if self._lazy is None:
-            self._lazy = _leaf(self.value)
-        return self._lazy
+    def _lazy(self) -> Lazy:
+        """Dask's graph is built while the region is evaluated, and every call needs one of its own."""
+        self._machine.trace.is_reusable = False
+        self._steps = self._steps or _leaf(self._model)
+        return self._steps
 
-    def forget(self) -> None:
-        super().forget()
-        if self.ref is not None:
-            self._lazy = None
+    def _build(self, lower: Lower) -> Ref:
+        return self._machine.tape.constant(blocks.computed(self._lazy()).copy())
 
-    def lower(self, lower: lowering.Lowering) -> Ref:
-        if self.ref is None:
-            self.ref = Ref(0, blocks.computed(self.lazy()).copy(), late=True)
-            self.trace.objects[id(self.ref.value)] = self.proxy
-        return self.trace.expose(self.ref)
+    def _attribute(self, name: str) -> Any:
+        return self._fuse(_ATTRIBUTES[name], (self,), {}) if name in _ATTRIBUTES else super()._attribute(name)
 
-    def _leave_the_tape(self) -> None:
-        """Building Dask's graph is most of the call, and every call must do it."""
-        self.trace.fall_back("a Dask array", forces=True, strictly=False)
-
-    def attribute(self, name: str) -> Any:
-        if name == "T":
-            return super().attribute("transpose")()
-        if name not in ("chunks", "dtype", "ndim", "numblocks", "shape", "size"):
-            return super().attribute(name)
-        self._leave_the_tape()
-        return getattr(self.value, name)
-
-    def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function is type(da.exp).__call__ and type(args[0]) is Instance and args[0].ref:
+            function, args = args[0].ref.value, args[1:]
         function = _in_numpy(function)
-        if is_elementwise(function, len(args)) or _MAPS.get(function) == len(args):
-            if kwargs:
-                raise NotCompiled
-            self._leave_the_tape()
-            lazy = blocks.mapped(function, list(map(self._operand, args)))
-        elif args and args[0] is self.proxy and (function in _REDUCTIONS or function in _VIEWS):
-            self._leave_the_tape()
-            lazy = _of_one_array(function, self.lazy(), _settings(args[1:]), dict(_settings(list(kwargs.items()))))
+        if (is_elementwise(function, len(args)) or _MAPS.get(function) == len(args)) and not kwargs:
+            lazy = blocks.mapped(function, list(map(_operand, args)))
+        elif args and args[0] is self and (function in _REDUCTIONS or function in _VIEWS):
+            lazy = _of_one_array(function, self._lazy(), *_settings((args[1:], kwargs)))
         else:
             raise NotCompiled
-        self.trace.engine.work += max(lazy.twin.size, self.value.size)
-        return Dask(self.trace, None, lazy).new_proxy()
-
-    def _operand(self, operand: Any) -> Any:
-        mirror = wrapper_of(operand)
-        if type(mirror) is Dask:
-            return mirror.lazy()
-        if proxies.is_proxy(operand) or routing.is_opaque(operand) or type(operand) in (list, tuple, range):
-            raise NotCompiled
-        if type(operand) is Traced and operand._storage.node is not None:
-            self.trace.flush()
-        value = lowering.real(operand)
-        return _leaf(da.asanyarray(value.copy())) if type(value) is np.ndarray else value
+        return Dask(self._machine, None, lazy)
 
 
-def _extent(array: Any) -> str:
-    return str(array.shape)  # an unknown length is NaN
+def _operand(operand: Any) -> Any:
+    """No other call uses the tape, so numbers need no guard."""
+    if type(operand) is Dask:
+        return operand._lazy()
+    if isinstance(operand, Wrapper) or routing.is_opaque(operand) or type(operand) in (list, tuple, range):
+        raise NotCompiled
+    value = _present(operand) if type(operand) is Traced else operand._ref.value if type(operand) is Number else operand
+    return _leaf(da.asanyarray(value.copy())) if type(value) is np.ndarray else value
+
+
+def _present(array: Traced) -> Any:
+    """Dask's graph holds the value of a NumPy array, so it is needed before any kernel runs."""
+    trace, node = current_trace(), primitives.node_of(array)
+    if trace.on_device or trace.tape.trials:  # the trials make inputs, which have no value yet
+        raise NotCompiled
+    graph = Graph(len(trace.slots), (Result(node, primitives.memory_order(array)),))
+    value = interpret(graph, *(ref.value for ref in trace.slots))[0]
+    return value[()] if array._scalar else value
 
 
 def _leaf(array: Any) -> Lazy:
     """Blocks must be NumPy's own arrays, of known sizes. Assignment changes a Dask array, so this keeps a copy."""
     is_known = all(length > 0 for lengths in array.chunks for length in lengths)
     if not is_known or not isinstance(array._meta, np.ndarray | np.generic) or np.ma.isMaskedArray(array._meta):
-        raise NotCompiled
-    if not primitives.is_compiled(array.dtype):
-        raise NotCompiled
+        raise Unsuited
+    if not routing.is_compiled(array.dtype):
+        raise Unsuited
     return Lazy(array.copy())
 
 
-def _in_numpy(function: Hashable) -> Any:
+def _in_numpy(function: Any) -> Any:
     """`da.exp` means what `np.exp` means."""
     name = getattr(function, "__name__", "")
     return getattr(np, name, function) if vars(da).get(name) is function else function
 
 
 def _settings(values: Any) -> Any:
-    if any(proxies.is_proxy(leaf) or type(leaf) in (Traced, np.ndarray) for leaf in routing.leaves(values)):
+    if any(routing.is_opaque(leaf) or isinstance(leaf, Wrapper | Traced | np.ndarray) for leaf in leaves(values)):
         raise NotCompiled
-    return lowering.real(values)
+    return real(values)
 
 
 def _of_one_array(function: Any, array: Lazy, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Lazy:
     if function in _VIEWS:
-        entries = routing.leaves(args) if function is getitem else ()
-        if not all(entry in (None, ..., slice(None)) for entry in entries) or list in map(type, args):
+        entries = list(leaves(args)) if function is getitem else []
+        if list in map(type, (*args, *(args[0] if args and type(args[0]) is tuple else ()))):
             raise NotCompiled
-        return blocks.rearranged(lambda x: function(x, *args, **kwargs), array)
+        if all(entry in (None, ..., slice(None)) for entry in entries):
+            return blocks.rearranged(lambda x: function(x, *args, **kwargs), array)
+        return _leaf(blocks.computed(array)[args[0]])  # an exit would end the kernels of all other arrays too
     options = {name: value for name, value in kwargs.items() if value is not None}
     if len(args) > 1 or not options.keys() <= {"axis", "keepdims", "ddof"}:
         raise NotCompiled
     return partials.reduced(_REDUCTIONS[function], array, *args, **options)
 
 
-MIRRORS = {da.Array: Dask}
+WRAPPERS = {da.Array: Dask}

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
+from ..array import NotCompiled, Traced
+from ..array.scalars import PYTHON_NUMBERS
+from ..array.symbols import leaves
 from ..operators import Operator, install_operators
-from ..tracing import NotCompiled, Traced, routing
-from ..tracing.scalars import PYTHON_NUMBERS
-from .wrappers import wrapper_of
+from .wrappers import Wrapper
 
 
 class Duck:
@@ -18,6 +20,11 @@ class Duck:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+    # xarray knows a duck array by a protocol, and from Python 3.12 on, a protocol does not ask `__getattr__`.
+    shape, dtype, real, imag = (
+        property(methodcaller("__getattr__", name)) for name in ("shape", "dtype", "real", "imag")
+    )
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         raise NotCompiled
@@ -51,7 +58,7 @@ def _is_xarrays(value: Any) -> bool:
 
 
 def _wrapped(value: Any) -> Any:
-    return Duck(value) if type(value) is Traced or wrapper_of(value) else value
+    return Duck(value) if type(value) is Traced or isinstance(value, Wrapper) else value
 
 
 def _unwrapped(value: Any) -> Any:
@@ -61,7 +68,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _through(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if any(map(_is_xarrays, routing.leaves((args, kwargs)))):
+    if any(map(_is_xarrays, leaves((args, kwargs)))):
         raise NotCompiled
     return _wrapped(function(*_unwrapped(args), **{name: _unwrapped(value) for name, value in kwargs.items()}))
 

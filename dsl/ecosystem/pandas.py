@@ -7,7 +7,6 @@ numbers are NumPy's, so only what pandas computes as NumPy does is fused.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,14 +16,13 @@ import pandas as pd
 from pandas.core.computation import expressions
 
 from ...kernels.ir.graph import DType
+from ..array import NotCompiled, Traced, primitives, scalars
+from ..array.symbols import Lower
 from ..operators import COMPARISONS, OPERATORS
-from ..tracing import NotCompiled, Traced, lowering, primitives, scalars
-from ..tracing.tape import Ref
-from ..tracing.trace import Trace
+from ..tape.recorder import Ref
 from .labelled import ON_VALUES, Labelled, on_values, parts_of
-from .wrappers import UFUNC_OF, Method, is_elementwise
+from .wrappers import IN_PLACE, UFUNC_OF, Named, Unsuited, is_elementwise
 
-_IN_PLACE = {each.in_place: each.function for each in OPERATORS.values() if each.in_place}
 _DIVISIONS = (np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _BY_NUMEXPR = (np.add, np.subtract, np.multiply, np.divide, np.power, *(OPERATORS[stem].ufunc for stem in COMPARISONS))
@@ -42,23 +40,23 @@ def _clip(x: Any, lower: Any = -np.inf, upper: Any = np.inf) -> Any:
 # Methods of float64 data. On narrower data, the dtype that pandas gives depends on the values.
 _FLOAT_METHODS: dict[Any, Callable[..., Any]] = {
     np.clip: _clip,
-    Method("clip"): _clip,
-    Method("abs"): np.abs,
-    Method("isna"): np.isnan,
-    Method("notna"): lambda x: ~np.isnan(x),
-    Method("fillna"): lambda x, value: np.where(np.isnan(x), value, x),
-    Method("where"): lambda x, cond, other=np.nan: np.where(cond, x, other),
-    Method("mask"): lambda x, cond, other=np.nan: np.where(cond, other, x),
+    Named("clip"): _clip,
+    Named("abs"): np.abs,
+    Named("isna"): np.isnan,
+    Named("notna"): lambda x: ~np.isnan(x),
+    Named("fillna"): lambda x, value: np.where(np.isnan(x), value, x),
+    Named("where"): lambda x, cond, other=np.nan: np.where(cond, x, other),
+    Named("mask"): lambda x, cond, other=np.nan: np.where(cond, other, x),
 }
 _OPERAND_NAMES = {"lower", "upper", "value", "other"}
 _REDUCTIONS: dict[Any, Callable[..., Any]] = {
-    Method("sum"): np.nansum,
-    Method("prod"): np.nanprod,
-    Method("mean"): np.nanmean,
-    Method("min"): np.fmin.reduce,
-    Method("max"): np.fmax.reduce,
-    Method("var"): partial(np.nanvar, ddof=1),
-    Method("std"): partial(np.nanstd, ddof=1),
+    Named("sum"): np.nansum,
+    Named("prod"): np.nanprod,
+    Named("mean"): np.nanmean,
+    Named("min"): np.fmin.reduce,
+    Named("max"): np.fmax.reduce,
+    Named("var"): partial(np.nanvar, ddof=1),
+    Named("std"): partial(np.nanstd, ddof=1),
 }
 
 
@@ -70,59 +68,58 @@ class Parts(NamedTuple):
 
 
 class Pandas(Labelled):
-    def __init__(self, trace: Trace, ref: Ref | None, twin: Any = None, parts: Parts | None = None) -> None:
-        super().__init__(trace, ref, twin, parts)
-        self.has_columns = type(self.value) is pd.DataFrame
-        if ref is not None:  # if this call proves too small to trace, a larger one is still to be tried
-            trace.tape.check_value(self.read(len))
+    @staticmethod
+    def _labels_of(value: Any) -> tuple[Any, dict[Any, Any], bool]:
+        return value.name if type(value) is pd.Series else None, value.attrs, value.flags.allows_duplicate_labels
 
-    def take_apart(self) -> Parts:
-        self.guard_labels(_labels)
-        data = self.data(_values)
-        # A frame's values may be a copy, which a write to an array that shares its memory would not reach.
-        is_stale = self.has_columns and any(storage.version for storage in self.trace.outside)
-        name, attrs, allows_duplicates = _labels(self.value)
-        if type(data) is not Traced or not data.size or is_stale or not allows_duplicates:
-            raise NotCompiled
-        axes = tuple(self.read(getattr, axis) for axis in ("index", "columns")[: data.ndim])
+    def _column_class(self, value: Any) -> type[Labelled] | None:
+        return Pandas if type(value) is pd.Series and self.__class__ is pd.DataFrame else None
+
+    def _take_apart(self) -> Parts:
+        if self.__class__ is pd.DataFrame:  # its values may be a copy
+            self._mind_writes()
+        self._guard_labels()
+        data = self._machine.lift(self._read(_values))
+        name, attrs, allows_duplicates = self._labels_of(self._model)
+        if type(data) is not Traced or not data.size or not allows_duplicates:
+            raise Unsuited
+        axes = tuple(self._read(getattr, axis) for axis in ("index", "columns")[: data.ndim])
         return Parts(data, axes, name, deepcopy(attrs))
 
-    def build(self, parts: Parts, data: Ref) -> Ref:
-        return self.trace.tape.do(partial(_assembled, parts.name, parts.attrs), data, *parts.axes)
+    def _build(self, lower: Lower) -> Ref:
+        data, axes, name, attrs = self._made
+        return self._machine.tape.effect(partial(_assembled, name, attrs), lower(data), *axes)
 
-    def attribute(self, name: str) -> Any:
-        if name == "values":
-            with suppress(NotCompiled):
-                return self._shared_values()
-        return super().attribute(name)
+    def _attribute(self, name: str) -> Any:
+        return self._shared_values() if name == "values" else super()._attribute(name)
 
-    def _shared_values(self) -> Traced:
+    def _shared_values(self) -> Any:
         """Only a real Series is sure to give a view."""
-        if self.ref is None or self.has_columns or self.trace.eager:
+        if self._ref is None or self.__class__ is pd.DataFrame:
             raise NotCompiled
-        data: Traced = self.parts().data
-        return data[...]
+        return self._parts().data[...]
 
-    def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if function in (Method("to_numpy"), np.asarray) and len(args) == 1 and not kwargs:
+    def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        is_first = bool(args) and args[0] is self
+        if function in (Named("to_numpy"), np.asarray) and is_first and len(args) == 1 and not kwargs:
             return self._shared_values()
         if function in ON_VALUES and function is not np.asarray:
             return on_values(function, args, kwargs, Pandas)
         if function in _REDUCTIONS and len(args) == 1 and kwargs.keys() <= {"axis"}:
             return self._reduce(function, primitives.concrete(kwargs.get("axis", 0)))
-        if function in _IN_PLACE and self.ref is None and args[0] is self.proxy:
-            return self._update(_IN_PLACE[function], args[1])
+        if function in IN_PLACE and self._ref is None and is_first:
+            return self._update(IN_PLACE[function].function, args[1])
         is_method = function in _FLOAT_METHODS and len(args) <= 3 and kwargs.keys() <= _OPERAND_NAMES
         if not is_method and (kwargs or not is_elementwise(function, len(args))):
             raise NotCompiled
-        return Pandas(self.trace, None, *self._map(function, (*args, *kwargs.values()), tuple(kwargs))).new_proxy()
+        return Pandas(self._machine, None, *self._map(function, (*args, *kwargs.values()), tuple(kwargs)))
 
     def _map(self, function: Any, operands: tuple[Any, ...], keywords: tuple[str, ...] = ()) -> tuple[Any, Parts]:
         found = [parts_of(operand, Pandas) for operand in operands]
         values = [parts.data if parts else _unlabelled(x) for x, parts in zip(operands, found, strict=True)]
         twins = [_twin(parts or value) for parts, value in zip(found, values, strict=True)]
-        twin = _tried(partial(lowering.call_named, function, keywords), twins)
-        if type(twin) not in MIRRORS:
+        twin = _tried(partial(scalars.call_named, function, keywords), twins)
+        if type(twin) not in WRAPPERS:
             raise NotCompiled
         axes = self._common_axes([parts for parts in found if parts], values, by_column=function in UFUNC_OF)
         dtype = twin.to_numpy().dtype
@@ -138,8 +135,8 @@ class Pandas(Labelled):
             raise NotCompiled
         for parts in labelled:
             for ours, theirs in zip(parts.axes, widest.axes[-len(parts.axes) :], strict=True):
-                if ours is not theirs and not self.holds(_are_identical, ours, theirs):
-                    raise NotCompiled
+                if ours is not theirs and not self._holds(_are_identical, ours, theirs):
+                    raise Unsuited
         return widest.axes
 
     def _operate(self, function: Any, values: list[Any], dtype: DType) -> Any:
@@ -161,14 +158,14 @@ class Pandas(Labelled):
 
     def _numexpr_dtype(self, values: list[Any]) -> DType | None:
         """pandas hands large arrays to numexpr if that is installed, and numexpr promotes by a rule of its own."""
-        tape, arrays = self.trace.tape, [value for value in values if _is_array(value)]
+        tape, arrays = self._machine.tape, [value for value in values if _is_array(value)]
         dtypes = [value.dtype if _is_array(value) else _WIDEST[_dtype(value).kind] for value in values]
         if max(array.size for array in arrays) <= _NUMEXPR_SIZE or not set(dtypes) <= set(_NUMEXPR_TYPES):
             return None
         common = max(dtypes, key=_NUMEXPR_TYPES.index)
         if common == np.result_type(*map(_twin, values)):
             return None
-        if not self.holds(getattr, tape.constant(expressions), tape.constant("USE_NUMEXPR")):
+        if not self._holds(getattr, tape.constant(expressions), tape.constant("USE_NUMEXPR")):
             return None
         if any(array.ndim > 1 for array in arrays):  # it goes by the size of each of the frame's blocks
             raise NotCompiled
@@ -176,35 +173,31 @@ class Pandas(Labelled):
 
     def _update(self, function: Any, other: Any) -> Any:
         """An augmented assignment to a result that nothing real refers to yet."""
-        before = self._parts
-        _, after = self._map(function, (self.proxy, other))
+        before = self._made
+        _, after = self._map(function, (self, other))
         if after.data.shape != before.data.shape:
             raise NotCompiled
-        self._parts = before._replace(data=after.data)
-        self._blank = _twin(self._parts)
-        return self.proxy
+        self._made = before._replace(data=after.data)
+        self._model = _twin(self._made)
+        return self
 
-    def _reduce(self, method: Method, axis: Any) -> Any:
-        parts = self.parts()
+    def _reduce(self, method: Named, axis: Any) -> Any:
+        parts = self._parts()
         if parts.data.dtype != np.float64 or type(axis) is not int or axis not in range(parts.data.ndim):
             raise NotCompiled
         with primitives.ignoring(RuntimeWarning):
             twin, result = _tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
         if not result.ndim:
             return result
-        return Pandas(self.trace, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],))).new_proxy()
+        return Pandas(self._machine, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],)))
 
 
 def _float_method(function: Any, keywords: tuple[str, ...], values: list[Any], dtype: DType) -> Any:
-    numbers = values[2:] if function in (Method("where"), Method("mask")) else values
+    numbers = values[2:] if function in (Named("where"), Named("mask")) else values
     are_real = all(np.asarray(_twin(value)).dtype.kind in "iuf" for value in numbers)
     if not are_real or _dtype(values[0]) != np.float64 or dtype not in (np.float64, bool):
         raise NotCompiled
-    return lowering.call_named(_FLOAT_METHODS[function], keywords, *values)
-
-
-def _labels(value: Any) -> tuple[Any, dict[Any, Any], bool]:
-    return value.name if type(value) is pd.Series else None, value.attrs, value.flags.allows_duplicate_labels
+    return scalars.call_named(_FLOAT_METHODS[function], keywords, *values)
 
 
 def _values(value: Any) -> Any:
@@ -226,7 +219,7 @@ def _assembled(name: Any, attrs: dict[Any, Any], data: Any, *axes: Any) -> Any:
 
 
 def _labelled_like(twin: Any, data: Traced, axes: tuple[Ref, ...]) -> Parts:
-    return Parts(data, axes, *_labels(twin)[:2])
+    return Parts(data, axes, *Pandas._labels_of(twin)[:2])
 
 
 def _unlabelled(operand: Any) -> Any:
@@ -263,4 +256,4 @@ def _tried(function: Callable[..., Any], twins: Iterable[Any]) -> Any:
         raise NotCompiled from error
 
 
-MIRRORS = {pd.Series: Pandas, pd.DataFrame: Pandas}
+WRAPPERS = {pd.Series: Pandas, pd.DataFrame: Pandas}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...kernels.ir.graph import Axes
-from ..tracing import NotCompiled
+from ..array import NotCompiled
 from .blocks import Lazy, partials
 
 # Reductions whose partial results are folded as the elements are, each with the reduction that does so.

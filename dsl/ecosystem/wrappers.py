@@ -1,25 +1,37 @@
-"""The mirror of another library's array: each operation on it is first offered to `fuse`."""
+"""The symbol for another library's array: each operation on it is offered to `_fuse`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import getitem
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from ..array import NotCompiled, elementwise
+from ..array.operands import Method, Operand
+from ..array.routing import route
+from ..array.symbols import Lower, Overlap
 from ..operators import OPERATORS
+from ..python.objects import Machine, read
 from ..spec import special
-from ..tracing import NotCompiled, elementwise, fallbacks, mirrors, proxies, routing
-from ..tracing.trace import begin_operation
+from ..tape.recorder import Ref
 
 # Python's operators, as functions, with the ufunc that each stands for on arrays.
 UFUNC_OF = {each.function: each.ufunc for each in OPERATORS.values()}
+IN_PLACE = {each.in_place: each for each in OPERATORS.values() if each.in_place}
+
+_FACTS = ("chunks", "dims", "dtype", "name", "ndim", "numblocks", "shape", "size")
+
+
+class Unsuited(NotCompiled, Overlap):
+    """An exit because of this call's labels, dtypes or chunks. As with an overlap, the next call's may do."""
 
 
 @dataclass(frozen=True, slots=True)
-class Method:
+class Named:
     """The method `name` of its first argument, whatever class that has."""
 
     name: str
@@ -36,44 +48,76 @@ def is_elementwise(function: Any, operands: int) -> bool:
     return function in (special.erf, special.erfc, special.expit)
 
 
-class Wrapper(mirrors.Mirror):
-    """The result of a fused operation has no `ref` until it leaves the trace. Until then its `value` is a twin."""
+class Wrapper(Operand):
+    """The result of a fused operation has no `_ref`. Its `_model` is a twin, where any other's is the real object.
 
-    def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The result of a call that has this array among its arguments. Raises `NotCompiled` before changing any."""
+    Every name here starts with an underscore, since the user's code would see any other.
+    """
+
+    _priority = 2
+
+    def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None) -> None:
+        self._machine, self._ref, self._model = machine, ref, twin if ref is None else ref.value
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._model)
+
+    def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The result of a call that has this array among its arguments."""
         raise NotCompiled
 
-    def offer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if begin_operation() is not self.trace or not isinstance(proxies.peek(function), Hashable):
-            raise NotCompiled
-        function = proxies.mirror_of(function).pin() if proxies.is_proxy(function) else function
-        self.trace.depth += 1
+    def _build(self, lower: Lower) -> Ref:
+        """Has the tape make the result of a fused operation."""
+        raise NotImplementedError
+
+    def _lower(self, lower: Lower) -> Ref:
+        return self._ref or self._build(lower)
+
+    def _answer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function in (np.shape, np.ndim, np.size) and len(args) == 1 and args[0] is self and not kwargs:
+            return getattr(self, function.__name__)
+        if function in IN_PLACE and not hasattr(args[0].__class__, f"__i{IN_PLACE[function].stem}__"):
+            function = IN_PLACE[function].function
+        return self._fuse(function, args, kwargs)
+
+    def _call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
-            return self.fuse(function, routing.plain(args), {k: routing.plain(value) for k, value in kwargs.items()})
-        finally:
-            self.trace.depth -= 1
+            return route(Named(name), (self, *args), kwargs)
+        except NotCompiled as refusal:
+            refusal.what = f"{self.__class__.__name__}.{name}"
+            raise
 
-    def _call(self, function: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return fallbacks.call_foreign(function, args, kwargs, f"{type(self.value).__name__}.{name}")
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if type(getattr(self.__class__, name, None)) is FunctionType:
+            return Method(self, name)
+        try:
+            return self._attribute(name)
+        except NotCompiled as refusal:
+            refusal.what = f"{self.__class__.__name__}.{name}"
+            raise
 
-    def attribute(self, name: str) -> Any:
-        if type(getattr(type(self.value), name, None)) is not FunctionType:
-            return self._call(getattr, name, self.proxy, name)
-        proxy = self.proxy
-        return lambda *args, **kwargs: self._call(Method(name), name, proxy, *args, **kwargs)
+    def _attribute(self, name: str) -> Any:
+        """One that is no method."""
+        if name not in _FACTS or not hasattr(self.__class__, name):
+            raise NotCompiled
+        if self._ref is None:
+            return self._machine.lift(self._machine.tape.constant(self._fact(name)))
+        return read(self._machine, getattr, self._ref, name)._opened()
 
-    def set_attribute(self, name: str, value: Any) -> None:
-        self.foreign(setattr, name, value)
+    def _fact(self, name: str) -> Any:
+        """A plain attribute of the result of a fused operation."""
+        return getattr(self._model, name)
 
-    def special(self, name: str, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-        if name.startswith("__r") and name[3:-2] in OPERATORS:
-            return self._call(OPERATORS[name[3:-2]].function, name, *args, self.proxy)
-        if name.startswith("__i") and name[3:-2] in OPERATORS and not hasattr(type(self.value), name):
-            return NotImplemented
-        return self._call(function, name, self.proxy, *args)
+    def __len__(self) -> int:  # type: ignore[override]
+        return int(self._machine.trace.pin(self._read(len)) if self._ref else self._fact("shape")[0])
 
+    def __getitem__(self, key: Any) -> Any:
+        return route(getitem, (self, key), {})
 
-def wrapper_of(value: Any) -> Any:
-    """The mirror behind `value` if it is a wrapper, and otherwise None."""
-    mirror = proxies.mirror_of(value) if proxies.is_proxy(value) else None
-    return mirror if isinstance(mirror, Wrapper) else None
+    def _read(self, function: Callable[..., Any], *arguments: Any) -> Ref:
+        """`function(real object, *arguments)`, which the tape reads afresh at each call."""
+        assert self._ref is not None
+        return read(self._machine, function, self._ref, *arguments).ref

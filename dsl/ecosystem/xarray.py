@@ -7,7 +7,6 @@ by name, skips NaN and merges attributes, and the NumPy calls that it makes for 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,18 +15,18 @@ import numpy as np
 import xarray as xr
 from xarray.core.options import OPTIONS
 
-from ..tracing import NotCompiled, Traced, lowering, primitives, scalars
-from ..tracing.tape import Ref
-from ..tracing.trace import Trace
+from ..array import NotCompiled, Traced, primitives, scalars
+from ..array.symbols import Lower, real
+from ..tape.recorder import Ref
 from .ducks import Duck
 from .labelled import ON_VALUES, Labelled, on_values, parts_of
-from .wrappers import Method, is_elementwise, wrapper_of
+from .wrappers import Named, Unsuited, Wrapper, is_elementwise
 
 # What these do to the data does not depend on the values of coordinates, and they keep or drop each coordinate whole.
 _SHARED_WITH_NUMPY = "all any clip cumprod cumsum max mean median min prod round std sum transpose var"
 _OWN = "astype conj count dot fillna isnull notnull where"
 _FUSED = {
-    *map(Method, f"{_SHARED_WITH_NUMPY} {_OWN}".split()),
+    *map(Named, f"{_SHARED_WITH_NUMPY} {_OWN}".split()),
     *(getattr(np, name) for name in _SHARED_WITH_NUMPY.split() if name != "median"),
     xr.where,
     xr.dot,
@@ -36,44 +35,53 @@ _RULES = ("keep_attrs", "arithmetic_broadcast", "arithmetic_compat")  # the opti
 
 
 class Parts(NamedTuple):
-    data: Any  # a traced array, or a Dask array's proxy
+    data: Any  # a traced array, or the symbol for a Dask array
     twin: Any
     coordinates: dict[Hashable, Ref]  # each is a variable, with its index or None
 
 
 class Dataset(Labelled):
-    has_columns = True
+    @staticmethod
+    def _labels_of(dataset: Any) -> Any:
+        return dataset.attrs
+
+    def _column_class(self, value: Any) -> type[Labelled] | None:
+        return DataArray if type(value) is xr.DataArray else None
 
 
-class DataArray(Labelled):
-    has_columns = True
+class DataArray(Dataset):
+    """Its coordinates are selected as a dataset's variables are."""
 
-    def __init__(self, trace: Trace, ref: Ref | None, twin: Any = None, parts: Parts | None = None) -> None:
-        super().__init__(trace, ref, twin, parts)
-        if ref is not None:  # if this call proves too small to trace, a larger one is still to be tried
-            trace.tape.check_value(self.read(getattr, "shape"))
+    @staticmethod
+    def _labels_of(array: Any) -> Any:
+        """All but the values, of the data and of the coordinates."""
+        indexes = array._indexes
+        coordinates = [
+            (name, variable.dims, variable.dtype.name, variable.attrs, type(indexes.get(name)))
+            for name, variable in array._coords.items()
+        ]
+        return array.name, array.dims, array.attrs, array.encoding, coordinates, list(map(OPTIONS.get, _RULES))
 
-    def take_apart(self) -> Parts:
-        self.guard_labels(_labels)
-        array, data = self.value, self.data(_data)
+    def _take_apart(self) -> Parts:
+        self._guard_labels()
+        array, data = self._model, self._machine.lift(self._read(getattr, "data"))
         has_plain_indexes = all(type(index) is xr.indexes.PandasIndex for index in array._indexes.values())
-        if not has_plain_indexes or not (type(data) is Traced or wrapper_of(data)):
-            raise NotCompiled
-        coordinates = {name: self.read(_coordinate, name) for name in array._coords}
+        if not has_plain_indexes or not isinstance(data, Traced | Wrapper):
+            raise Unsuited
+        coordinates = {name: self._read(_coordinate, name) for name in array._coords}
         twin = _assembler(array)(Duck(data), *(ref.value for ref in coordinates.values()))
         return Parts(data, twin, coordinates)
 
-    def build(self, parts: Parts, data: Ref) -> Ref:
-        return self.trace.tape.do(_assembler(parts.twin), data, *parts.coordinates.values())
+    def _build(self, lower: Lower) -> Ref:
+        data, twin, coordinates = self._made
+        return self._machine.tape.effect(_assembler(twin), lower(data), *coordinates.values())
 
-    def attribute(self, name: str) -> Any:
-        if name in ("data", "values") and not self.trace.eager:
-            with suppress(NotCompiled):
-                if type(data := self.parts().data) is Traced:
-                    return data
-        return self.attribute("transpose")() if name == "T" else super().attribute(name)
+    def _attribute(self, name: str) -> Any:
+        if name in ("data", "values") and type(data := self._parts().data) is Traced:
+            return data
+        return self.transpose() if name == "T" else super()._attribute(name)
 
-    def fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function in ON_VALUES:
             return on_values(function, args, kwargs, DataArray)
         is_arithmetic = is_elementwise(function, len(args)) and not kwargs
@@ -89,7 +97,7 @@ class DataArray(Labelled):
         ]
         try:
             with primitives.ignoring(RuntimeWarning):
-                twin = lowering.call_named(function, tuple(kwargs), *twins)
+                twin = scalars.call_named(function, tuple(kwargs), *twins)
         except (AttributeError, NotImplementedError, TypeError) as error:  # a real array may do what a duck cannot
             raise NotCompiled from error
         if type(twin) is not xr.DataArray or type(twin.data) is not Duck:
@@ -98,7 +106,7 @@ class DataArray(Labelled):
         if type(data) is Traced:
             data = twin.data.value = primitives.as_traced(data)  # a DataArray holds no scalar, but an array of shape ()
         coordinates = {name: _source(name, twin, labelled) for name in twin._coords}
-        return DataArray(self.trace, None, twin, Parts(data, twin, coordinates)).new_proxy()
+        return DataArray(self._machine, None, twin, Parts(data, twin, coordinates))
 
     def _guard_agreement(self, operands: list[Parts]) -> None:
         """Indexes that differ need aligning. Other coordinates may differ, if they go on doing so."""
@@ -106,9 +114,11 @@ class DataArray(Labelled):
         for parts in operands:
             for name, ref in parts.coordinates.items():
                 for other in met.setdefault(name, []):
-                    differs = other is not ref and not self.holds(_are_equal, ref, other)
-                    if differs and (ref.value[1] is not None or other.value[1] is not None):
-                        raise NotCompiled
+                    has_index = ref.value[1] is not None or other.value[1] is not None
+                    if other is not ref and not has_index:
+                        self._mind_writes()
+                    if other is not ref and not self._holds(_are_equal, ref, other) and has_index:
+                        raise Unsuited
                 met[name].append(ref)
 
 
@@ -116,21 +126,7 @@ def _unlabelled(operand: Any, is_arithmetic: bool) -> Any:
     """xarray looks at the numbers that its methods are given, so they become guards."""
     if type(operand) is Traced or (type(operand) is scalars.Number and is_arithmetic):
         return Duck(operand)
-    return lowering.real(operand)
-
-
-def _data(array: Any) -> Any:
-    return array.data
-
-
-def _labels(array: Any) -> Any:
-    """All but the values, of the data and of the coordinates."""
-    indexes = array._indexes
-    coordinates = [
-        (name, variable.dims, variable.dtype.name, variable.attrs, type(indexes.get(name)))
-        for name, variable in array._coords.items()
-    ]
-    return array.name, array.dims, array.attrs, array.encoding, coordinates, list(map(OPTIONS.get, _RULES))
+    return real(operand)
 
 
 def _coordinate(array: Any, name: Hashable) -> tuple[Any, Any]:
@@ -167,4 +163,4 @@ def _assembled(name: Any, dims: Any, attrs: Any, encoding: Any, names: Any, data
     return xr.DataArray(variable, variables, name=name, indexes=indexes, fastpath=True)
 
 
-MIRRORS = {xr.DataArray: DataArray, xr.Dataset: Dataset}
+WRAPPERS = {xr.DataArray: DataArray, xr.Dataset: Dataset}

@@ -4,7 +4,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from oracle import interpreted
+from oracle import assert_alike, interpreted
 
 import numfuse as nf
 from numfuse.dsl.ecosystem import blocks, partials
@@ -25,16 +25,11 @@ def kernels_in(array):
     return sum(name.startswith("numfuse") for name in array.dask.layers)
 
 
-def check(function, args=None):
+def agree_lazily(function, args=None):
     with dask.config.set(scheduler=refuse):
         ours, theirs = nf.jit(function)(*(args or arrays())), function(*(args or arrays()))
-    ours, theirs = (x if type(x) is tuple else (x,) for x in (ours, theirs))
     with interpreted():
-        values = dask.compute(ours, theirs, scheduler="sync")
-    for got, want, value, expected in zip(ours, theirs, *values, strict=True):
-        assert (type(got), got.dtype, str(got.chunks)) == (da.Array, want.dtype, str(want.chunks))
-        assert type(value) is type(expected)
-        np.testing.assert_allclose(value, expected, rtol=1e-4 if want.dtype == "f4" else 1e-6, atol=1e-7, strict=True)
+        assert_alike(ours, theirs, rtol=1e-6)
     return ours
 
 
@@ -63,7 +58,7 @@ def softmax(x):
     ],
 )
 def test_steps_are_fused(function, kernels):
-    assert kernels_in(check(function)[0]) == kernels
+    assert kernels_in(agree_lazily(function)) == kernels
 
 
 @pytest.mark.parametrize("name", partials.REDUCTIONS)
@@ -74,12 +69,12 @@ def test_reductions(name):
         whole = reduce(x + 1), reduce(v * 2), reduce(v.rechunk(3) % 3), reduce(x > 0, 0)
         return *whole, reduce(y * 2, 0), reduce(-x, axis=-1), reduce(y * x, axis=1, keepdims=True)
 
-    check(function)
+    agree_lazily(function)
 
 
 def test_variances_are_stable_and_take_ddof():
-    check(lambda x, y, v: ((x + 1e8).var(axis=(0, 1), ddof=1), y.std(1, ddof=2)))
-    check(lambda x: np.std(x * 2), [da.from_array(RNG.normal(size=(9, 9)), 1)])
+    agree_lazily(lambda x, y, v: ((x + 1e8).var(axis=(0, 1), ddof=1), y.std(1, ddof=2)))
+    agree_lazily(lambda x: np.std(x * 2), [da.from_array(RNG.normal(size=(9, 9)), 1)])
 
 
 def assign(x, y, v):
@@ -101,7 +96,7 @@ def assign(x, y, v):
     ],
 )
 def test_the_rest_is_dasks_own(function):
-    check(function)
+    agree_lazily(function)
 
 
 def test_loops_do_not_repeat_their_steps():
@@ -113,7 +108,7 @@ def test_loops_do_not_repeat_their_steps():
             v = v + 1
         return total, v + 1
 
-    total, v = check(relax)
+    total, v = agree_lazily(relax)
     assert 1 < kernels_in(total) <= 12
     assert kernels_in(v) == 2
 
@@ -123,6 +118,11 @@ def test_a_later_call_sees_new_numbers_and_arrays():
     spec, (p, q, _) = nf.elementwise(a * x + y), arrays()
     for args, expected in [((p, q, 2.0), 2 * X + Y), ((p, q, 3.0), 3 * X + Y), ((p, Y + 1, 3.0), 3 * X + (Y + 1))]:
         np.testing.assert_array_equal(spec(*args).compute(), expected)
+
+
+def test_numbers_that_keep_changing_stay_fused():
+    compiled, x = nf.jit(lambda x, k: np.sin(x * k) + k), arrays()[0]
+    assert [kernels_in(compiled(x, k / 2)) for k in range(30)] == [1] * 30
 
 
 def test_kernels_leave_the_cores_to_dask(monkeypatch):

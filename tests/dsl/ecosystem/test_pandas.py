@@ -2,14 +2,25 @@
 
 import itertools
 import operator
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import interpreted
+from oracle import ERRORS, agree, assert_alike, interpreted, seeded
 
 import numfuse as nf
+from numfuse.backends.interpreter import interpret
+from numfuse.dsl.python import launching
+
+REFUSALS = (*ERRORS, NotImplementedError, KeyError, AttributeError)
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """A list that gains a graph each time that one is run."""
+    found = []
+    monkeypatch.setattr(launching, "compiled", lambda graph, *_: lambda *x: found.append(graph) or interpret(graph, *x))
+    return found
 
 
 def series(seed, dtype="f8", name="a", n=6):
@@ -25,41 +36,10 @@ def frame(seed):
     return pd.DataFrame({"a": series(seed), "b": series(seed + 1), "c": series(seed + 2)})
 
 
-def assert_same(got, want):
-    assert type(got) is type(want)
-    if isinstance(want, tuple):
-        for pair in zip(got, want, strict=True):
-            assert_same(*pair)
-    elif isinstance(want, pd.Series | pd.DataFrame):
-        compare = pd.testing.assert_series_equal if want.ndim == 1 else pd.testing.assert_frame_equal
-        compare(got, want, check_index_type=True, rtol=1e-5 if "float32" in str(want.dtypes) else 1e-12)
-        assert got.attrs == want.attrs
-    else:
-        np.testing.assert_allclose(got, want, rtol=1e-12, strict=True)
-
-
-def outcome(function, args):
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return function(*args)
-    except (TypeError, ValueError, OverflowError, NotImplementedError, KeyError, AttributeError) as error:
-        return type(error)
-
-
-def check(function, make, strict=False):
+def agree_twice(function, make, strict=False):
     """The second call has other values and other labels, so it shows what a replay does."""
-    compiled = nf.jit(function)
-    for seed in (0, 13):
-        ours, theirs = make(seed), make(seed)
-        with interpreted(), nf.config(strict=strict):
-            got = outcome(compiled, ours)
-        want = outcome(function, theirs)
-        if isinstance(want, type):
-            assert got is want
-        else:
-            assert_same(got, want)
-        for pair in zip(ours, theirs, strict=True):
-            assert_same(*pair)
+    with interpreted():
+        return agree(function, seeded(make, 0, 13), ulps=16, strict=strict, errors=REFUSALS)
 
 
 def accumulate(s, t, df):
@@ -99,9 +79,9 @@ def three(seed):
 
 
 @pytest.mark.parametrize("function", FUSED)
-def test_matching_labels_are_fused_and_replayed(function, traces):
-    check(function, three, strict=True)
-    assert len(traces) == 1
+def test_matching_labels_are_fused_and_replayed(function, misses):
+    assert agree_twice(function, three, strict=True)
+    assert len(misses) == 1
 
 
 def change_in_place(s, t, df):
@@ -147,7 +127,7 @@ LEFT_TO_PANDAS = [
 
 @pytest.mark.parametrize("function", LEFT_TO_PANDAS)
 def test_the_rest_means_what_pandas_says(function):
-    check(function, three)
+    agree_twice(function, three)
 
 
 OPERATORS = "add sub mul truediv floordiv mod pow and_ xor lt eq lshift"
@@ -157,23 +137,23 @@ OPERATORS = "add sub mul truediv floordiv mod pow and_ xor lt eq lshift"
 def test_operators_have_pandas_dtypes_and_errors(name):
     apply = getattr(operator, name)
     for left, right in itertools.product(["?", "u1", "i8", "f4"], ["?", "i8", "f8"]):
-        check(lambda s, t: apply(s, t), lambda seed, a=left, b=right: (series(seed, a), series(seed + 1, b)))
+        agree_twice(lambda s, t: apply(s, t), lambda seed, a=left, b=right: (series(seed, a), series(seed + 1, b)))
     for dtype, scalar in itertools.product(["?", "i1", "f4"], [True, 0, 2, 300, 0.7, np.float64(0.7), np.int64(2)]):
         for function in (lambda s, k: apply(s, k), lambda s, k: apply(k, s)):
-            check(function, lambda seed, dtype=dtype, k=scalar: (series(seed, dtype), k))
+            agree_twice(function, lambda seed, dtype=dtype, k=scalar: (series(seed, dtype), k))
 
 
 @pytest.mark.parametrize("function", [operator.neg, operator.pos, operator.invert, abs, np.negative, np.sqrt, np.sign])
 def test_unary_operators(function):
     for dtype in ("?", "u1", "i8", "f2", "c16"):
-        check(lambda s: function(s), lambda seed, dtype=dtype: (series(seed, dtype),))
+        agree_twice(lambda s: function(s), lambda seed, dtype=dtype: (series(seed, dtype),))
 
 
 def test_a_divisor_that_becomes_zero_changes_the_dtype():
     for s, divisors in [(series(0, "i8"), [2, 3, 0, 2]), (series(0, "f4"), np.array([0.0, 2.0, 0.0]))]:
         divide = nf.jit(lambda s, k: (s // k, s % k))
         for k in divisors:
-            assert_same(divide(s, k), (s // k, s % k))
+            assert_alike(divide(s, k), (s // k, s % k))
 
 
 @pytest.mark.parametrize("use_numexpr", [True, False])
@@ -197,7 +177,7 @@ def test_a_replay_sees_every_change_of_labels():
     marked.attrs = {"unit": 1}
     others = [t, t[::-1], t.rename("b"), t.rename_axis("k"), t.astype("f4"), t.astype("Float64"), t.to_frame(), t]
     for args in [*((s, other) for other in others), (marked, marked), (s.rename(1), t.rename(1))]:
-        assert_same(compiled(*args), function(*args))
+        assert_alike(compiled(*args), function(*args))
     first = compiled(marked, marked)
     first.attrs["unit"] = 2
     assert compiled(marked, marked).attrs == {"unit": 1}
@@ -213,7 +193,48 @@ def test_a_write_to_shared_memory_is_seen():
         x = np.arange(4.0) + seed
         return x, pd.Series(x, copy=False), pd.DataFrame({"a": x, "b": x + 1}, copy=False)
 
-    check(function, make)
+    agree_twice(function, make)
+
+
+def test_an_assignment_to_attrs_is_seen():
+    def function(s, df, scale, attrs):
+        before = s * 2, df.a * 2
+        scale[0] = attrs["unit"] = 5
+        return *before, s * 2, df.a * 2
+
+    def make(seed):
+        s, _, df = three(seed)
+        return (s, df, s.attrs["scale"], df.attrs) if seed else (s, df, [1, 2], {})
+
+    assert agree_twice(function, make)
+
+
+def test_a_column_that_was_missing_is_found():
+    compiled, df = nf.jit(lambda df: df.a * (2 if hasattr(df, "d") else 3)), frame(0)
+    assert_alike(compiled(df), df.a * 3)
+    assert_alike(compiled(df.assign(d=1)), df.a * 2)
+
+
+def test_a_call_that_needs_aligning_leaves_later_ones_fused(launches):
+    compiled, s, t = nf.jit(lambda s, t: s * t), series(0), series(1)
+    for other in (t[::-1], t.astype("Float64")):
+        assert_alike(compiled(s, other), s * other)
+    assert not launches
+    assert_alike(compiled(s, t), s * t)
+    assert len(launches) == 1
+
+
+def test_a_step_left_to_pandas_costs_only_itself(launches, misses):
+    def function(s, t):
+        smooth = (np.sin(s) * t + s * 2).rolling(2).mean()
+        return np.cos(smooth) * t + s * 2
+
+    compiled = nf.jit(function)
+    for seed in (0, 13):
+        misses.clear(), launches.clear()
+        assert_alike(compiled(series(seed), series(seed + 1)), function(series(seed), series(seed + 1)), ulps=4)
+        assert len(launches) == 2
+    assert not misses
 
 
 def test_the_function_runs_once_in_each_call():
@@ -233,10 +254,10 @@ def test_specs_and_strings_are_one_kernel():
     x, y, a = nf.args("x", "y", "a")
     spec, (s, t, _) = nf.elementwise(a * (x - y).clip(0) + np.sin(y)), three(0)
     with nf.config(strict=True):
-        assert_same(spec(s, t, 2.0), 2.0 * (s - t).clip(0) + np.sin(t))
-        assert_same(nf.evaluate("2 * s + t"), 2 * s + t)
+        assert_alike(spec(s, t, 2.0), 2.0 * (s - t).clip(0) + np.sin(t), ulps=4)
+        assert_alike(nf.evaluate("2 * s + t"), 2 * s + t)
     assert len(nf.explain(spec, s, t, 2.0).kernels) == 1
-    assert_same(spec(s, t[1:], 2.0), 2.0 * (s - t[1:]).clip(0) + np.sin(t[1:]))
+    assert_alike(spec(s, t[1:], 2.0), 2.0 * (s - t[1:]).clip(0) + np.sin(t[1:]), ulps=4)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,12 +1,10 @@
 """Each function must give on xarray objects what it gives without numfuse. Most graphs run on the interpreter."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from oracle import interpreted
+from oracle import agree, assert_alike, interpreted, seeded
 
 import numfuse as nf
 
@@ -29,32 +27,15 @@ def dataset(seed):
     return xr.Dataset(variables, coordinates)
 
 
-def assert_same(got, want):
-    assert type(got) is type(want)
-    if isinstance(want, tuple):
-        for pair in zip(got, want, strict=True):
-            assert_same(*pair)
-    elif isinstance(want, xr.DataArray):
-        assert (got.dtype, type(got.data), got.encoding) == (want.dtype, type(want.data), want.encoding)
-        np.testing.assert_allclose(got.values, want.values, rtol=1e-5 if want.dtype == "f4" else 1e-7, atol=1e-12)
-        xr.testing.assert_identical(got.copy(data=want.data), want)
-        assert got.xindexes.keys() == want.xindexes.keys()
-    elif isinstance(want, xr.Dataset):
-        xr.testing.assert_identical(got, want)
-    else:
-        np.testing.assert_allclose(got, want, strict=True)
-
-
-def check(function, strict=False, make=dataset):
+def agree_twice(function, strict=False, make=dataset):
     """The second call has other values and other coordinates, so it shows what a replay does."""
-    compiled = nf.jit(function)
-    for seed in (0, 1):
-        ours, theirs = make(seed), make(seed)
-        with warnings.catch_warnings(action="ignore"):
-            with interpreted(), nf.config(strict=strict):
-                got = compiled(ours.heat, ours.wind, ours, 0.5 + seed)
-            assert_same(got, function(theirs.heat, theirs.wind, theirs, 0.5 + seed))
-        assert_same(ours, theirs)
+
+    def arguments(seed):
+        ds = make(seed)
+        return ds.heat, ds.wind, ds, 0.5 + seed
+
+    with interpreted():
+        assert agree(function, seeded(arguments, 0, 1), ulps=16, strict=strict)
 
 
 FUSED = [
@@ -73,9 +54,9 @@ FUSED = [
 
 
 @pytest.mark.parametrize("function", FUSED)
-def test_matching_labels_are_fused_and_replayed(function, traces):
-    check(function, strict=True)
-    assert len(traces) == 1
+def test_matching_labels_are_fused_and_replayed(function, misses):
+    agree_twice(function, strict=True)
+    assert len(misses) == 1
 
 
 def change_in_place(a, b, ds, k):
@@ -109,11 +90,13 @@ LEFT_TO_XARRAY = [
 
 @pytest.mark.parametrize("function", LEFT_TO_XARRAY)
 def test_the_rest_means_what_xarray_says(function):
-    check(function)
+    agree_twice(function)
 
 
 def test_data_in_dask_stays_lazy():
-    check(lambda a, b, ds, k: (k * a + abs(b), (a * b).sum("time"), a.std("lat")), make=lambda s: dataset(s).chunk(2))
+    agree_twice(
+        lambda a, b, ds, k: (k * a + abs(b), (a * b).sum("time"), a.std("lat")), make=lambda s: dataset(s).chunk(2)
+    )
 
 
 def test_a_replay_sees_every_change_of_labels():
@@ -135,13 +118,13 @@ def test_a_replay_sees_every_change_of_labels():
     ]
     with interpreted():
         for other in others:
-            assert_same(compiled(a, other), function(a, other))
-            assert_same(compiled(other, a), function(other, a))
+            assert_alike(compiled(a, other), function(a, other))
+            assert_alike(compiled(other, a), function(other, a))
         with xr.set_options(keep_attrs=False):
-            assert_same(compiled(a, a), function(a, a))
-        assert_same(compiled(a, a), function(a, a))
+            assert_alike(compiled(a, a), function(a, a))
+        assert_alike(compiled(a, a), function(a, a))
         compiled(a, a).lat.attrs["unit"] = "radian"
-        assert_same(ds, dataset(0))
+        assert_alike(ds, dataset(0))
 
 
 def test_errors_are_xarrays():
@@ -156,7 +139,7 @@ def test_a_spec_is_one_kernel():
     x, y = nf.args("x", "y")
     spec, ds = nf.kernel((x * np.exp(y)).sum("time")), dataset(0)
     with nf.config(strict=True):
-        assert_same(spec(ds.heat, ds.cells), (ds.heat * np.exp(ds.cells)).sum("time"))
+        assert_alike(spec(ds.heat, ds.cells), (ds.heat * np.exp(ds.cells)).sum("time"), ulps=16)
     assert len(nf.explain(spec, ds.heat, ds.heat).kernels) == 1
 
 
