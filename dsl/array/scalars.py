@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from contextvars import Context
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ from .trace import current_trace
 PYTHON_NUMBERS = (bool, int, float, complex)
 _DOUBLE = np.dtype(np.float64)
 _OPERATORS = {function for each in OPERATORS.values() for function in (each.function, each.in_place)}
+_PYTHONS_OWN = ("builtins", "_operator", "math", "cmath")  # modules
+
+_NO_FLOAT_ERRORS = Context()  # running in a copy of it is several times quicker than `np.errstate`
+_NO_FLOAT_ERRORS.run(np.seterr, all="ignore")
 
 # On plain numbers these give a plain number, which Python code then goes on to use.
 _ON_NUMBERS = (
@@ -61,7 +66,8 @@ class Number(Operand):
             return cast(trace.input(ref, _DOUBLE), dtype)
         if dtype.kind == "f":
             return cast(trace.input(trace.tape.read(float, ref), _DOUBLE), dtype)
-        return trace.input(trace.tape.read(dtype.type, ref), dtype)
+        convert: Any = dtype.type
+        return trace.input(trace.tape.read(_quiet(convert) if dtype.kind == "c" else convert, ref), dtype)
 
     def __bool__(self) -> bool:  # type: ignore[override]
         return bool(real(self if isinstance(self._ref.value, bool | np.bool_) else calculate(bool, self)))
@@ -120,10 +126,26 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
         result = function(*real(args), **real(kwargs))
     else:
         call = partial(call_named, function, tuple(kwargs)) if kwargs else function
-        result = _lifted(tape.read(call, *map(_register, (*args, *kwargs.values()))))
+        operands = list(map(_register, (*args, *kwargs.values())))
+        is_pythons = getattr(function, "__module__", None) in _PYTHONS_OWN
+        if not is_pythons or any(isinstance(leaf, np.generic) for leaf in leaves([ref.value for ref in operands])):
+            call = _quiet(function, tuple(kwargs))
+        result = _lifted(tape.read(call, *operands))
     if not all(map(is_number, leaves(result))):
         raise Exit("a calculation that gives no number")
     return result
+
+
+@lru_cache(maxsize=1024)
+def _quiet(function: Callable[..., Any], names: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Guards are run for tapes that then do not apply, and before CPython does the same work. So they must not warn."""
+    call = partial(call_named, function, names) if names else function
+
+    def quiet(*values: Any) -> Any:
+        return _NO_FLOAT_ERRORS.copy().run(call, *values)
+
+    quiet.__name__ = getattr(function, "__name__", "")
+    return quiet
 
 
 def _register(value: Any) -> Ref:
