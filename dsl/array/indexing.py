@@ -62,6 +62,8 @@ def _masked(x: Traced, key: Any) -> tuple[Traced, Traced] | None:
     mask, *rest = key if type(key) is tuple and key else (key,)
     if type(mask) is not Traced or mask.dtype != BOOL or not mask.ndim or basic_key(tuple(rest)) is None:
         return None
+    if mask.shape != x.shape[: mask.ndim] and mask.size:
+        raise IndexError("boolean index did not match indexed array")
     if mask.shape != x.shape[: mask.ndim] or any(part is Ellipsis or part is None for part in rest):
         return None
     return x[(slice(None),) * mask.ndim + tuple(rest)], mask

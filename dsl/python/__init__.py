@@ -3,6 +3,7 @@
 bytecode/                        reads code into a listing, and writes the resumptions that CPython runs
 objects, containers, lifting     what stands for the caller's values, and the guards that go with it
 attributes, protocols, calls     what Python's operations mean on them
+patterns                         the same for `match`
 allowed                          the builtins and library functions that may be evaluated
 actions, evaluator               walk a listing, and run nothing
 lowering, launching              put a region's kernels, effects and results on a tape

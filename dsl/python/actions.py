@@ -14,7 +14,7 @@ from typing import Any
 
 from ..array.symbols import Exit, real
 from ..tape.steps import MISSING
-from . import protocols
+from . import patterns, protocols
 from .attributes import attribute, set_attribute
 from .bytecode.listing import NULL, UNBOUND
 from .frames import Frame, new_cell
@@ -183,6 +183,14 @@ def set_slice(machine: Machine, frame: Frame, _: None) -> None:
     protocols.set_item(machine, owner, slice(start, stop), value)
 
 
+@_action
+def delete_item(machine: Machine, frame: Frame, _: None) -> None:
+    owner, key = map(opened, frame.take(2))
+    if type(owner) not in (dict, list):
+        raise Exit("deleting an item")
+    del owner[key_of(key) if type(owner) is dict else real(key)]
+
+
 # Containers and text
 
 _computes("build_tuple", None, lambda machine, _, *values: values)
@@ -277,6 +285,37 @@ def branch(machine: Machine, frame: Frame, how: tuple[bool, bool, bool]) -> bool
         frame.stack.pop()
     return jumps
 
+
+@_action
+def send(machine: Machine, frame: Frame, _: None) -> bool:
+    """A step of `yield from`. A region sends nothing but None to a generator."""
+    try:
+        frame.stack[-1] = next(frame.stack[-2])
+    except StopIteration as stop:
+        frame.stack[-1] = stop.value
+        if sys.version_info < (3, 12):
+            end_send(machine, frame, None)
+        return True
+    return False
+
+
+@_action
+def end_send(machine: Machine, frame: Frame, _: None) -> None:
+    del frame.stack[-2]
+
+
+# Patterns
+
+
+def _inspects(name: str, inspect: Callable[[Machine, list[Any]], Any]) -> None:
+    ACTIONS[name] = lambda machine, frame, _: frame.stack.append(inspect(machine, frame.stack))
+
+
+_inspects("get_length", lambda machine, stack: machine.call(len, (stack[-1],), {}))
+_inspects("match_sequence", lambda machine, stack: patterns.is_sequence(stack[-1]))
+_inspects("match_mapping", lambda machine, stack: patterns.is_mapping(stack[-1]))
+_inspects("match_keys", lambda machine, stack: patterns.values_under(*stack[-2:]))
+_computes("match_class", 3, patterns.attributes_of)
 
 # Calls
 

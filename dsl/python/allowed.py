@@ -157,7 +157,9 @@ def _reversed(machine: Machine, values: Any, /) -> Any:
 
 @evaluates(next)
 def _next(machine: Machine, iterator: Any, /, *default: Any) -> Any:
-    return next(opened(iterator), *default)
+    if type(iterator := opened(iterator)) is Instance:
+        raise Exit("an iterator that is an object")
+    return next(iterator, *default)
 
 
 def _callable(machine: Machine, function: Any) -> Callable[..., Any]:

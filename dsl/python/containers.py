@@ -144,8 +144,8 @@ class OutsideList(_Container, Sequence[Any]):
         self.machine.stores[self.ref, "append", len(self.appended)] = list.append, self.ref, value
         self.appended.append(value)
 
-    def pop(self) -> Any:
-        if not self.appended:
+    def pop(self, index: int = -1, /) -> Any:
+        if not self.appended or index != -1:
             raise Exit("taking an item out of a list")
         del self.machine.stores[self.ref, "append", len(self.appended) - 1]
         return self.appended.pop()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Generator, Hashable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_OPTIMIZED
 from operator import length_hint
 from typing import Any
@@ -94,11 +94,11 @@ class Evaluator:
             raise Exit("a generator with a handler")
         return self._generate(frame)
 
-    def _generate(self, frame: Frame) -> Iterator[Any]:
+    def _generate(self, frame: Frame) -> Generator[Any, None, Any]:
         while True:
             value = self.walk(frame)
             if frame.listing.instructions[frame.point].action == "give":
-                return
+                return value
             yield value
             frame.stack.append(None)
             frame.point += 1

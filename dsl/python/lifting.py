@@ -10,6 +10,7 @@ from types import (
     CellType,
     CodeType,
     FunctionType,
+    GenericAlias,
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodDescriptorType,
@@ -62,6 +63,8 @@ def lift(machine: Machine, ref: Ref) -> Any:
         return machine.trace.pin(ref)
     if issubclass(kind, _BY_IDENTITY) or value is MISSING or id(value) in RULES or _is_shared_function(value):
         return tape.check_identity(ref)
+    if is_hint(value):
+        return tape.check_identity(ref)
     if id(value) in machine.lifted:
         symbol, first = machine.lifted[id(value)]
         tape.check_same(ref, first)
@@ -72,6 +75,11 @@ def lift(machine: Machine, ref: Ref) -> Any:
     if symbol is not _EMPTY:
         machine.sources[id(symbol)] = symbol, ref
     return symbol
+
+
+def is_hint(value: Any) -> bool:
+    """Whether it is a type hint that is no class, such as `list[int]`. None of them can be changed."""
+    return type(value) in (GenericAlias, UnionType) or type(value).__module__ == "typing"
 
 
 def _is_shared_function(value: Any) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
+from abc import ABCMeta
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
-from types import FunctionType, UnionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..tape.recorder import Ref
 from ..tape.steps import MISSING
 from .attributes import class_of, member
 from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
+from .lifting import is_hint
 from .objects import Bound, Function, Instance, Machine, Outside, is_constant, key_of, opened, read
 
 _STEMS = {function: each.stem for each in OPERATORS.values() for function in (each.function, each.in_place)}
@@ -79,7 +81,7 @@ def _operate_on_known(function: Callable[..., Any], stem: str, operands: tuple[A
         return route(function, operands, {})
     if type(values[0]) in (str, bytes):
         values = [values[0], *map(text_of, operands[1:])]
-    if not all(is_constant(x) or issubclass(type(x), list | tuple | dict | type | UnionType) for x in values):
+    if not all(is_constant(x) or is_hint(x) or issubclass(type(x), list | tuple | dict | type) for x in values):
         raise Exit("an operator on an object")
     if stem == "mul" and any(type(x) in (list, tuple) for x in values):
         count = next(x for x in values if type(x) not in (list, tuple))
@@ -142,11 +144,20 @@ def item(machine: Machine, owner: Any, key: Any) -> Any:
     if kind is OutsideList or issubclass(kind, _SEQUENCES):
         return owner[real(key)]
     if kind is not Instance:
-        raise Exit("a subscript of a class")
+        return _hint(owner, real(key))
     if owner.ref is not None and any(owner.ref.value is trick for trick in _INDEX_TRICKS):
         trick = machine.tape.check_identity(owner.ref)
         return trick[key] if trick is np.s_ or trick is np.index_exp else route(trick.__getitem__, (key,), {})
     return call_special(machine, owner, "__getitem__", key)
+
+
+def _hint(generic: Any, parameters: Any) -> Any:
+    """Such as `NDArray[np.float64]`, in the annotations of an inner function."""
+    is_generic = type(generic) in (type, ABCMeta) and generic.__module__ in ("builtins", "collections.abc", "numpy")
+    is_plain = all(is_constant(x) or is_hint(x) or type(x) in (type, ABCMeta) for x in leaves(parameters))
+    if not ((is_generic or is_hint(generic)) and is_plain):
+        raise Exit("a subscript of a class")
+    return generic[parameters]
 
 
 def set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:

@@ -35,9 +35,11 @@ _NUMBERED = _by_opcode({
     "build_list": "BUILD_LIST", "build_dict": "BUILD_MAP", "build_keyed_dict": "BUILD_CONST_KEY_MAP",
     "build_slice": "BUILD_SLICE", "build_string": "BUILD_STRING", "append": "LIST_APPEND", "extend": "LIST_EXTEND",
     "add_item": "MAP_ADD", "merge": "DICT_MERGE", "update": "DICT_UPDATE", "to_tuple": "LIST_TO_TUPLE",
-    "iterate": "GET_ITER", "advance": "FOR_ITER", "end_loop": "END_FOR", "give": "RETURN_VALUE",
+    "iterate": "GET_ITER GET_YIELD_FROM_ITER", "advance": "FOR_ITER", "end_loop": "END_FOR", "give": "RETURN_VALUE",
     "suspend": "YIELD_VALUE", "enter": "BEFORE_WITH", "catch": "PUSH_EXC_INFO", "throw": "RAISE_VARARGS RERAISE",
-    "jump": "JUMP_FORWARD JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT",
+    "jump": "JUMP_FORWARD JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT", "delete_item": "DELETE_SUBSCR",
+    "get_length": "GET_LEN", "match_mapping": "MATCH_MAPPING", "match_sequence": "MATCH_SEQUENCE",
+    "match_keys": "MATCH_KEYS", "match_class": "MATCH_CLASS", "send": "SEND", "end_send": "END_SEND",
 })  # fmt: skip
 
 # These take the name or the constant that the number stands for.
