@@ -1,4 +1,4 @@
-"""Rewrites the table at the end of functions.md from what the tracer has registered."""
+"""Rewrites the table at the end of functions.md from the functions that have a row in `routing.TABLE`."""
 
 import operator
 from collections import defaultdict
@@ -6,13 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from numfuse.dsl.functions.writes import SCATTERS
-from numfuse.dsl.tracing import routing
+from numfuse.dsl.array import routing
+from numfuse.dsl.array.indexing import GATHER
+from numfuse.dsl.operators import OPERATORS
 from numfuse.kernels.ir.ops import OPS, PAIRS
 
 PAGE = Path(__file__).with_name("functions.md")
 HEADING = "## The table\n"
-LEFT_TO_NUMPY = "Left to NumPy, as a step of the cached plan"
+
+# Python's operators, and the rows that stand for whole kinds of function.
+UNLISTED = {routing.Routed, np.ufunc, operator.getitem, operator.setitem}
+UNLISTED |= {function for each in OPERATORS.values() for function in (each.function, each.in_place)}
 
 FAMILIES = {
     "elementwise": "Other elementwise functions",
@@ -31,10 +35,10 @@ FAMILIES = {
 
 
 def name_of(key):
+    if key == GATHER:
+        return "x[indices]"
     if isinstance(key, str):
         return f"ufunc.{key}"
-    if key is operator.getitem:
-        return "x[indices]"
     for trick in ("r_", "c_", "mgrid", "ogrid"):
         if getattr(key, "__self__", None) is getattr(np, trick):
             return trick
@@ -51,11 +55,9 @@ def page():
     families["Ufuncs"] = {row.name for row in OPS.values() if row.ufunc} | {ufunc.__name__ for ufunc in PAIRS}
     for key, composite in routing.TABLE.items():
         module = getattr(composite, "func", composite).__module__.rpartition(".")[2]
-        if module == "library" or key in SCATTERS:
-            families[LEFT_TO_NUMPY].add(name_of(key))
-        elif module != "special":
+        if module != "special" and key not in UNLISTED:
             families[FAMILIES.get(module, FAMILIES["views"])].add(name_of(key))
-    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values()), LEFT_TO_NUMPY]
+    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values())]
     rows = [f"| {title} | {', '.join(f'`{name}`' for name in sorted(families[title]))} |" for title in titles]
     introduction = PAGE.read_text().partition(HEADING)[0]
     return "\n".join([introduction + HEADING, "| Family | Functions |", "|---|---|", *rows, ""])

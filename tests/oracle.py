@@ -1,6 +1,9 @@
 """NumPy as the judge: one function runs plainly and through `nf.jit`, and all that a caller can see must agree."""
 
+import enum
 import warnings
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from unittest import mock
 
@@ -9,7 +12,8 @@ import pytest
 
 import numfuse as nf
 from numfuse.backends.interpreter import interpret
-from numfuse.dsl.python import launching
+from numfuse.dsl.array.symbols import Exit
+from numfuse.dsl.python import launching, regions
 
 LAYOUTS = ("C", "F", "permuted", "stepped", "reversed", "broadcast")
 ERRORS = (IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
@@ -32,8 +36,30 @@ def sample(shape, dtype, layout="C", seed=0, exact=True):
 
 
 def interpreted():
-    """Graphs run through NumPy in this block, which spares a test of tracing the compiler's time."""
+    """Graphs run through NumPy in this block, which spares a test of the front end the compiler's time."""
     return mock.patch.object(launching, "compiled", lambda graph, options, on_device: partial(interpret, graph))
+
+
+def table(cases):
+    """Runs a test for each `function` in a dict, under its key."""
+    return pytest.mark.parametrize("function", cases.values(), ids=cases.keys())
+
+
+@contextmanager
+def strictly(strict=True):
+    """Nothing may fall back in this block. Nor may the evaluator meet an error, which it would leave to CPython."""
+    errors, earlier = [], regions._earlier
+
+    def note(ending, evaluator, error):
+        if strict and not isinstance(error, Exit):
+            errors.append((error, error.__traceback__))
+        return earlier(ending, evaluator, error)
+
+    with nf.config(strict=strict), mock.patch.object(regions, "_earlier", note):
+        yield
+    for error, traceback in errors:
+        cause = error.with_traceback(traceback)
+        raise AssertionError("an error ended a region, although the function raises none") from cause
 
 
 def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **closeness):
@@ -43,7 +69,7 @@ def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **
     `ulps` and `closeness` are for `assert_alike`.
     """
     compiled, answered = nf.jit(function), False
-    for _ in ("traced", "replayed"):
+    for _ in ("evaluated", "replayed"):
         theirs, ours = make(), make()
         with warnings.catch_warnings(action="ignore"), nf.config(strict=strict):
             try:
@@ -53,7 +79,8 @@ def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **
                     compiled(*ours)
                 assert raised.type is type(error)
             else:
-                got, answered = compiled(*ours), True
+                with strictly(strict):
+                    got, answered = compiled(*ours), True
                 assert_alike(got, want, ulps, **closeness)
                 assert _sharing([got, ours]) == _sharing([want, theirs]), "memory is shared differently"
         assert_alike(ours, theirs, ulps, **closeness)
@@ -72,9 +99,23 @@ def agrees(function, *args, rtol=1e-12, **options):
         assert agree(function, lambda: [arg.copy("K") for arg in args], rtol=rtol)
 
 
+def agree_in_turn(function, *args, calls=3, strict=True):
+    """Calls it again and again on the same objects, as a simulation does."""
+    compiled, ours, theirs = nf.jit(function), deepcopy(args), deepcopy(args)
+    for _ in range(calls):
+        with strictly(strict):
+            got = compiled(*ours)
+        assert_alike(got, function(*theirs))
+        assert_alike(ours, theirs)
+
+
 def assert_alike(got, want, ulps=0, rtol=0.0, signed_zeros=False):
     """Floats may differ by `ulps` or by `rtol` of the largest one. With neither, `signed_zeros` tells 0 from -0."""
     assert type(got) is type(want)
+    if isinstance(want, dict):
+        got, want = list(got.items()), list(want.items())
+    elif hasattr(want, "__dict__") and not (hasattr(want, "__array__") or isinstance(want, enum.Enum | type | tuple)):
+        got, want = [vars(got)], [vars(want)]
     if isinstance(want, tuple | list):
         for pair in zip(got, want, strict=True):
             assert_alike(*pair, ulps, rtol, signed_zeros)

@@ -9,7 +9,7 @@ import pytest
 from plans import normal, softmax
 
 import numfuse as nf
-from numfuse.dsl.tracing import calls
+from numfuse.dsl.python import launching
 
 TABLE = np.arange(5.0)
 
@@ -84,11 +84,11 @@ def test_a_call_copies_nothing_and_never_waits(emulated):
     assert [result.tolist()[1] for result in (*results, out)] == [38, 39, 40, 36 + 5j, 42, 43]
 
 
-def test_a_warm_call_is_not_traced_again(cupy):
+def test_a_warm_call_is_not_evaluated_again(cupy):
     compiled, x = nf.jit(softmax), cupy.asarray(normal(4, 6))
-    with mock.patch.object(calls, "run", wraps=calls.run) as traced:
-        for argument, traces in ((x, 1), (x + 1, 1), (x.T, 2), (normal(4, 6), 3), (x, 3)):
-            assert type(compiled(argument)) is type(argument) and traced.call_count == traces
+    with mock.patch.object(launching, "compiled", wraps=launching.compiled) as planned:
+        for argument, plans in ((x, 1), (x + 1, 1), (x.T, 2), (normal(4, 6), 3), (x, 3)):
+            assert type(compiled(argument)) is type(argument) and planned.call_count == plans
 
 
 def test_views_of_arguments_share_their_memory(cupy):

@@ -347,11 +347,13 @@ def test_a_function_implemented_in_sympy_is_inlined():
     assert function(np.ones(2)).tolist() == [3, 3] and not nf.explain(function, np.ones(2)).fallbacks
 
 
-def test_scipys_python_functions_are_traced_once(misses):
+def test_scipys_python_functions_stay_warm(misses):
     function = nf.lambdify(x, sp.LambertW(x) + sp.polygamma(1, x) + sp.zeta(x + 1) + sp.jn(2, x) + sp.airyai(x))
-    for seed in range(3):
+    function(random(5))
+    misses.clear()
+    for seed in range(1, 4):
         function(random(5, seed=seed))
-    assert len(misses) == 1
+    assert misses == []
 
 
 def test_every_kind_of_step_pickles():

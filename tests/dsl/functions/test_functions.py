@@ -11,8 +11,8 @@ from numpy import inf, nan
 from oracle import agree, assert_alike, interpreted, sample
 
 import numfuse as nf
-from numfuse.dsl.tracing import engine
-from numfuse.dsl.tracing.primitives import require
+from numfuse.dsl.array.primitives import require
+from numfuse.dsl.python import launching
 
 ARGUMENTS = [
     ((), "f8", "C"),
@@ -390,7 +390,10 @@ def test_linspace_has_numpys_bits_and_keeps_its_ends_variable(dtype):
     compiled = nf.jit(grid)
     with interpreted(), nf.config(strict=True):
         compiled(1.0, 2.0)
-    with mock.patch.object(engine, "compiled", side_effect=AssertionError("traced again")), nf.config(strict=True):
+    with (
+        mock.patch.object(launching, "compiled", side_effect=AssertionError("evaluated again")),
+        nf.config(strict=True),
+    ):
         for ends in [(0.1, 0.7), (5.0, -31.3), (0.0, 5e-324), (2.0, 2.0)]:
             assert list(map(bits, compiled(*ends))) == list(map(bits, grid(*ends)))
 

@@ -12,7 +12,7 @@ import pytest
 from oracle import agree, assert_alike, interpreted, sample
 
 import numfuse as nf
-from numfuse.dsl.tracing import routing
+from numfuse.dsl.array import routing
 
 name_of = runpy.run_path(Path(__file__).parents[3] / "docs" / "function_table.py")["name_of"]
 

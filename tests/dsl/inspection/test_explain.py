@@ -51,21 +51,21 @@ def test_inputs_have_the_names_of_the_arguments():
     def function(first, second, *rest, scale):
         first[...] = np.sort(scale * second) + rest[0]
 
-    plan = nf.explain(function, np.ones(9), np.ones(9), np.ones(9), scale=2.0)
+    plan = nf.explain(function, *np.ones((3, 90_000)), scale=2.0)
     assert [sorted(names.values()) for names in plan.names] == [["scale", "second"], ["args[2]", "first"]]
-    assert "first[...] = add" in str(plan) and "second: float64[9]" in str(plan)
+    assert "first[...] = add" in str(plan) and "second: float64[90000]" in str(plan)
 
 
-def test_fallbacks_and_retracing_name_the_users_line():
+def test_fallbacks_name_the_users_line():
     def function(values):
         values += 1
         return np.unique(values) * 2
 
-    values = np.arange(5.0)
+    values = np.arange(50_000.0)
     plan = nf.explain(nf.jit(function), values)
     (fallback,) = plan.fallbacks
     assert f"numpy.unique at {__file__}:{function.__code__.co_firstlineno + 2}" == str(fallback)
-    assert f"Traced again at each call, because of {fallback}" in str(plan)
+    assert f"Left to NumPy\n  {fallback}" in str(plan) and plan.retrace_reason is None
     assert len(plan.kernels) == 2 and values[0] == 0
 
 

@@ -1,15 +1,16 @@
-"""Long loops: laps that are run again without tracing, offsets that move, and calls that agree to the bit."""
+"""Long loops, which CPython runs with their bodies as regions."""
 
-import copy
 import itertools
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from oracle import agree, assert_alike
 
 import numfuse as nf
-from numfuse.dsl.tracing import engine
-from numfuse.dsl.tracing.trace import Trace
+from numfuse.dsl.python.sites import PATIENCE
+
+pytestmark = pytest.mark.usefixtures("no_compiler")
 
 COUNT = 0
 STEPS = 1003
@@ -57,29 +58,14 @@ def by_a_stable_step(s, u):
     return u, t
 
 
-@pytest.fixture
-def flushes(monkeypatch):
-    found, runner = [], engine.Engine.runner
-    monkeypatch.setattr(engine.Engine, "runner", lambda *args: found.append(args[1]) or runner(*args))
-    return found
-
-
-def agree(function):
-    compiled = nf.jit(function)
-    for rate in (0.25, 0.125):
-        theirs = SimpleNamespace(rate=rate, v=np.arange(12.0), ticks=[]), np.arange(12.0) ** 2 % 7
-        ours = copy.deepcopy(theirs)
-        got, want = compiled(*ours), function(*theirs)
-        np.testing.assert_equal((got, vars(ours[0]), ours[1]), (want, vars(theirs[0]), theirs[1]))
+def state():
+    return SimpleNamespace(rate=0.25, v=np.arange(12.0), ticks=[]), np.arange(12.0) ** 2 % 7
 
 
 @pytest.mark.parametrize("function", [taking_turns, in_attributes, by_a_stable_step, in_place])
-def test_most_of_a_counted_loop_is_not_traced(function, traces, monkeypatch):
-    counts, finish = [], Trace.finish
-    monkeypatch.setattr(Trace, "finish", lambda trace: counts.append(trace.count_operations()) or finish(trace))
-    agree(function)
-    assert len(traces) == 1
-    assert counts[0] < STEPS
+def test_a_counted_loop_is_not_evaluated_at_each_step(function, misses):
+    assert agree(function, state, strict=function is not in_attributes)
+    assert len(misses) <= 12
 
 
 def with_a_count(s, u):
@@ -158,7 +144,8 @@ def with_five_buffers(s, u):
     ],
 )
 def test_steps_that_differ_are_not_taken_for_the_same(function):
-    agree(function)
+    assert agree(function, state, strict=False)
+    assert agree(function, state)
 
 
 def recording(s, u):
@@ -170,28 +157,23 @@ def recording(s, u):
     return rows, probe[1]
 
 
-def test_steps_whose_offsets_move_share_a_graph(flushes, traces):
-    agree(recording)
-    assert len(traces) == 1
-    assert len(set(flushes)) <= 5 < len(flushes)
+def test_offsets_that_move_at_each_step_stop_making_graphs(graphs):
+    assert agree(recording, state)
+    assert len(graphs) <= 4 * PATIENCE
 
 
-def test_calls_whose_offsets_move_share_a_graph(flushes):
+def test_offsets_that_move_at_each_call_stop_making_graphs(graphs):
     batch, x = nf.jit(lambda x, k: x[k : k + 20] * 2), np.arange(100.0)
-    for k in range(20):
-        np.testing.assert_array_equal(batch(x, k), x[k : k + 20] * 2)
-    assert len(set(flushes)) == 4
+    for k in range(80):
+        assert_alike(batch(x, k), x[k : k + 20] * 2)
+    assert len(graphs) <= PATIENCE
 
 
-@pytest.mark.parametrize("steps", [400, 700])
-def test_a_graph_that_will_be_replayed_is_never_interpreted(steps, monkeypatch, traces):
+def test_steps_whose_shapes_change():
     def program(x):
-        for k in range(1, steps):
+        for k in range(1, len(x)):
             x[:k] += x[k]
         return x
 
-    monkeypatch.setattr(engine, "interpret", None)
-    compiled = nf.jit(program)
-    for _ in range(2):
-        np.testing.assert_array_equal(compiled(np.ones(steps, int)), program(np.ones(steps, int)))
-    assert len(traces) == 1
+    for strict in (False, True):
+        assert agree(program, lambda: (np.ones(400, int),), strict=strict)

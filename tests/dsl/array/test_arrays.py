@@ -9,14 +9,11 @@ import warnings
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from oracle import LAYOUTS, agree, assert_alike, sample
+from oracle import LAYOUTS, agree, assert_alike, sample, strictly, table
 
 import numfuse as nf
 
-
-def table(cases):
-    return pytest.mark.parametrize("function", cases.values(), ids=cases.keys())
-
+pytestmark = pytest.mark.usefixtures("no_compiler")
 
 VIEWS = {
     "slices": lambda x: x[1:, ::-2],
@@ -450,7 +447,7 @@ def test_comparing_with_a_computed_integer_of_any_size(compare, dtype):
 
     compiled, x = nf.jit(program), np.array([np.iinfo(dtype).min, 5, np.iinfo(dtype).max], dtype)
     for threshold in np.array([[5], [400], [255], [-1], [-129], [1e30], [-1e30], [0]]):
-        with nf.config(strict=True):
+        with strictly():
             assert_alike(compiled(x, threshold), program(x, threshold))
 
 
@@ -512,12 +509,12 @@ def test_an_array_that_became_read_only_is_not_written():
 
 def test_a_memory_map_is_traced(tmp_path):
     mapped = np.memmap(tmp_path / "data", "f4", "w+", shape=(5,))
-    with nf.config(strict=True):
+    with strictly():
         assert nf.jit(lambda x: operator.iadd(x, 2) * 3)(mapped).tolist() == [6] * 5
     assert mapped.tolist() == [2] * 5
 
 
-def test_numbers_are_not_baked_in(traces):
+def test_numbers_are_not_baked_in(misses):
     def program(x, t, k, scale):
         return x * math.cos(t) / (k + 1) + np.sqrt(t) * max(t, 0.5) + x**t, x.astype("i2") * k, scale * x, -t, k // 2
 
@@ -527,7 +524,7 @@ def test_numbers_are_not_baked_in(traces):
         for got, want in zip(compiled(*arguments), program(*arguments), strict=True):
             assert type(got) is type(want)
             np.testing.assert_array_equal(got, want, strict=True)
-    assert len(traces) == 1
+    assert len(misses) == 1
 
 
 @pytest.mark.parametrize(
@@ -570,3 +567,33 @@ def test_a_traceback_ends_at_the_users_line():
             function(np.arange(4))
         last = caught.traceback[-1]
         assert (str(last.path), last.lineno) == (__file__, function.__wrapped__.__code__.co_firstlineno)
+
+
+@table({
+    "a ufunc": lambda x, t: x * np.log(t),
+    "an operator": lambda x, t: x * (1 / np.float64(t)),
+    "with keywords": lambda x, t: x * np.log(t, dtype=float),
+    "before a step of NumPy's": lambda x, t: np.sort(x * np.log(t)),
+    "before a branch": lambda x, t: x if np.log(t) > 0 else -x,
+    "a complex cast": lambda x, t: x.astype("c8") + (1 - t) * 1e300j,
+})  # fmt: skip
+def test_guards_add_no_floating_point_warnings(function):
+    def warnings_of(function, *args):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            function(*args)
+        return len(caught)
+
+    compiled = nf.jit(function)
+    for t in (0.0, 0.0, 2.0, 0.0, 0.0):
+        assert warnings_of(compiled, np.ones(3), t) <= warnings_of(function, np.ones(3), t)
+
+
+def test_guards_keep_the_silence_that_the_function_asks_for():
+    @nf.jit
+    def program(x, t):
+        with np.errstate(divide="ignore"):
+            return x * np.log(t)
+
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert [program(np.ones(1), 0.0)[0] for _ in range(2)] == [-np.inf] * 2
+    assert caught == []

@@ -1,4 +1,4 @@
-"""The life of a jit function: long traces, fallbacks, rehearsals, its programs, threads and pickling."""
+"""The life of a jit function: long calls, fallbacks, dry runs, its references, threads and pickling."""
 
 import gc
 import pickle
@@ -10,17 +10,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from oracle import strictly
 
 import numfuse as nf
-from numfuse.dsl.tracing import Jit, chunks, engine, rehearse, tape, trace
 
-
-@pytest.fixture
-def graphs(monkeypatch):
-    """Every distinct graph that is compiled."""
-    found, compiled = {}, engine.compiled
-    monkeypatch.setattr(engine, "compiled", lambda graph, options: compiled(found.setdefault(graph, graph), options))
-    return found
+pytestmark = pytest.mark.usefixtures("no_compiler")
 
 
 def diffuse(u, steps, dt):
@@ -46,12 +40,12 @@ def solving(u, steps, dt):
 
 
 @pytest.mark.parametrize("function", [diffuse, leapfrog, solving])
-def test_a_long_loop_is_a_few_graphs_and_one_trace(function, graphs, traces):
+def test_a_long_loop_is_a_few_graphs_and_tapes(function, graphs, misses):
     compiled = nf.jit(function)
     for dt in (0.1, 0.2):
         got, want = compiled(np.arange(40.0), 1500, dt), function(np.arange(40.0), 1500, dt)
         np.testing.assert_array_equal(got, want)
-    assert len(traces) == 1
+    assert len(misses) <= 12
     assert len(graphs) <= (20 if function is solving else 6)
 
 
@@ -66,14 +60,11 @@ def stateful(x, state):
     return x, state.table
 
 
-@pytest.mark.parametrize("length", [1, 5, 12, 30])
-def test_a_chunk_may_end_anywhere(length, monkeypatch):
-    monkeypatch.setattr(trace, "CHUNK", length)
-    monkeypatch.setattr(chunks, "LONGEST", length)
+def test_a_loop_that_changes_the_state_of_an_object():
     compiled = nf.jit(stateful)
     for rate in (1.0, 0.5):
         ours, theirs = (SimpleNamespace(rate=rate, table=[0, 0], other=np.ones(7)) for _ in range(2))
-        with nf.config(strict=True):
+        with strictly():
             got = compiled(np.arange(7.0), ours)
         np.testing.assert_equal((got, vars(ours)), (stateful(np.arange(7.0), theirs), vars(theirs)))
 
@@ -126,17 +117,18 @@ def until_small(x):
 
 @pytest.mark.parametrize("function", [by_elements, by_numbers, until_small])
 @pytest.mark.c_backend
-def test_code_that_cannot_gain_is_left_to_numpy(function, graphs, traces):
+def test_code_that_cannot_gain_is_left_to_numpy(function, graphs, misses):
     compiled = nf.jit(function)
     for _ in range(3):
         np.testing.assert_array_equal(compiled(np.arange(1500.0)), function(np.arange(1500.0)))
-    assert (len(traces), graphs) == (1, {})
+    assert len(misses) <= 8
+    assert graphs == []
 
 
 @pytest.mark.parametrize(
     "acts", ["not", "on a list", "on an attribute", "on a generator", "in a foreign call", "finally"]
 )
-def test_a_call_that_is_given_up_acts_once(acts):
+def test_a_call_that_is_left_to_cpython_acts_once(acts):
     def program(x, state):
         if acts == "on a list":
             state.log.append(1)
@@ -161,30 +153,20 @@ def test_a_call_that_is_given_up_acts_once(acts):
     np.testing.assert_equal(outcome(nf.jit(program)), outcome(program))
 
 
-def test_values_that_keep_failing_guards_end_the_tracing(traces):
+def test_values_that_keep_failing_guards_stop_being_guarded(misses):
     row, x = nf.jit(lambda x, k: x[k] * 2), np.arange(200.0)
     assert [row(x, k) for k in range(200)] == list(x * 2)
-    assert len(traces) < 40
+    assert len(misses) < 40
 
 
-def test_large_work_around_a_force_is_still_fused(graphs, traces):
+def test_large_work_around_a_branch_is_still_fused(graphs, misses):
     compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() else x), np.ones(1_000_000)
     for _ in range(3):
         assert (compiled(x) == 3).all()
-    assert (len(traces), len(graphs)) == (3, 2)
+    assert (len(misses), len(graphs)) == (2, 2)
 
 
-def test_a_broadcast_is_not_stored_for_a_library_call(graphs):
-    def program(x):
-        distance = abs(x[:, None] - x)
-        return (distance * np.sort(-x)).sum(1)
-
-    x = np.arange(50.0)
-    np.testing.assert_array_equal(nf.jit(program)(x), program(x))
-    assert max(result.node.size for graph in graphs for result in graph.results) == 50
-
-
-def test_fallbacks_name_the_function_and_the_line(traces):
+def test_fallbacks_name_the_function_and_the_line():
     def library(x):
         return np.sort(x * 2) + 1
 
@@ -192,19 +174,18 @@ def test_fallbacks_name_the_function_and_the_line(traces):
         y = np.fft.fft(x).real
         return np.unique(y)
 
-    x, line = np.arange(4.0), library.__code__.co_firstlineno + 1
-    plans, (fallback,), reason, _ = rehearse(nf.jit(library), (x,), {})
-    assert (len(plans), reason, str(fallback)) == (2, None, f"numpy.sort at {__file__}:{line}")
-    _, fallbacks, reason, _ = rehearse(forcing, (), {"x": x})
+    x, line = np.arange(40_000.0), library.__code__.co_firstlineno + 1
+    report = nf.explain(nf.jit(library), x)
+    assert (len(report.plans), *map(str, report.fallbacks)) == (2, f"numpy.sort at {__file__}:{line}")
+    fallbacks = nf.explain(forcing, x=x).fallbacks
     assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.fft.fft", 3), ("numpy.unique", 4)]
-    assert reason == fallbacks[1]
     compiled = nf.jit(library)
     compiled(x)
     with pytest.raises(nf.FallbackError, match=rf"numpy\.sort at .*:{line}"), nf.config(strict=True):
         compiled(x)
 
 
-def test_a_rehearsal_changes_nothing(graphs):
+def test_a_dry_run_changes_nothing(graphs):
     captured, count = np.ones(6), 0
 
     def program(x, state, log, rng):
@@ -222,8 +203,8 @@ def test_a_rehearsal_changes_nothing(graphs):
 
     x, log, rng = -np.arange(8.0)[::2], [], np.random.default_rng(0)
     state = SimpleNamespace(u=np.zeros(6)[::2], t=0)
-    assert rehearse(program, (x, state, log, rng), {}).plans
-    assert (x.tolist(), captured.sum(), count, log, graphs) == ([0, -2, -4, -6], 6, 0, [], {})
+    assert nf.explain(nf.jit(program, strict=True), x, state, log, rng).plans
+    assert (x.tolist(), captured.sum(), count, log, graphs) == ([0, -2, -4, -6], 6, 0, [], [])
     assert (state.u.sum(), state.t, rng.random()) == (0, 0, np.random.default_rng(0).random())
 
 
@@ -232,11 +213,11 @@ class Holder:
         return self.u * y
 
 
-@pytest.mark.parametrize("forces", [False, True])
-def test_no_argument_is_kept(forces):
+@pytest.mark.parametrize("branches", [False, True])
+def test_no_argument_is_kept(branches):
     def program(x, holder, table, function):
         holder.v = function(x) + table["w"]
-        return holder.scaled(x) * (bool(x[0]) if forces else 1)
+        return holder.scaled(x) * (bool(x[0]) if branches else 1)
 
     compiled = nf.jit(program)
     gc.disable()
@@ -259,45 +240,6 @@ def test_a_warm_call_leaks_no_reference():
     for _ in range(100):
         compiled(x, k=k)
     assert (sys.getrefcount(x), sys.getrefcount(k)) == before
-
-
-def test_the_portable_dispatcher_runs_the_same_programs():
-    class Portable(tape.Dispatcher):
-        def _miss(self, *args, **kwargs):
-            return "missed"
-
-    class Shared(Jit):
-        is_frozen = False
-
-        def _add(self, program, limit):
-            super()._add(program, limit)
-            portable._add(program, limit)
-
-        def _miss(self, *args, **kwargs):
-            return "missed" if self.is_frozen else super()._miss(*args, **kwargs)
-
-    def program(a, b, k=2):
-        a += np.sort(b)[:k].sum()
-        return a * k
-
-    portable, native = Portable(), Shared(program)
-    native(np.ones(4), np.ones(4), k=2), native(np.ones(4), np.ones(4), 3)
-    assert portable(np.ones(4), np.arange(4.0), k=2).tolist() == [4] * 4
-    assert portable(np.ones(4), np.arange(4.0), 3).tolist() == [12] * 4
-    native.is_frozen = True
-    both, ones = np.ones(6), np.ones(4)
-    for args in (
-        (ones, ones.copy(), 2),
-        (ones, ones.copy(), 3.0),
-        (ones, np.ones(4, "f4"), 3),
-        (ones, np.ones(8)[::2], 3),
-        (ones, np.ma.ones(4), 3),
-        (both[:4], both[2:], 3),
-        (ones, ones.copy()),
-    ):
-        assert portable(*args) == native(*args) == "missed"
-    assert native(np.ones(4), np.arange(4.0), 3).tolist() == [12] * 4
-    assert ones.tolist() == [1] * 4
 
 
 def test_threads_share_one_function():
@@ -341,8 +283,8 @@ def test_cloudpickle_ships_a_function_of_main(run_python, tmp_path):
     assert pickle.loads((tmp_path / "function").read_bytes())(np.ones(2)).tolist() == [3, 3]
 
 
-def test_the_numpy_backend_and_generators_are_not_traced(traces):
+def test_the_numpy_backend_and_generators_are_not_evaluated(misses):
     with nf.config(backend="numpy"):
         assert nf.jit(lambda x: type(x + 1))(np.ones(2)) is np.ndarray
     assert list(nf.jit(lambda x: (yield from x * 2))(np.ones(2))) == [2, 2]
-    assert traces == []
+    assert misses == []

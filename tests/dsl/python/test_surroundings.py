@@ -12,7 +12,6 @@ import sys
 import types
 from collections import defaultdict, deque, namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from copy import deepcopy
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -20,8 +19,12 @@ import numpy as np
 import pytest
 from numpy import exp, float32, zeros
 from numpy.typing import NDArray
+from oracle import agree_in_turn, assert_alike, strictly, table
 
 import numfuse as nf
+from numfuse.dsl.python.sites import PATIENCE
+
+pytestmark = pytest.mark.usefixtures("no_compiler")
 
 GAIN = 2.0
 WEIGHTS = np.arange(4.0)
@@ -37,36 +40,7 @@ def helper(x, power=2, *, shift=0.5):
     return (x * GAIN) ** power + shift
 
 
-def same(got, want):
-    assert type(got) is type(want)
-    if isinstance(want, dict):
-        same(list(got.items()), list(want.items()))
-    elif isinstance(want, list | tuple):
-        for pair in zip(got, want, strict=True):
-            same(*pair)
-    elif isinstance(want, np.ndarray | np.generic):
-        np.testing.assert_array_equal(got, want, strict=True)
-    elif hasattr(want, "__dict__") and not isinstance(want, enum.Enum):
-        same(vars(got), vars(want))
-    else:
-        assert got == want
-
-
-def check(function, *args, calls=3, strict=True):
-    """Calls it again and again on the same objects, as a simulation does."""
-    compiled, ours, theirs = nf.jit(function), deepcopy(args), deepcopy(args)
-    for _ in range(calls):
-        with nf.config(strict=strict):
-            got = compiled(*ours)
-        same(got, function(*theirs))
-        same(ours, theirs)
-
-
-def table(cases):
-    return pytest.mark.parametrize("function", cases.values(), ids=cases.keys())
-
-
-def test_changed_values_need_no_new_trace(traces, monkeypatch):
+def test_changed_values_need_no_new_tape(misses, monkeypatch):
     offset = 1.0
 
     def model(x):
@@ -75,14 +49,14 @@ def test_changed_values_need_no_new_trace(traces, monkeypatch):
         return x + WEIGHTS.dot(x) * offset + this_module.GAIN
 
     compiled = nf.jit(model)
-    same(compiled(X), model(X))
+    assert_alike(compiled(X), model(X))
     offset = 3.0
     monkeypatch.setattr(this_module, "GAIN", 5.0)
     monkeypatch.setattr(this_module, "WEIGHTS", -WEIGHTS)
     monkeypatch.setitem(SETTINGS, "layers", [{"b": 4.0, "w": X}])
     monkeypatch.setitem(helper.__kwdefaults__, "shift", 8.0)
-    same(compiled(X), model(X))
-    assert len(traces) == 1
+    assert_alike(compiled(X), model(X))
+    assert len(misses) == 1
 
 
 def test_changed_code_and_structure_are_seen(monkeypatch):
@@ -102,21 +76,23 @@ def test_changed_code_and_structure_are_seen(monkeypatch):
         lambda: monkeypatch.setitem(SETTINGS, "more", X),
     ):
         change()
-        same(compiled(X), model(X))
+        assert_alike(compiled(X), model(X))
 
 
-def test_a_table_of_shifts_is_guarded_by_its_contents(traces):
+def test_a_table_of_shifts_is_guarded_by_its_contents(misses):
     shifts = np.array([1, -1, 2])
 
     def stream(x):
         return sum(np.roll(x * k, shift)[: shifts[2] + 1] for k, shift in enumerate(shifts))
 
     compiled = nf.jit(stream)
-    with nf.config(strict=True):
-        same([compiled(X), compiled(X)], [stream(X)] * 2)
+    with strictly():
+        assert_alike(compiled(X), stream(X))
+        misses.clear()
+        assert_alike(compiled(X), stream(X))
+        assert misses == []
         shifts[1:] = 3
-        same(compiled(X), stream(X))
-    assert len(traces) == 2
+        assert_alike(compiled(X), stream(X))
 
 
 def counting_up(counter):
@@ -125,7 +101,7 @@ def counting_up(counter):
 
 
 def test_a_table_that_was_written_is_not_guarded():
-    check(counting_up, np.zeros(2, int), strict=False)
+    agree_in_turn(counting_up, np.zeros(2, int), strict=False)
 
 
 def test_the_methods_of_an_enum_are_not_stale(monkeypatch):
@@ -136,21 +112,21 @@ def test_the_methods_of_an_enum_are_not_stale(monkeypatch):
             return x * self.value * GAIN
 
     compiled = nf.jit(lambda x, unit: unit.convert(x) if unit is Unit.METRE else x)
-    same(compiled(X, Unit.METRE), X * 2)
+    assert_alike(compiled(X, Unit.METRE), X * 2)
     monkeypatch.setattr(this_module, "GAIN", 5.0)
-    same(compiled(X, Unit.METRE), X * 5)
+    assert_alike(compiled(X, Unit.METRE), X * 5)
 
 
-def test_functions_as_arguments_share_a_trace(traces):
+def test_functions_as_arguments_share_a_tape(misses):
     def scaled(k):
         return lambda x: x * k
 
     apply = nf.jit(lambda f, x: f(x) + 1)
     for k in (1.0, 2.0, 3.0):
-        same(apply(scaled(k), X), X * k + 1)
-    assert len(traces) == 1
-    same(apply(np.negative, X), 1 - X)
-    same(apply(functools.partial(np.add, 2), X), X + 3)
+        assert_alike(apply(scaled(k), X), X * k + 1)
+    assert len(misses) == 1
+    assert_alike(apply(np.negative, X), 1 - X)
+    assert_alike(apply(functools.partial(np.add, 2), X), X + 3)
 
 
 class Base:
@@ -196,9 +172,9 @@ class Solver(Base):
         return x * self.dt
 
 
-def test_a_stateful_method_stays_warm(traces):
-    check(Solver.step, Solver(), calls=5)
-    assert len(traces) == 1
+def test_a_stateful_method_stays_warm(misses):
+    agree_in_turn(Solver.step, Solver(), calls=5)
+    assert len(misses) == 1
 
 
 def test_a_decorated_method_and_changed_classes(monkeypatch):
@@ -213,8 +189,8 @@ def test_a_decorated_method_and_changed_classes(monkeypatch):
         lambda: setattr(solver, "force", lambda: X),
     ):
         change()
-        same(solver.energy(k=2), solver(solver.force()) * 2)
-        same(nf.jit(lambda s: s.energy(2))(solver), solver(solver.force()) * 2)
+        assert_alike(solver.energy(k=2), solver(solver.force()) * 2)
+        assert_alike(nf.jit(lambda s: s.energy(2))(solver), solver(solver.force()) * 2)
 
 
 def test_two_names_for_one_object():
@@ -223,8 +199,8 @@ def test_two_names_for_one_object():
         return b.u * 2
 
     compiled, first, second = nf.jit(program), Base(), Base()
-    same(compiled(first, second), second.u * 2)
-    same(compiled(second, second), (np.arange(6.0) + 1) * 2)
+    assert_alike(compiled(first, second), second.u * 2)
+    assert_alike(compiled(second, second), (np.arange(6.0) + 1) * 2)
     alike, other = nf.jit(lambda a, b: a is b), X.copy()
     assert [alike(X, other), alike(X, X), alike(other, X)] == [False, True, False]
 
@@ -329,6 +305,46 @@ def matching(x):
             return x + b
 
 
+def described(subject):
+    match subject:
+        case [] | None | str("none"):
+            return 0
+        case Span(low, high=1.0) | Vector(y=0.0, x=low):
+            return low * 2
+        case (first, *rest):
+            return first + len(rest)
+        case {"w": np.ndarray(ndim=1) as w, **rest}:
+            return w + len(rest)
+        case Vector(missing=_) | np.ndarray():
+            return 1
+        case Mode(name="FAST") | int():
+            return 2
+    return -1
+
+
+def matching_anything(x):
+    subjects = [], None, "none", "ab", Span(x), Span(x, 2.0), Vector(x, 0.0), Vector(x), x, [x, 1], {"w": x, "b": 1}
+    return [described(each) for each in (*subjects, {"b": x}, *SETTINGS["layers"], Mode.FAST, Mode.SLOW, CALLS)]
+
+
+def delegating(x):
+    def inner():
+        yield from pieces(x)
+        return x[::2]
+
+    def outer():
+        last = yield from inner()
+        yield from (last, last * 2)
+
+    return sum(outer())
+
+
+def deleting(x):
+    items, named, y = [x, x + 1, x + 2, x + 3], {"a": x, "b": x * 2}, x * 3
+    del items[0], items[1:2], named["a"], y
+    return items, named
+
+
 @table({
     "dataclasses": lambda x: dataclasses.replace(Vector(x) + 2.0 * Vector(x, x), y=Slotted(x).value),
     "named tuples": lambda x: Pair(x - 1, high=x + 1)._replace(low=x),
@@ -342,12 +358,12 @@ def matching(x):
     "generators": lambda x: sum(pieces(x)),
     "itertools": lambda x: functools.reduce(np.add, [x * a * b for a, b in itertools.product((1, 2), repeat=2)]),
     "errstate": quiet,
-    "missing things": missing_things,
     "match": matching,
+    "every kind of pattern": matching_anything,
+    "yield from": delegating,
+    "del": deleting,
     "lists extended in place": extending,
-    "eval": lambda x: eval("x * GAIN"),
     "annotations": annotated,
-    "sets, queues and indices": lambda x: deque((x * i * ("a" in NAMES) for i, _ in np.ndindex(2, 2)), 2)[0],
     "is on types": lambda x: (x.dtype.type is np.float64, type(x) is np.ndarray, type(GAIN) is float),
     "equal types": lambda x: (x.dtype == np.float64, x.dtype == float, x.dtype in (np.float32, int)),
     "isinstance": lambda x: (isinstance(x[0], float), isinstance(GAIN, int | float), isinstance(SETTINGS, dict)),
@@ -359,9 +375,22 @@ def matching(x):
     "contiguity": lambda x: (x.flags.c_contiguous, x[::2].flags["F_CONTIGUOUS"]),
     "jit in jit": lambda x: fast_helper(x, shift=1.0) * 2,
 })  # fmt: skip
-def test_python_that_stays_warm(function, traces):
-    check(function, X)
-    assert traces.count(function) == 1
+def test_python_that_is_one_region(function, misses):
+    agree_in_turn(function, X)
+    assert len([site for site in misses if site is not fast_helper]) == 1
+
+
+@table({
+    "missing things": missing_things,
+    "eval": lambda x: eval("x * GAIN"),
+    "sets, queues and indices": lambda x: deque((x * i * ("a" in NAMES) for i, _ in np.ndindex(2, 2)), 2)[0],
+})  # fmt: skip
+def test_python_that_cpython_helps_with_becomes_warm(function, misses):
+    compiled = nf.jit(function, strict=True)
+    for k in range(PATIENCE + 2):
+        misses.clear()
+        assert_alike(compiled(X + k), function(X + k))
+    assert misses == []
 
 
 fast_helper = nf.jit(helper)
@@ -377,12 +406,12 @@ def update_state(state, levels):
 
 
 def test_containers_in_and_out():
-    check(update_state, {"u": X, "k": 2}, [1.0, 2.0, 3.0])
-    check(lambda v, p, s: (v.x + p.low * s.width(), len(s), v, p), Vector(X), Pair(X, 2), Span(X))
-    check(lambda values, rows: np.asarray(values) * np.array(rows, "f4").sum(), [0.5] * 500, [[1, 2]] * 50)
+    agree_in_turn(update_state, {"u": X, "k": 2}, [1.0, 2.0, 3.0])
+    agree_in_turn(lambda v, p, s: (v.x + p.low * s.width(), len(s), v, p), Vector(X), Pair(X, 2), Span(X))
+    agree_in_turn(lambda values, rows: np.asarray(values) * np.array(rows, "f4").sum(), [0.5] * 500, [[1, 2]] * 50)
 
 
-def test_global_and_nonlocal_assignments(traces, monkeypatch):
+def test_global_and_nonlocal_assignments(misses, monkeypatch):
     monkeypatch.setattr(this_module, "CALLS", 0)
     total = np.zeros(4)
 
@@ -395,7 +424,7 @@ def test_global_and_nonlocal_assignments(traces, monkeypatch):
 
     for _ in range(3):
         count(X)
-    same((CALLS, total, len(traces)), (3, X * 6, 1))
+    assert_alike((CALLS, total, len(misses)), (3, X * 6, 1))
 
 
 def test_foreign_code_and_the_clone_see_each_others_changes(monkeypatch):
@@ -413,7 +442,7 @@ def test_foreign_code_and_the_clone_see_each_others_changes(monkeypatch):
         bump()
         return x + CALLS
 
-    same([program(X), program(X)], [X + 10, X + 110])
+    assert_alike([program(X), program(X)], [X + 10, X + 110])
 
 
 def singular(x):
@@ -455,7 +484,7 @@ def test_only_the_names_assigned_before_an_error_change(step, monkeypatch):
         return np.sort(y)
 
     compiled = nf.jit(program)
-    for _ in ("traced", "replayed"):
+    for _ in ("evaluated", "replayed"):
         with pytest.raises((IndexError, np.linalg.LinAlgError)):
             compiled(X, np.array([9]))
         compiled(X, np.array([1]))
@@ -471,7 +500,7 @@ class Lazy:
 
 
 def test_an_attribute_made_on_demand_is_made_once():
-    check(lambda lazy, x: np.add(lazy.total, x, out=lazy.total), Lazy(), X)
+    agree_in_turn(lambda lazy, x: np.add(lazy.total, x, out=lazy.total), Lazy(), X)
 
 
 def test_the_keys_of_a_dict_are_not_stale():
@@ -480,7 +509,7 @@ def test_the_keys_of_a_dict_are_not_stale():
     compiled = nf.jit(lambda amounts: sum(owner.x * amount for owner, amount in amounts.items()))
     for _ in range(3):
         key.x = key.x + 1
-        same(compiled({key: 2.0}), key.x * 2)
+        assert_alike(compiled({key: 2.0}), key.x * 2)
 
 
 def through_views(table, levels):
@@ -493,14 +522,14 @@ def through_views(table, levels):
 
 
 def test_views_and_iterators_see_later_assignments():
-    check(through_views, {"a": X, "b": X * 2}, [X, X * 2, X * 3])
+    agree_in_turn(through_views, {"a": X, "b": X * 2}, [X, X * 2, X * 3])
 
 
 def test_deep_recursion():
     def halve(x, n):
         return halve(x + 1, n - 1) if n else x
 
-    check(halve, X, 600, strict=False)
+    agree_in_turn(halve, X, 600, strict=False)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -515,21 +544,24 @@ def test_min_and_max_give_the_winner_and_its_type(dtype):
     for function in (lambda x, limit: program(x, limit)[:3], program, narrow):
         compiled = nf.jit(function)
         for x in (X, X * 10, X / 10, np.array([np.nan, 1, 2, 3]), np.array([1, np.nan, 2, 3])):
-            same(compiled(x.astype(dtype), 0.5), function(x.astype(dtype), 0.5))
+            assert_alike(compiled(x.astype(dtype), 0.5), function(x.astype(dtype), 0.5))
 
 
-def test_a_stable_time_step_stays_warm(traces):
+def test_a_stable_time_step_stays_warm(misses):
     compiled = nf.jit(lambda x, limit: x * min(limit, 1 / x.max()))
-    for x in (X, X / 10):
-        same(compiled(x, 0.5), x * min(0.5, 1 / x.max()))
-    assert len(traces) == 1
+    for scale in (1, 2):
+        misses.clear()
+        for x in (X * scale, X * scale / 10):
+            with strictly():
+                assert_alike(compiled(x, 0.5), x * min(0.5, 1 / x.max()))
+    assert misses == []
 
 
 @pytest.mark.parametrize("function", [singular, suppressed])
 def test_handlers_see_errors_that_depend_on_values(function):
     compiled = nf.jit(function)
     for x in (np.ones(4), X, np.ones(4), X):
-        same(compiled(x), function(x))
+        assert_alike(compiled(x), function(x))
 
 
 def unlocking(x):
@@ -619,7 +651,7 @@ def with_sparse(x):
     "flags": unlocking,
 })  # fmt: skip
 def test_python_that_needs_real_values(function):
-    check(function, X, strict=False)
+    agree_in_turn(function, X, strict=False)
 
 
 def test_other_arrays_keep_their_meaning():
@@ -652,14 +684,17 @@ def sampling_shapes(x, rng, seed):
 
 
 @pytest.mark.parametrize("function", [sampling, sampling_shapes])
-def test_random_numbers_are_numpys_and_fresh(function, traces):
+def test_random_numbers_are_numpys_and_fresh(function, misses):
     def results(function):
         np.random.seed(0)
         rng = np.random.default_rng(1)
         return [function(X, rng, seed) for seed in range(3)]
 
-    same(results(nf.jit(function)), results(function))
-    assert len(traces) == 1
+    compiled = nf.jit(function)
+    for _ in range(2):
+        misses.clear()
+        assert_alike(results(compiled), results(function))
+    assert misses == []
 
 
 def validating(x, log):
@@ -672,14 +707,16 @@ def validating(x, log):
     return classes
 
 
-def test_a_branch_that_always_goes_one_way_needs_one_trace(traces):
+def test_a_branch_that_always_goes_one_way_stays_warm(misses):
     compiled, log = nf.jit(validating), []
     for x in (X, X + 0.5, X[::-1] + 0.25):
-        same(compiled(x.copy(), log), validating(x.copy(), []))
-    assert (len(log), len(traces)) == (3, 1)
+        misses.clear()
+        with strictly():
+            assert_alike(compiled(x.copy(), log), validating(x.copy(), []))
+    assert (len(log), misses) == (3, [])
 
 
-def test_a_branch_that_goes_the_other_way_acts_once(traces):
+def test_a_branch_that_goes_the_other_way_acts_once():
     def program(x, log):
         assert np.isfinite(x).all()
         y = np.eye(x.astype(int).max() + 9) if float(x.min()) < 0 else x * 2
@@ -692,10 +729,9 @@ def test_a_branch_that_goes_the_other_way_acts_once(traces):
     with pytest.raises(AssertionError):
         compiled(X * np.nan, log)
     compiled(X + 1, log)
-    assert len(traces) == 2
     for x in (X, -X, X, -X - 1):
         ours, theirs = x.copy(), x.copy()
-        same((compiled(ours, log), ours), (program(theirs, []), theirs))
+        assert_alike((compiled(ours, log), ours), (program(theirs, []), theirs))
     assert len(log) == 6
 
 
@@ -709,7 +745,7 @@ def test_side_effects_happen_once_a_call(capsys):
     log = []
     assert [program(X, log) for _ in range(3)] == [1, 2, 3]
     assert capsys.readouterr().out == "sum 12.0 [1. 2. 3. 4.]\n" * 3
-    same(log, [X * 3] * 3)
+    assert_alike(log, [X * 3] * 3)
 
 
 def test_values_that_escape_behave_as_they_were():
@@ -720,9 +756,9 @@ def test_values_that_escape_behave_as_they_were():
     x = X.copy()
     function, generator, error = nf.jit(make)(x)
     x[:] = 0
-    same([function(3), *generator], [X * 12, X * 2, X * 2 + 1])
-    same(error.args[0] + 1, X * 2 + 1)
-    same(nf.jit(lambda y: y + 1)(error.args[0]), X * 2 + 1)
+    assert_alike([function(3), *generator], [X * 12, X * 2, X * 2 + 1])
+    assert_alike(error.args[0] + 1, X * 2 + 1)
+    assert_alike(nf.jit(lambda y: y + 1)(error.args[0]), X * 2 + 1)
 
 
 def test_floating_point_errors_are_raised_on_request():
