@@ -17,7 +17,7 @@ from .devices import device_layout
 from .operands import ArrayFace
 from .routing import compiled_dtype, is_compiled, native, route
 from .storage import Storage
-from .symbols import Exit, Lower, Symbol
+from .symbols import Exit, Lower, NeedsValue, Symbol
 from .trace import current_trace
 from .windows import Window, is_contiguous, layout_of
 
@@ -117,7 +117,7 @@ class Traced(ArrayFace):
 
     def _value(self) -> Any:
         if (known := self._known()) is None:
-            raise Exit("a computed value that Python needs")
+            raise NeedsValue("a computed value that Python needs")
         return known
 
 

@@ -24,6 +24,10 @@ class NotCompiled(Exit):
     """An exit that leaves array work to NumPy or another library: a fallback, which `strict` forbids."""
 
 
+class NeedsValue(Exit):
+    """An exit because Python needs a value that a kernel computes."""
+
+
 class Overlap(Exit):
     """An exit because two arrays share memory in this call. They need not in the next."""
 

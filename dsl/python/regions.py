@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from ...kernels.ir.options import Options
-from ..array.symbols import Exit, NotCompiled, Overlap
+from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap
 from ..tape.recorder import Ref
 from ..tape.steps import JUMP, StepKind, Tape
 from .attributes import member
@@ -21,7 +21,7 @@ from .evaluator import STOPPED, Cut, Evaluator
 from .following import is_compilable
 from .frames import Frame
 from .launching import Size, graphs_of, launch, size_of
-from .lowering import Lowering
+from .lowering import Lowering, fetch_indices
 from .objects import Bound, Function, Instance, opened
 from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
 
@@ -134,6 +134,8 @@ class RegionSite(Site):
             if not can_hand_over(clone.listing, clone.states, point):
                 raise Exit("the end of a loop")
             is_followed = not ending.is_cut and self._follow(evaluator, frame)
+            if isinstance(ending.cause, NeedsValue) and evaluator.trace.on_device and not is_followed:
+                fetch_indices(frame)
             if not ending.is_cut:
                 place = clone.resumption(clone.stretch(point, point))
             elif handler := ending.cause.handler:  # type: ignore[attr-defined]

@@ -48,6 +48,8 @@ PROGRAMS = {
     "a mask": lambda x: x[x > 0] * 2,
     "a checked gather": lambda x: x[(x[:, 0] > 0) * 2],
     "a number used as an index": lambda x: [x, x * 2][x[0, :2].argmax()] + x.sum().tolist(),
+    "a number used as a count": lambda x: sum(x * k for k in range(1, (x > 0).sum(), 9)),
+    "a number used as a bound": lambda x: x[: x[0].argmax() + 1] * 2 + x[x[:, 0].argmin()],
     "nothing": lambda x: x[:0] + 1,
 }
 
