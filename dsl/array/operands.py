@@ -108,6 +108,18 @@ class ArrayFace(Operand):
         route(operator.setitem, (self, key, value), {})
 
 
+class Foreign(Operand):
+    """An object of a library that has arrays of its own. It answers every call that it is an operand of."""
+
+    __slots__ = ()
+    _priority = 2
+    _harmless: frozenset[str] = frozenset()  # the methods that a dry run may call on a replica
+
+    def _replica(self, real: Callable[[Any], Any]) -> Any:
+        """For a dry run: a real object that it may work on. `real` gives the values of a traced array."""
+        raise Exit("an object that a dry run must not touch")
+
+
 def _function_for(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """NumPy's function if it takes these arguments as the method does, and otherwise the method itself."""
     differs = (

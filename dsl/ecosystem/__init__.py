@@ -23,8 +23,7 @@ from ..tape.recorder import Ref
 
 def _wrapper(library: str, machine: Machine, ref: Ref) -> Any:
     """Subclasses may mean something else by any operation, so only exact types are known."""
-    kind = type(ref.value)
-    wrapper = import_module(f".{library}", __name__).WRAPPERS.get(kind) if hasattr(kind, "__array__") else None
+    wrapper = import_module(f".{library}", __name__).WRAPPERS.get(type(ref.value))
     return wrapper and wrapper(machine, ref)
 
 

@@ -43,7 +43,15 @@ class Dask(Wrapper):
         return self._machine.tape.constant(blocks.computed(self._lazy()).copy())
 
     def _attribute(self, name: str) -> Any:
-        return self._fuse(_ATTRIBUTES[name], (self,), {}) if name in _ATTRIBUTES else super()._attribute(name)
+        if name in _ATTRIBUTES:
+            return self._fuse(_ATTRIBUTES[name], (self,), {})
+        if name not in ("chunks", "dtype", "ndim", "numblocks", "shape", "size"):
+            raise NotCompiled
+        self._machine.trace.is_reusable = False
+        return getattr(self._model, name)
+
+    def __len__(self) -> int:  # type: ignore[override]
+        return len(self._lazy().twin)
 
     def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function is type(da.exp).__call__ and type(args[0]) is Instance and args[0].ref:

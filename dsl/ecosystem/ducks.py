@@ -45,6 +45,8 @@ class Duck:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
+        if self.value.__class__ in PYTHON_NUMBERS and name in ("dtype", "ndim", "shape"):  # or ufuncs would decline it
+            return getattr(np.zeros((), self.value.__class__), name)
         found = getattr(self.value, name)
         is_method = callable(getattr(np.ndarray, name))
         return (lambda *args, **kwargs: _through(found, *args, **kwargs)) if is_method else _wrapped(found)

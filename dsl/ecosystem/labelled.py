@@ -7,7 +7,7 @@ argument to result at each call, and the tape guards only that those which meet 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from operator import getitem
 from typing import Any
@@ -16,21 +16,41 @@ import numpy as np
 
 from ..array import Exit, NotCompiled, routing
 from ..array.symbols import Lower, leaves
-from ..python.objects import Machine
+from ..python.objects import Machine, read
 from ..tape.recorder import Ref
 from .wrappers import Unsuited, Wrapper
 
 # Neither library overrides these, so NumPy sees the bare values.
 ON_VALUES = (np.asarray, np.array, np.where)
+_FACTS = ("dims", "dtype", "name", "ndim", "shape", "size")
 _PLAIN_LABELS = (str, bytes, int, float, complex, type(None), type, date, np.generic, np.ndarray, np.dtype)
+
+# Methods of either library's that only compute, whatever they are given.
+_HARMLESS = """
+    abs all any argmax argmin assign assign_coords astype between bfill clip copy corr count cov cummax cummin
+    cumprod cumsum diff differentiate dot drop dropna ewm expanding ffill fillna groupby head integrate interp
+    interpolate isel isna isnull mask max mean median min notna notnull pct_change prod quantile rank reindex rename
+    reset_index roll rolling round sel shift sort_index sort_values sortby squeeze stack std sum tail to_frame
+    to_numpy transpose unstack var where
+"""
+
+
+class Grouped(Wrapper):
+    """What pandas' `rolling`, `groupby` and the like give. Nothing on it is fused, but a dry run can go past it."""
+
+    _harmless = frozenset(_HARMLESS.split())
+
+    def _replica(self, real: Callable[[Any], Any]) -> Any:
+        return self._model
 
 
 class Labelled(Wrapper):
-    """A subclass says how an object is taken apart (`_take_apart`) and put together (`_build`).
+    """A subclass says how an object is taken apart (`_take_apart`) and put together (`_assembly`).
 
     Its parts are an immutable value that has the traced array as `.data`.
     """
 
+    _harmless = Grouped._harmless
     _labels_of: Callable[[Any], Any]  # all of a real object that is guarded by value
 
     def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None, parts: Any = None) -> None:
@@ -40,6 +60,21 @@ class Labelled(Wrapper):
 
     def _take_apart(self) -> Any:
         raise NotCompiled
+
+    def _assembly(self) -> tuple[Callable[..., Any], Iterable[Ref]]:
+        """For the result of a fused operation: what makes it from its data and labels, and the labels."""
+        raise NotImplementedError
+
+    def _build(self, lower: Lower) -> Ref:
+        assemble, labels = self._assembly()
+        return self._machine.tape.effect(assemble, lower(self._made.data), *labels)
+
+    def _replica(self, real: Callable[[Any], Any]) -> Any:
+        whole = self._model
+        if self._ref is None:
+            assemble, labels = self._assembly()
+            whole = assemble(real(self._made.data), *(ref.value for ref in labels))
+        return whole.copy(deep=True) if _is_in_memory(whole) else super()._replica(real)
 
     def _parts(self) -> Any:
         return self._take_apart() if self._ref else self._made
@@ -51,10 +86,25 @@ class Labelled(Wrapper):
         function, *operands = self._selection
         return self._machine.tape.effect(function, *map(lower, operands))
 
-    def _fact(self, name: str) -> Any:
-        return getattr(self._made.data if name in ("shape", "size") else self._model, name)
+    def _attribute(self, name: str) -> Any:
+        if not hasattr(self.__class__, name):
+            return self._select(getattr, name)
+        if name not in _FACTS:
+            raise NotCompiled
+        if self._ref:
+            return self._machine.lift(self._read(getattr, name))
+        fact = getattr(self._made.data if name in ("shape", "size") else self._model, name)
+        return self._machine.lift(self._machine.tape.constant(fact))
+
+    def __len__(self) -> int:  # type: ignore[override]
+        return int(self._machine.trace.pin(self._read(len)) if self._ref else self._made.data.shape[0])
 
     # Reading the real object, which the tape does before the region's writes and assignments land
+
+    def _read(self, function: Callable[..., Any], *arguments: Any) -> Ref:
+        """`function(real object, *arguments)`, which the tape reads afresh at each call."""
+        assert self._ref is not None
+        return read(self._machine, function, self._ref, *arguments).ref
 
     def _guard_labels(self) -> None:
         """Later calls must have equal labels. Pickles tell 1 from 1.0, and compare arrays and NaN."""
@@ -87,9 +137,6 @@ class Labelled(Wrapper):
         """The symbol's class, if `value` is a column of this object."""
         raise NotImplementedError
 
-    def _attribute(self, name: str) -> Any:
-        return super()._attribute(name) if hasattr(self.__class__, name) else self._select(getattr, name)
-
     def _answer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function is getitem and args[0] is self and type(args[1]) is str:
             return self._select(getitem, args[1])
@@ -109,6 +156,14 @@ class Labelled(Wrapper):
         column = kind(self._machine, ref)
         column._selection = function, self, key
         return column
+
+
+def _is_in_memory(value: Any) -> bool:
+    """Whether work on it reads no file and computes no Dask graph. Only xarray's objects can be lazy."""
+    if not type(value).__module__.startswith("xarray"):
+        return True
+    variables = value.variables if hasattr(type(value), "variables") else {**value._coords, None: value.variable}
+    return all(variable._in_memory for variable in variables.values())
 
 
 def _pickled(value: Any, labels_of: Callable[[Any], Any]) -> bytes:

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy, Expanding, ExponentialMovingWindow, Rolling, SeriesGroupBy
 from pandas.core.computation import expressions
 
 from ...kernels.ir.graph import DType
 from ..array import NotCompiled, Traced, primitives, scalars
-from ..array.symbols import Lower
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
-from .labelled import ON_VALUES, Labelled, on_values, parts_of
+from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
 from .wrappers import IN_PLACE, UFUNC_OF, Named, Unsuited, is_elementwise
 
 _DIVISIONS = (np.floor_divide, np.remainder)
@@ -86,9 +86,8 @@ class Pandas(Labelled):
         axes = tuple(self._read(getattr, axis) for axis in ("index", "columns")[: data.ndim])
         return Parts(data, axes, name, deepcopy(attrs))
 
-    def _build(self, lower: Lower) -> Ref:
-        data, axes, name, attrs = self._made
-        return self._machine.tape.effect(partial(_assembled, name, attrs), lower(data), *axes)
+    def _assembly(self) -> tuple[Callable[..., Any], Iterable[Ref]]:
+        return partial(_assembled, self._made.name, self._made.attrs), self._made.axes
 
     def _attribute(self, name: str) -> Any:
         return self._shared_values() if name == "values" else super()._attribute(name)
@@ -119,7 +118,7 @@ class Pandas(Labelled):
         values = [parts.data if parts else _unlabelled(x) for x, parts in zip(operands, found, strict=True)]
         twins = [_twin(parts or value) for parts, value in zip(found, values, strict=True)]
         twin = _tried(partial(scalars.call_named, function, keywords), twins)
-        if type(twin) not in WRAPPERS:
+        if type(twin) not in (pd.Series, pd.DataFrame):
             raise NotCompiled
         axes = self._common_axes([parts for parts in found if parts], values, by_column=function in UFUNC_OF)
         dtype = twin.to_numpy().dtype
@@ -256,4 +255,5 @@ def _tried(function: Callable[..., Any], twins: Iterable[Any]) -> Any:
         raise NotCompiled from error
 
 
-WRAPPERS = {pd.Series: Pandas, pd.DataFrame: Pandas}
+_GROUPED = (Rolling, Expanding, ExponentialMovingWindow, SeriesGroupBy, DataFrameGroupBy)
+WRAPPERS = {pd.Series: Pandas, pd.DataFrame: Pandas} | dict.fromkeys(_GROUPED, Grouped)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from operator import getitem
 from types import FunctionType
@@ -11,19 +10,17 @@ from typing import Any
 import numpy as np
 
 from ..array import NotCompiled, elementwise
-from ..array.operands import Method, Operand
+from ..array.operands import Foreign, Method
 from ..array.routing import route
 from ..array.symbols import Lower, Overlap
 from ..operators import OPERATORS
-from ..python.objects import Machine, read
+from ..python.objects import Machine
 from ..spec import special
 from ..tape.recorder import Ref
 
 # Python's operators, as functions, with the ufunc that each stands for on arrays.
 UFUNC_OF = {each.function: each.ufunc for each in OPERATORS.values()}
 IN_PLACE = {each.in_place: each for each in OPERATORS.values() if each.in_place}
-
-_FACTS = ("chunks", "dims", "dtype", "name", "ndim", "numblocks", "shape", "size")
 
 
 class Unsuited(NotCompiled, Overlap):
@@ -48,13 +45,11 @@ def is_elementwise(function: Any, operands: int) -> bool:
     return function in (special.erf, special.erfc, special.expit)
 
 
-class Wrapper(Operand):
+class Wrapper(Foreign):
     """The result of a fused operation has no `_ref`. Its `_model` is a twin, where any other's is the real object.
 
     Every name here starts with an underscore, since the user's code would see any other.
     """
-
-    _priority = 2
 
     def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None) -> None:
         self._machine, self._ref, self._model = machine, ref, twin if ref is None else ref.value
@@ -101,23 +96,7 @@ class Wrapper(Operand):
 
     def _attribute(self, name: str) -> Any:
         """One that is no method."""
-        if name not in _FACTS or not hasattr(self.__class__, name):
-            raise NotCompiled
-        if self._ref is None:
-            return self._machine.lift(self._machine.tape.constant(self._fact(name)))
-        return read(self._machine, getattr, self._ref, name)._opened()
-
-    def _fact(self, name: str) -> Any:
-        """A plain attribute of the result of a fused operation."""
-        return getattr(self._model, name)
-
-    def __len__(self) -> int:  # type: ignore[override]
-        return int(self._machine.trace.pin(self._read(len)) if self._ref else self._fact("shape")[0])
+        raise NotCompiled
 
     def __getitem__(self, key: Any) -> Any:
         return route(getitem, (self, key), {})
-
-    def _read(self, function: Callable[..., Any], *arguments: Any) -> Ref:
-        """`function(real object, *arguments)`, which the tape reads afresh at each call."""
-        assert self._ref is not None
-        return read(self._machine, function, self._ref, *arguments).ref

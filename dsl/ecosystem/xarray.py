@@ -6,7 +6,7 @@ by name, skips NaN and merges attributes, and the NumPy calls that it makes for 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ import xarray as xr
 from xarray.core.options import OPTIONS
 
 from ..array import NotCompiled, Traced, primitives, scalars
-from ..array.symbols import Lower, real
+from ..array.symbols import real
 from ..tape.recorder import Ref
 from .ducks import Duck
 from .labelled import ON_VALUES, Labelled, on_values, parts_of
@@ -41,6 +41,8 @@ class Parts(NamedTuple):
 
 
 class Dataset(Labelled):
+    _harmless = Labelled._harmless - {"groupby", "rolling"}  # what these give has no symbol
+
     @staticmethod
     def _labels_of(dataset: Any) -> Any:
         return dataset.attrs
@@ -72,9 +74,8 @@ class DataArray(Dataset):
         twin = _assembler(array)(Duck(data), *(ref.value for ref in coordinates.values()))
         return Parts(data, twin, coordinates)
 
-    def _build(self, lower: Lower) -> Ref:
-        data, twin, coordinates = self._made
-        return self._machine.tape.effect(_assembler(twin), lower(data), *coordinates.values())
+    def _assembly(self) -> tuple[Callable[..., Any], Iterable[Ref]]:
+        return _assembler(self._made.twin), self._made.coordinates.values()
 
     def _attribute(self, name: str) -> Any:
         if name in ("data", "values") and type(data := self._parts().data) is Traced:

@@ -15,7 +15,7 @@ from ...kernels.ir.regions import beneath
 from ...kernels.passes.subgraphs import call_of
 from ..array import routing
 from ..array.arrays import Traced
-from ..array.operands import Method, Operand
+from ..array.operands import Foreign, Method, Operand
 from ..array.primitives import as_traced
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
 from ..array.trace import current_trace
@@ -88,7 +88,7 @@ def _is_offered(function: Function, args: tuple[Any, ...]) -> bool:
     """A function of a library that has arrays of its own, such as `xr.where`, is left to the symbols for those."""
     if function.ref is None or str(function.ref.value.__module__).partition(".")[0] not in BY_LIBRARY:
         return False
-    return any(isinstance(x, Operand) and x._priority > 1 for x in map(opened, args))
+    return any(isinstance(x, Foreign) for x in map(opened, args))
 
 
 def _as_symbols(result: Any) -> Any:

@@ -27,7 +27,7 @@ from ..array import routing
 from ..array.arrays import Traced
 from ..array.devices import positional_names
 from ..array.masks import Selection
-from ..array.operands import Method
+from ..array.operands import Foreign, Method
 from ..array.scalars import Number
 from ..array.storage import Storage
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
@@ -158,6 +158,9 @@ class DryRun(Evaluator):
             return self.real(value._whole)[self.real(value._mask.array)]
         if kind is Number:
             return value._ref.value
+        if issubclass(kind, Foreign):
+            self.is_exact = False  # a change to the replica is lost
+            return value._replica(self.real)
         if kind is slice:
             return slice(*map(self.real, (value.start, value.stop, value.step)))
         if (
@@ -231,6 +234,8 @@ class DryRun(Evaluator):
         return self._call_anyway(callee, args, kwargs)
 
     def _call_anyway(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if type(callee) is Method and isinstance(callee.owner, Foreign) and callee.name not in callee.owner._harmless:
+            return self.unknown()
         if type(callee) is Method and callee.name not in _WRITE_FILES:
             return self.run(lambda owner, *a, **k: getattr(owner, callee.name)(*a, **k), (callee.owner, *args), kwargs)
         if draw := self._draw(callee):

@@ -136,3 +136,11 @@ def test_a_foreign_call_leaves_numpys_functions_as_they_are():
     before = dict(vars(np.unique))
     nf.jit(lambda x: np.unique(x) * 2)(arrays()[2])
     assert all(value is before[name] for name, value in vars(np.unique).items())
+
+
+def test_explain_computes_nothing():
+    computed = []
+    with dask.config.set(scheduler=lambda *graph, **options: computed.append(graph)):
+        found = nf.explain(lambda x: (np.asarray(x * 2), (x + 1).compute(), float(x.sum())), arrays()[0])
+    assert [fallback.function for fallback in found.fallbacks] == ["numpy.asarray", "Array.compute"]
+    assert not computed

@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special  # noqa: F401 (`nf.erf` would import it between two calls, which changes the warning filters)
 from oracle import ERRORS, agree, assert_alike, interpreted, seeded
 
 import numfuse as nf
@@ -266,3 +267,30 @@ def test_statistics_of_missing_values_do_not_warn():
     with nf.config(strict=True):
         for _ in range(2):
             assert np.isnan(statistics(pd.Series(np.full(3, np.nan)))).all()
+
+
+def test_explain_goes_on_past_pandas_steps_and_has_no_effect(tmp_path):
+    def function(s, t, path):
+        smooth = (s * 2 + t).rolling(2).mean()
+        total = (smooth * t).cumsum() + t[::-1]
+        s += 1
+        t[10] = 0
+        total.to_csv(path)
+        return np.sin(total) + 1
+
+    s, t = series(0, n=30_000), series(1, n=30_000)
+    found = nf.explain(function, s, t, str(tmp_path / "total.csv"))
+    names = [fallback.function for fallback in found.fallbacks]
+    assert names == [
+        "Series.rolling",
+        "Rolling.mean",
+        "Series.cumsum",
+        "getitem",
+        "add",
+        "iadd",
+        "setitem",
+        "Series.to_csv",
+    ]
+    assert len(found.kernels) == 3
+    assert_alike((s, t), (series(0, n=30_000), series(1, n=30_000)))
+    assert not list(tmp_path.iterdir())

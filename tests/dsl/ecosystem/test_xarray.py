@@ -1,8 +1,10 @@
 """Each function must give on xarray objects what it gives without numfuse. Most graphs run on the interpreter."""
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special  # noqa: F401 (`nf.erf` would import it between two calls, which changes the warning filters)
 import xarray as xr
 from oracle import agree, assert_alike, interpreted, seeded
 
@@ -39,6 +41,7 @@ def agree_twice(function, strict=False, make=dataset):
 
 
 FUSED = [
+    lambda a, b, ds, k: (np.maximum(b, k), np.hypot(k, b), np.subtract(ds.cells, k), np.add(b.sum(), k)),
     lambda a, b, ds, k: k * a + np.sin(b) * a - 1,
     lambda a, b, ds, k: (b * k, k - b, b * a, np.float64(2) * b, k**b, -b, b > k, k < b, np.maximum(b, a), nf.erf(b)),
     lambda a, b, ds, k: (np.arange(5) * a, a - np.arange(5), a.values + 1, np.where(b > 0, b, k), len(a) * b),
@@ -99,6 +102,13 @@ def test_data_in_dask_stays_lazy():
     )
 
 
+def test_data_in_dask_is_fused():
+    def function(a, b, ds, k):
+        return np.sin(k * a).where(a > 0).fillna(1).clip(0, 1).sum("time") / a.shape[0]
+
+    agree_twice(function, strict=True, make=lambda seed: dataset(seed).chunk(2))
+
+
 def test_a_replay_sees_every_change_of_labels():
     def function(a, b):
         return (a * b).sum("lon")
@@ -149,3 +159,18 @@ def test_statistics_of_missing_values_do_not_warn():
     with nf.config(strict=True):
         for _ in range(2):
             assert statistics(xr.DataArray(np.full((3, 2), np.nan), dims=("x", "y"))).isnull().all()
+
+
+def test_explain_goes_on_past_xarrays_steps_but_computes_no_lazy_data():
+    def function(a):
+        steps = np.sin(a * 2).diff("x")
+        return (steps * 2 + 1).where(steps > 0, drop=True)
+
+    a = xr.DataArray(np.arange(30_000.0), dims="x")
+    found = nf.explain(function, a)
+    assert [fallback.function for fallback in found.fallbacks] == ["DataArray.diff", "DataArray.where"]
+    assert len(found.kernels) == 2
+    computed = []
+    with dask.config.set(scheduler=lambda *graph, **options: computed.append(graph)):
+        assert nf.explain(function, a.chunk(10_000)).fallbacks[0].function == "DataArray.diff"
+    assert not computed
