@@ -2,7 +2,7 @@
 
 import enum
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
 from unittest import mock
@@ -46,20 +46,27 @@ def table(cases):
 
 
 @contextmanager
-def strictly(strict=True):
-    """Nothing may fall back in this block. Nor may the evaluator meet an error, which it would leave to CPython."""
+def without_mishaps():
+    """For code that raises no error. One in the evaluator would go unseen, since CPython then takes over."""
     errors, earlier = [], regions._earlier
 
     def note(ending, evaluator, error):
-        if strict and not isinstance(error, Exit):
+        if not isinstance(error, Exit):
             errors.append((error, error.__traceback__))
         return earlier(ending, evaluator, error)
 
-    with nf.config(strict=strict), mock.patch.object(regions, "_earlier", note):
+    with mock.patch.object(regions, "_earlier", note):
         yield
     for error, traceback in errors:
         cause = error.with_traceback(traceback)
         raise AssertionError("an error ended a region, although the function raises none") from cause
+
+
+@contextmanager
+def strictly(strict=True):
+    """With `strict`, nothing falls back in this block, whether openly or through an error."""
+    with nf.config(strict=strict), without_mishaps() if strict else nullcontext():
+        yield
 
 
 def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **closeness):

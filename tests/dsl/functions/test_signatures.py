@@ -2,19 +2,21 @@
 
 import copy
 import inspect
+import operator
 import runpy
 import warnings
+from contextlib import nullcontext
 from inspect import Parameter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from oracle import agree, assert_alike, interpreted, sample
+from oracle import agree, assert_alike, interpreted, sample, strictly, without_mishaps
 
 import numfuse as nf
 from numfuse.dsl.array import routing
 
-name_of = runpy.run_path(Path(__file__).parents[3] / "docs" / "function_table.py")["name_of"]
+TABLE_PAGE = runpy.run_path(Path(__file__).parents[3] / "docs" / "function_table.py")
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -28,7 +30,11 @@ def numpys(key):
     return getattr(np.add, key) if isinstance(key, str) else key
 
 
-ROWS = {name_of(key): key for key in routing.TABLE if not str(getattr(key, "__module__", "")).startswith("numfuse")}
+ROWS = {
+    TABLE_PAGE["name_of"](key): key
+    for key in routing.TABLE.keys() - TABLE_PAGE["UNLISTED"]
+    if not str(getattr(key, "__module__", "")).startswith("numfuse")
+} | {"x[indices]": operator.getitem}
 
 pytestmark = pytest.mark.skipif(np.__version__ < "2.4", reason="older NumPy has no signatures for its C functions")
 
@@ -269,8 +275,9 @@ def check(name, x, args, kwargs):
 
     compiled = nf.jit(call)
     want, expected = outcome(call, *made((args, kwargs), x, out))
-    for _ in ("traced", "replayed"):
-        got, facts = outcome(compiled, *made((args, kwargs), x, out))
+    for _ in ("evaluated", "replayed"):
+        with nullcontext() if expected["error"] else without_mishaps():
+            got, facts = outcome(compiled, *made((args, kwargs), x, out))
         if facts["error"] and expected["error"]:
             # On odd data a call may have two faults, and which is found first is no promise.
             assert issubclass(facts["error"], expected["error"]) or x is not DATA["float"]
@@ -343,7 +350,7 @@ def test_a_warning_follows_the_values_of_each_call(function):
     compiled, warned = nf.jit(function), []
     for column in ([1, 2], [np.nan, np.nan], [3, 4], [1, np.nan], [np.nan, np.nan]):
         x = np.array([column, [5, 6]], float).T
-        with nf.config(strict=True):
+        with strictly():
             (got, facts), (want, expected) = (outcome(each, (x,), {}) for each in (compiled, function))
         assert facts == expected
         assert_alike(got, want, ulps=4)
