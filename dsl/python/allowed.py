@@ -24,7 +24,7 @@ import numpy as np
 
 from ..array.arrays import Traced
 from ..array.operands import Method, Operand
-from ..array.routing import route
+from ..array.routing import is_compiled, is_opaque, route
 from ..array.scalars import Number, calculate, is_number
 from ..array.symbols import Exit, Symbol, plain, real
 from ..operators import OPERATORS
@@ -145,6 +145,18 @@ def _dict(machine: Machine, values: Any = (), /, **named: Any) -> dict[Any, Any]
         return mapping(values) | named
     pairs = (items(machine, pair) for pair in items(machine, values))
     return {key_of(key): value for key, value in pairs} | named
+
+
+@evaluates(vars(dict)["fromkeys"])
+def _from_keys(machine: Machine, kind: Any, keys: Any, value: Any = None, /) -> dict[Any, Any]:
+    if kind is not dict:
+        raise Exit("a subclass of dict")
+    return dict.fromkeys(map(key_of, items(machine, keys)), value)
+
+
+@evaluates(vars(itertools.chain)["from_iterable"])
+def _chain(machine: Machine, kind: Any, pools: Any, /) -> Iterator[Any]:
+    return itertools.chain.from_iterable(iterate(machine, pool) for pool in iterate(machine, pools))
 
 
 @evaluates(reversed)
@@ -364,6 +376,13 @@ def _copy(machine: Machine, value: Any, /) -> Any:
     if not (type(value) is Number or is_constant(value)):
         raise Exit("a copy of an object")
     return value
+
+
+@evaluates(np.dtype)
+def _dtype(machine: Machine, *args: Any, **kwargs: Any) -> Any:
+    if len(args) != 1 or kwargs or is_opaque(given := real(args[0])) or not is_compiled(dtype := np.dtype(given)):
+        raise Exit("a dtype that kernels do not take")
+    return dtype
 
 
 @evaluates(np.errstate)

@@ -152,6 +152,8 @@ def bound(machine: Machine, found: Any, owner: Any, kind: type) -> Any:
         return found if is_unbound else Bound(found, owner)
     if form is Instance and found.kind.__flags__ & _BINDS_AS_METHOD:  # such as Cython's functions
         return found if is_unbound else Bound(found, owner)
+    if form is ClassMethodDescriptorType:  # one that has a rule, such as `dict.fromkeys`
+        return Bound(found, kind)
     if form is staticmethod or form is classmethod:
         function = fixed(machine, machine.tape.constant(found), "__func__")
         return function if form is staticmethod else Bound(function, kind)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import BuiltinFunctionType
@@ -28,6 +29,8 @@ from .objects import Bound, Function, Instance, Machine, Partial, Silence, fixed
 from .protocols import mapping
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+_PYTHONS_OWN = ("builtins", "collections", "_collections", "itertools", "operator")  # modules
 
 _RULED: list[Any] = []  # keeps the keys of `RULES` alive, so that their ids stay theirs
 
@@ -78,10 +81,10 @@ def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
 def _unknown(callee: Any) -> Exit:
     """Tidying up, raising and handling Python's own containers are no fallbacks: NumPy has no part in them."""
     owner = getattr(callee, "__objclass__", callee)
-    is_pythons = getattr(owner, "__module__", None) in ("builtins", "collections", "_collections", "itertools")
-    is_error = isinstance(callee, type) and issubclass(callee, BaseException)
+    is_pythons = getattr(owner, "__module__", None) in _PYTHONS_OWN
+    is_error_or_enum = isinstance(callee, type) and issubclass(callee, BaseException | Enum)
     name = routing.name_of(callee)
-    return Exit(name) if (is_pythons and callee is not print) or is_error else NotCompiled(name)
+    return Exit(name) if (is_pythons and callee is not print) or is_error_or_enum else NotCompiled(name)
 
 
 def _is_offered(function: Function, args: tuple[Any, ...]) -> bool:

@@ -8,6 +8,7 @@ from operator import getitem
 from types import (
     BuiltinFunctionType,
     CellType,
+    ClassMethodDescriptorType,
     CodeType,
     FunctionType,
     GenericAlias,
@@ -85,8 +86,14 @@ def is_hint(value: Any) -> bool:
 def _is_shared_function(value: Any) -> bool:
     """A function of a C module, or one of NumPy's that has a row in the table."""
     if type(value) is BuiltinFunctionType:
-        return value.__self__ is None or isinstance(value.__self__, ModuleType | type)
+        return not _class_method(value) and (value.__self__ is None or isinstance(value.__self__, ModuleType | type))
     return type(value) is FunctionType and value in routing.TABLE
+
+
+def _class_method(function: BuiltinFunctionType) -> Any:
+    """The descriptor of a class method in C, which is bound anew at each use. None for any other function."""
+    found = class_member(function.__self__, function.__name__) if isinstance(function.__self__, type) else None
+    return found if type(found) is ClassMethodDescriptorType else None
 
 
 def _lift_object(machine: Machine, ref: Ref) -> Any:
@@ -109,6 +116,9 @@ def _lift_object(machine: Machine, ref: Ref) -> Any:
         return Function(machine, {}, ref)
     if kind is MethodType:
         return Bound(fixed(machine, ref, "__func__"), fixed(machine, ref, "__self__"))
+    if kind is BuiltinFunctionType and (method := _class_method(value)):
+        tape.check_value(fixed(machine, ref, "__name__").ref)
+        return Bound(method, tape.check_identity(fixed(machine, ref, "__self__").ref))
     if kind is BuiltinFunctionType and (method := _unbound(machine, ref)):
         return Bound(method, fixed(machine, ref, "__self__"))
     library = BY_LIBRARY.get(str(kind.__module__).partition(".")[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, MutableMapping
 from enum import Enum
 from operator import setitem
-from types import CellType, CodeType, FunctionType, MethodType
+from types import CellType, ClassMethodDescriptorType, CodeType, FunctionType, MethodType
 from typing import Any, Protocol
 
 import numpy as np
@@ -109,6 +109,8 @@ class Instance(Symbol):
         return self._fields
 
     def _opened(self, dtype: Any = None) -> Any:
+        if issubclass(self.kind, Enum) and issubclass(self.kind, int | float):  # NumPy takes it for a scalar of its own
+            return np.asarray(self._value())[()]
         is_copy_mode = self.kind is np._CopyMode  # libraries that follow the array API pass one as `copy`
         return {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}[self._value().name] if is_copy_mode else self
 
@@ -196,6 +198,8 @@ class Bound(Symbol):
 
     def _lower(self, lower: Lower) -> Ref:
         tape = current_trace().tape
+        if type(self.function) is ClassMethodDescriptorType:
+            return tape.effect(self.function.__get__, lower(None), lower(self.owner))
         if hasattr(self.function, "__objclass__"):  # it is written in C
             return tape.effect(self.function.__get__, lower(self.owner))
         return tape.effect(MethodType, lower(self.function), lower(self.owner))

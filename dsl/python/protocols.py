@@ -56,7 +56,8 @@ def operate(machine: Machine, function: Callable[..., Any], *operands: Any) -> A
     operands, stem = tuple(map(opened, operands)), _STEMS[function]
     kinds = set(map(type, operands))
     if any(issubclass(kind, Operand) and kind is not Number for kind in kinds):
-        return route(function, operands, {})
+        answer = _before_numpy(machine, function, stem, *operands) if Instance in kinds else NotImplemented
+        return route(function, operands, {}) if answer is NotImplemented else answer
     if Instance in kinds:
         return _operate_on_instances(machine, function, stem, operands)
     if Number in kinds and all(type(x) is Number or (is_constant(x) and type(x) not in _SEQUENCES) for x in operands):
@@ -69,6 +70,25 @@ def operate(machine: Machine, function: Callable[..., Any], *operands: Any) -> A
         extend(machine, *operands)
         return operands[0]
     return _operate_on_known(function, stem, operands)
+
+
+def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, left: Any, right: Any) -> Any:
+    """What an object's own operator gives with an array, if it is asked first or NumPy gives way to it."""
+    is_in_place = function is not OPERATORS[stem].function
+    owner, other = (left, right) if type(left) is Instance else (right, left)
+    if hasattr(owner.kind, "__array__") or hasattr(owner.kind, "__array_priority__"):  # an array of another library
+        return NotImplemented
+    if owner is left:
+        names = [f"__i{stem}__"] * is_in_place + [f"__{stem}__"]
+    else:
+        gives_way = member(machine, owner.kind, "__array_ufunc__") is None and other._priority <= 1 and not is_in_place
+        names = [f"__{_MIRRORED.get(stem, 'r' + stem)}__"] * gives_way
+    for name in names:
+        if type(method := member(machine, owner.kind, name)) is not Function and method is not MISSING:
+            break
+        if (result := _attempt(machine, owner, name, other)) is not NotImplemented:
+            return result
+    return NotImplemented
 
 
 def _operate_on_known(function: Callable[..., Any], stem: str, operands: tuple[Any, ...]) -> Any:

@@ -173,6 +173,7 @@ SPECIAL = {
     "unpackbits": {"a": [np.uint8([[5, 200]])]},
     "finfo": {"dtype": ["f4", complex, int, X]},
     "rollaxis": {"a": [X], "start": [0, 2]},
+    "kaiser": {"beta": [1.5, 0]},
     "ndarray": {"offset": [0]},
 }
 UNINITIALISED = ("empty", "empty_like", "ndarray")
@@ -214,6 +215,8 @@ def calls(name, values=VALUES):
 
 def caller(name):
     function = numpys((ROWS | METHODS)[name])
+    if function.__name__ == "__getitem__":
+        return lambda key: getattr(np, name)[key]
 
     def call(*args, **kwargs):
         if name.startswith("ndarray."):

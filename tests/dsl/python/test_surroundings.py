@@ -7,6 +7,7 @@ import functools
 import heapq
 import itertools
 import math
+import operator
 import random
 import sys
 import types
@@ -239,6 +240,43 @@ class Mode(enum.Enum):
     SLOW = 2.5
 
 
+class Level(enum.IntEnum):
+    LOW = 1
+    HIGH = 2
+
+
+class Permission(enum.Flag):
+    READ = 1
+    WRITE = 2
+
+
+class Quantity:
+    __array_ufunc__ = None
+
+    def __init__(self, value):
+        self.value = value
+
+    def __mul__(self, other):
+        return Quantity(self.value * other)
+
+    def __rsub__(self, other):
+        return Quantity(other - self.value)
+
+    def __gt__(self, other):
+        return self.value > other
+
+    def __iadd__(self, other):
+        self.value = self.value + other
+        return self
+
+
+def with_operators(x):
+    total = scaled = Quantity(x + 1) * x
+    total += x
+    total *= x
+    return x - total, scaled, x < scaled
+
+
 def decorated(function):
     @functools.wraps(function)
     def wrapper(*args, **kwargs):
@@ -350,6 +388,10 @@ def deleting(x):
     "named tuples": lambda x: Pair(x - 1, high=x + 1)._replace(low=x),
     "namespaces": lambda x: types.SimpleNamespace(a=x * 2, b={"c": [x, (x + 1, "d", None)]}),
     "enums": lambda x: (x * Mode.FAST.value, Mode.SLOW),
+    "enums that are numbers": lambda x: (x.astype("f4") * Level.HIGH, Level.LOW + x, x[Level.HIGH]),
+    "operators between objects and arrays": with_operators,
+    "class methods in C": lambda x: (dict.fromkeys("ab", x + 1), sum(itertools.chain.from_iterable([[x], (x, x)]))),
+    "dtypes": lambda x: (x.astype(np.dtype("f4")), np.dtype(complex).itemsize, np.dtype(x.dtype).kind),
     "decorators": decorated(helper),
     "partial": functools.partial(helper, shift=WEIGHTS),
     "imported names": lambda x: exp(float32(x)) + zeros(4, float32),
@@ -382,6 +424,9 @@ def test_python_that_is_one_region(function, misses):
 
 @table({
     "missing things": missing_things,
+    "getters": lambda x: operator.attrgetter("x")(Vector(x)) * operator.itemgetter(1)(x),
+    "enums by value": lambda x: x * (Mode(1.5) is Mode.FAST) * (Permission.READ in Permission.READ | Permission.WRITE),
+    "class methods in C, kept": lambda x: [dict.fromkeys, id(x)][0]("a", x * 2),
     "eval": lambda x: eval("x * GAIN"),
     "sets, queues and indices": lambda x: deque((x * i * ("a" in NAMES) for i, _ in np.ndindex(2, 2)), 2)[0],
 })  # fmt: skip
