@@ -21,7 +21,8 @@ from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
 from ...backends.plan import Plan
 from ...backends.planning import make_plan
-from ...kernels.ir.graph import Graph
+from ...kernels.ir.graph import Graph, Input
+from ...kernels.ir.graph import walk as graph_nodes
 from .. import config
 from ..array import routing
 from ..array.arrays import Traced
@@ -331,6 +332,12 @@ def _same_layout(array: Array) -> Array:
     return twin
 
 
+def _names_in(graph: Graph, slots: tuple[Ref, ...], names: dict[Ref, str]) -> dict[int, str]:
+    """The slots of earlier graphs are still there, although this one may not use them."""
+    nodes = graph_nodes([*graph.roots, *(write.target for write in graph.writes)])
+    return {node.slot: names[slots[node.slot]] for node in nodes if type(node) is Input and slots[node.slot] in names}
+
+
 def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Findings:
     """What a call would do. It has no effect, compiles nothing, and does not run its last plan."""
     if isinstance(function, MethodType):
@@ -355,6 +362,6 @@ def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
             backend: Any = "cuda" if options.backend == "cuda" or walk.trace.on_device else "c"
             named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
         plans = tuple(make_plan(graph, options._replace(backend=backend, strict=False)) for graph in walk.graphs)
-        names = ({slot: named[ref] for slot, ref in enumerate(refs) if ref in named} for refs in walk.graphs.values())
+        names = (_names_in(graph, refs, named) for graph, refs in walk.graphs.items())
         reason = None if walk.trace.is_reusable else Fallback("a lazy array", *(walk.trace.place or callers_place()))
         return Findings(plans, tuple(walk.fallbacks), reason, tuple(names))
