@@ -19,7 +19,7 @@ from .routing import compiled_dtype, is_compiled, native, route
 from .storage import Storage
 from .symbols import Exit, Lower, NeedsValue, Symbol
 from .trace import current_trace
-from .windows import Window, is_contiguous, layout_of
+from .windows import Window, is_contiguous, layout_of, stride_unit
 
 
 class Traced(ArrayFace):
@@ -61,7 +61,9 @@ class Traced(ArrayFace):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        return tuple(stride * self._storage.dtype.itemsize for stride in self._window.strides)
+        ref = self._storage.ref
+        unit = self._storage.dtype.itemsize if ref is None else stride_unit(ref.value)
+        return tuple(stride * unit for stride in self._window.strides)
 
     @property
     def real(self) -> Any:

@@ -84,7 +84,8 @@ def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:
 
 @implements(np.ufunc)
 def _call(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not rows_of(ufunc):
+    is_deprecated = ufunc in (np.maximum, np.minimum) and len(args) > 2  # `out` by position, of which NumPy warns
+    if not rows_of(ufunc) or is_deprecated:
         raise NotCompiled
     options = dict(kwargs)
     out = options.pop("out", None) if len(args) <= ufunc.nin else args[ufunc.nin :]

@@ -79,7 +79,8 @@ def real(value: Any) -> Any:
         opened = value._opened()
         return value._value() if opened is value else real(opened)
     if kind is list or issubclass(kind, tuple):
-        return (list if kind is list else tuple)([real(item) for item in value])
+        items = [real(item) for item in value]
+        return items if kind is list else tuple.__new__(kind, items)
     if kind is dict:
         return {real(key): real(item) for key, item in value.items()}
     if kind is slice:

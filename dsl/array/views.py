@@ -40,6 +40,8 @@ def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) 
 
 
 def _ask(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if function is np.finfo and any(x is None for x in (*args, *kwargs.values())):  # NumPy warns, at every call
+        raise NotCompiled
     return function(*map(_stand_in, args), **{name: _stand_in(value) for name, value in kwargs.items()})
 
 

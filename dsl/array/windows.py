@@ -40,7 +40,7 @@ def dense(shape: Shape, order: Axes | None = None) -> Window:
 
 def stride_unit(array: Array) -> int:
     """The bytes that one step of a window stands for: the item size, except in packed records."""
-    return gcd(array.itemsize, *array.strides)
+    return gcd(array.itemsize, *(stride for stride, n in zip(array.strides, array.shape, strict=True) if n != 1))
 
 
 def layout_of(array: Array) -> Window:

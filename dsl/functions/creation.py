@@ -13,6 +13,7 @@ import numpy as np
 from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
+from ..array.symbols import Exit
 from .common import (
     along,
     as_shape,
@@ -222,6 +223,7 @@ def array(
 ) -> Any:
     if type(object) is np.ndarray:  # real memory, which NumPy may hand back as it is
         raise NotCompiled
+    copy = bool(copy) if isinstance(copy, int | np.integer | np.bool_) else copy
     if isinstance(object, Traced) and isinstance(object, np.ndarray):
         source = object
     elif copy is False:
@@ -231,6 +233,8 @@ def array(
     source, ndmin = source if copy is False else real_enough(source, dtype), integer(ndmin)
     small = stand_in(source)
     model = np.array(small, dtype, copy=copy, order=order)
+    if source.__class__ is np.memmap and model.flags.owndata == bool(subok):
+        raise Exit("a copy of a memory map that is one too, or a view that is none")
     if model.flags.owndata:
         result = modelled_on(model, converted(source, model.dtype))
     else:
@@ -256,9 +260,14 @@ def _assembled(nested: Any, dtype: DType | None) -> Traced:
     return result
 
 
-@implements(np.asarray, np.asanyarray)
+@implements(np.asarray)
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     return array(a, dtype, copy=copy, order=order)
+
+
+@implements(np.asanyarray)
+def asanyarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    return array(a, dtype, copy=copy, order=order, subok=True)
 
 
 @implements(np.ascontiguousarray)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from math import prod
 from typing import Any
@@ -22,6 +23,7 @@ from ..array.primitives import (
     warn,
     wrap,
 )
+from ..array.scalars import calculate, is_number
 from .common import (
     UNSET,
     accumulator,
@@ -53,6 +55,11 @@ def _folds(ufunc: np.ufunc, dtype: DType) -> bool:
     return ufunc in BY_UFUNC and can_fold(BY_UFUNC[ufunc].name, compiled_dtype(dtype))
 
 
+def _has_negative_zero(number: Any) -> bool:
+    """Kernels start a sum from 0.0, so it is never -0.0."""
+    return any(part == 0 and math.copysign(1, part) < 0 for part in (number.real, number.imag))
+
+
 def _is_complex_product(ufunc: np.ufunc, dtype: DType) -> bool:
     return ufunc is np.multiply and dtype.kind == "c"
 
@@ -76,6 +83,7 @@ def reduce(
     model = ufunc.reduce(stand_in(a), **options, initial=small_initial, where=stand_in(where))
     # A complex 1 in a masked factor's place would turn an infinity into NaN.
     is_spoilt = _is_complex_product(ufunc, model.dtype) and where is not True
+    is_spoilt |= ufunc is np.add and is_number(initial) and bool(calculate(_has_negative_zero, initial))
     if initial is None or is_spoilt or not _folds(ufunc, model.dtype):
         raise NotCompiled
 

@@ -287,13 +287,13 @@ def branch(machine: Machine, frame: Frame, how: tuple[bool, bool, bool]) -> bool
 
 
 @_action
-def send(machine: Machine, frame: Frame, _: None) -> bool:
+def send(machine: Machine, frame: Frame, drops_iterator: bool) -> bool:
     """A step of `yield from`. A region sends nothing but None to a generator."""
     try:
         frame.stack[-1] = next(frame.stack[-2])
     except StopIteration as stop:
         frame.stack[-1] = stop.value
-        if sys.version_info < (3, 12):
+        if drops_iterator:
             end_send(machine, frame, None)
         return True
     return False
@@ -359,15 +359,16 @@ def complete_function(machine: Machine, frame: Frame, name: str) -> None:
 
 @_action
 def enter(machine: Machine, frame: Frame, _: None) -> None:
-    frame.stack += [_silence(frame.stack.pop()), None]
+    frame.stack += [_silence(frame.stack.pop(), enters=True), None]
 
 
 @_action
 def load_special(machine: Machine, frame: Frame, name: str) -> None:
-    _silence(frame.stack[-1])
+    _silence(frame.stack[-1], enters=name == "__enter__")
 
 
-def _silence(manager: Any) -> Silence:
-    if type(manager) is not Silence:
+def _silence(manager: Any, enters: bool) -> Silence:
+    if type(manager) is not Silence or manager.is_used:
         raise Exit("a with statement")
+    manager.is_used = enters
     return manager

@@ -33,9 +33,9 @@ from ..tape.steps import MISSING
 from . import protocols
 from .attributes import attribute, class_of, member, ordinary_attribute, set_attribute, set_ordinary_attribute
 from .calls import evaluates
-from .containers import OutsideDict, OutsideList, few
+from .containers import OutsideDict, OutsideList
 from .objects import Bound, Function, Instance, Machine, Partial, Silence, Super, is_constant, key_of, opened
-from .protocols import call_special, items, iterate, mapping, operate, text_of, truth
+from .protocols import call_special, items, iterate, mapping, one_by_one, operate, text_of, truth
 
 # Numbers
 
@@ -82,32 +82,37 @@ def _round(machine: Machine, number: Any, ndigits: Any = None) -> Any:
 
 @evaluates(sum)
 def _sum(machine: Machine, values: Any, /, start: Any = 0) -> Any:
-    terms = list(map(opened, [start, *items(machine, values)]))
-    if all(map(is_number, terms)):
-        return calculate(sum, terms[1:], terms[0])
-    # From Python 3.12 on, a leading run of floats is added up with compensation.
-    leading = len(list(itertools.takewhile(is_number, terms)))
-    terms[:leading] = [calculate(sum, terms[1:leading], terms[0])] if leading > 2 else terms[:leading]
-    if isinstance(terms[0], str | bytes):
+    start, terms = opened(start), map(opened, one_by_one(machine, values))
+    if isinstance(start, str | bytes):
         raise TypeError("sum() can't sum strings")
-    return functools.reduce(partial(operate, machine, operator.add), terms)
+    leading, first = [], []  # from Python 3.12 on, a leading run of floats is added up with compensation
+    for term in terms if is_number(start) else ():
+        if not is_number(term):
+            first.append(term)
+            break
+        leading.append(term)
+    start = calculate(sum, leading, start) if leading else start
+    return functools.reduce(partial(operate, machine, operator.add), itertools.chain(first, terms), start)
 
 
 @evaluates(math.prod)
 def _prod(machine: Machine, values: Any, /, *, start: Any = 1) -> Any:
-    return functools.reduce(partial(operate, machine, operator.mul), items(machine, values), start)
+    return functools.reduce(partial(operate, machine, operator.mul), one_by_one(machine, values), start)
 
 
-def _extreme(
-    function: Any, beats: Any, machine: Machine, /, *args: Any, key: Any = None, default: Any = MISSING
-) -> Any:
-    values = list(map(opened, items(machine, args[0]) if len(args) == 1 else args))
-    if not values and default is not MISSING:
-        return default
-    if opened(key) is None and values and all(map(is_number, values)):
+def _extreme(function: Any, beats: Any, machine: Machine, /, *args: Any, key: Any = None, **default: Any) -> Any:
+    if not args or default.keys() - ({"default"} if len(args) == 1 else set()):
+        raise TypeError(f"{function.__name__}() does not take these arguments")
+    given = one_by_one(machine, args[0]) if len(args) == 1 else args
+    if opened(key) is not None:
+        return function(given, key=_ordering(machine, key), **default)
+    values = list(map(opened, given))
+    if not values:
+        return function(values, **default)
+    if all(map(is_number, values)):
         return calculate(function, values)
     kinds = {x.__class__ for x in values}
-    if opened(key) is None and len(kinds) == 1 and issubclass(kinds.pop(), np.integer | np.floating):
+    if len(kinds) == 1 and issubclass(kinds.pop(), np.integer | np.floating):
         # The winner's type is known, so there need be no branch.
         return functools.reduce(
             lambda best, x: route(np.where, (beats(x, best), x, best), {})[()],
@@ -139,12 +144,22 @@ def _len(machine: Machine, value: Any, /) -> Any:
 
 
 @evaluates(dict)
-def _dict(machine: Machine, values: Any = (), /, **named: Any) -> dict[Any, Any]:
-    values = opened(values)
-    if type(values) in (dict, OutsideDict, Instance):
-        return mapping(values) | named
-    pairs = (items(machine, pair) for pair in items(machine, values))
-    return {key_of(key): value for key, value in pairs} | named
+def _dict(machine: Machine, /, *args: Any, **named: Any) -> dict[Any, Any]:
+    made: dict[Any, Any] = {}
+    _update(machine, made, *args, **named)
+    return made
+
+
+@evaluates(dict.update)
+def _update(machine: Machine, target: Any, values: Any = (), /, **named: Any) -> None:
+    if type(target := opened(target)) not in (dict, OutsideDict):
+        raise Exit("dict.update")
+    if type(values := opened(values)) in (dict, OutsideDict, Instance):
+        target.update(mapping(values))
+    else:
+        for key, value in (items(machine, pair) for pair in one_by_one(machine, values)):
+            target[key_of(key)] = value
+    target.update(named)
 
 
 @evaluates(vars(dict)["fromkeys"])
@@ -216,7 +231,7 @@ evaluates(itertools.starmap)(
 )
 evaluates(functools.reduce)(
     lambda machine, function, values, /, *start: functools.reduce(
-        _callable(machine, function), few(iterate(machine, values)), *start
+        _callable(machine, function), one_by_one(machine, values), *start
     )
 )
 evaluates(enumerate)(lambda machine, values, start=0: enumerate(iterate(machine, values), real(start)))
@@ -229,8 +244,8 @@ evaluates(tuple)(
     lambda machine, values=(), /: values if type(opened(values)) is tuple else tuple(items(machine, values))
 )
 evaluates(slice)(lambda machine, *bounds: slice(*bounds))
-evaluates(any)(lambda machine, values, /: any(truth(machine, each) for each in few(iterate(machine, values))))
-evaluates(all)(lambda machine, values, /: all(truth(machine, each) for each in few(iterate(machine, values))))
+evaluates(any)(lambda machine, values, /: any(truth(machine, each) for each in one_by_one(machine, values)))
+evaluates(all)(lambda machine, values, /: all(truth(machine, each) for each in one_by_one(machine, values)))
 evaluates(sorted)(
     lambda machine, values, /, *, key=None, reverse=False: sorted(
         items(machine, values), key=_ordering(machine, key), reverse=real(reverse)
@@ -266,7 +281,6 @@ evaluates(list.copy)(lambda machine, values, /: items(machine, values))
 evaluates(dict.copy)(
     lambda machine, values, /: _dict(machine, values) if class_of(opened(values)) is dict else real(Symbol())
 )
-evaluates(dict.update)(lambda machine, target, /, *args, **named: opened(target).update(_dict(machine, *args, **named)))
 for _function in (list.index, list.count, tuple.index, tuple.count):
     evaluates(_function)(lambda machine, values, *args, function=_function: function(*real((values, *args))))
 

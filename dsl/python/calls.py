@@ -60,6 +60,8 @@ def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
     if kind is Partial:
         return call(machine, callee.function, (*callee.args, *args), callee.kwargs | kwargs)
     if kind is Silence:
+        if kwargs or any(each is not None for each in args):  # it is a decorator here
+            raise Exit("numpy.errstate")
         return None
     if kind is Instance:
         return _call_instance(machine, callee, args, kwargs)

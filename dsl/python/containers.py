@@ -27,7 +27,8 @@ class _Container(Symbol):
 
     def _assign(self, key: Any, value: Any) -> None:
         self.assigned[key] = value
-        self.machine.stores[self.ref, key] = operator.setitem, self.ref, key, value
+        _, _, first, *_ = self.machine.stores.get((self.ref, key), (None, None, key))  # 1.0 does not replace the key 1
+        self.machine.stores[self.ref, key] = operator.setitem, self.ref, first, value
 
     def _lower(self, lower: Lower) -> Ref:
         return self.ref
@@ -76,12 +77,15 @@ class OutsideDict(_Container, MutableMapping[Any, Any]):
         return list(dict.fromkeys((*keys.value, *self.assigned)))
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
-        keys, assigned = self._keys(), len(self.assigned)
-        for key in keys:
-            yield key
+        return self._while_unchanged(self._keys(), len(self.assigned))
+
+    def _while_unchanged(self, keys: list[Any], assigned: int) -> Iterator[Any]:
+        for key in (*keys, MISSING):
             if len(self.assigned) != assigned and len(self._keys()) != len(keys):
                 raise RuntimeError("dictionary changed size during iteration")
             assigned = len(self.assigned)
+            if key is not MISSING:
+                yield key
 
     def __len__(self) -> int:  # type: ignore[override]
         return len(self._keys())
@@ -134,6 +138,9 @@ class OutsideList(_Container, Sequence[Any]):
         while position < len(self):
             yield self[position]
             position += 1
+
+    def __reversed__(self) -> Iterator[Any]:
+        return (self[position] for position in few(reversed(range(len(self)))))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if type(index) is slice or self.kind is tuple or self.appended:

@@ -224,4 +224,7 @@ class Super(Symbol):
 class Silence(Symbol):
     """An `np.errstate` that only ignores errors, which kernels do anyway. It is also its own `__exit__`."""
 
-    __slots__ = ()
+    __slots__ = ("is_used",)
+
+    def __init__(self) -> None:
+        self.is_used = False

@@ -221,7 +221,7 @@ def contains(machine: Machine, container: Any, value: Any) -> Any:
         return truth(machine, call_special(machine, container, "__contains__", value))
     if issubclass(kind, Operand):
         raise NotCompiled("the operator `in`")
-    return any(_matches(machine, each, value) for each in few(iterate(machine, container)))
+    return any(_matches(machine, each, value) for each in one_by_one(machine, container))
 
 
 def _matches(machine: Machine, candidate: Any, value: Any) -> bool:
@@ -272,13 +272,19 @@ def iterate(machine: Machine, value: Any) -> Iterator[Any]:
     return found
 
 
+def one_by_one(machine: Machine, value: Any) -> Iterator[Any]:
+    """For a builtin that uses each item before it asks for the next, as a generator may rely on."""
+    return few(iterate(machine, value))
+
+
 def items(machine: Machine, value: Any) -> list[Any]:
-    return list(few(iterate(machine, value)))
+    return list(one_by_one(machine, value))
 
 
 def extend(machine: Machine, target: Any, values: Any) -> None:
-    for value in items(machine, values):
-        opened(target).append(value)
+    target = opened(target)
+    for value in items(machine, values) if opened(values) is target else one_by_one(machine, values):
+        target.append(value)
 
 
 def mapping(value: Any) -> dict[Any, Any]:

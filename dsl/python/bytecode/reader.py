@@ -39,7 +39,7 @@ _NUMBERED = _by_opcode({
     "suspend": "YIELD_VALUE", "enter": "BEFORE_WITH", "catch": "PUSH_EXC_INFO", "throw": "RAISE_VARARGS RERAISE",
     "jump": "JUMP_FORWARD JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT", "delete_item": "DELETE_SUBSCR",
     "get_length": "GET_LEN", "match_mapping": "MATCH_MAPPING", "match_sequence": "MATCH_SEQUENCE",
-    "match_keys": "MATCH_KEYS", "match_class": "MATCH_CLASS", "send": "SEND", "end_send": "END_SEND",
+    "match_keys": "MATCH_KEYS", "match_class": "MATCH_CLASS", "end_send": "END_SEND",
 })  # fmt: skip
 
 # These take the name or the constant that the number stands for.
@@ -182,6 +182,8 @@ def _meaning(found: dis.Instruction, number: int) -> tuple[str, Any]:
             return "constant", AssertionError
         case ("LOAD_COMMON_CONSTANT", _):
             return "constant", dis._common_constants[number]  # type: ignore[attr-defined]
+        case ("SEND", _):
+            return "send", VERSION < (3, 12)
         case ("UNPACK_SEQUENCE", _):
             return "unpack", (number, None)
         case ("UNPACK_EX", _):

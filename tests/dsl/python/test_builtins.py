@@ -1,0 +1,100 @@
+"""The allow-list's corners: what a region evaluates must mean what CPython and NumPy mean by it."""
+
+import math
+import warnings
+from collections import namedtuple
+
+import numpy as np
+import pytest
+from oracle import interpreted
+
+import numfuse as nf
+
+Point = namedtuple("Point", "x y")
+
+
+def outcome(function):
+    arguments = np.arange(1.0, 4.0), [1, 2, 3], {"a": 1}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            result = function(*arguments)
+        except (TypeError, ValueError, RuntimeError) as error:
+            result = type(error)
+    return repr((result, arguments)), [each.category for each in caught]
+
+
+def multiples(x):
+    """It uses one buffer for all of them."""
+    buffer = np.empty_like(x)
+    for k in (1, 3, 2):
+        yield np.multiply(x, k, out=buffer)
+
+
+def equal_keys(x, items, table):
+    table[1], table[1.0], table[True], table[Point(1, 2)] = range(4)
+    return {Point(1, items[0]): x}
+
+
+def changed_while_iterated(x, items, table):
+    backwards = reversed(items)
+    items.append(4)
+    items.append(list(backwards))
+    keys = iter(table)
+    table["b"] = 2
+    return list(keys)
+
+
+def errstate_twice(x, items, table):
+    quiet = np.errstate(all="ignore")
+    for _ in range(2):
+        with quiet:
+            x += 1
+
+
+CASES = {
+    "sum": lambda x, items, table: sum(multiples(x)),
+    "sum_after_numbers": lambda x, items, table: sum([0.1] * 10 + [x, 2], items[0]),
+    "prod": lambda x, items, table: math.prod(multiples(x)),
+    "max_with_key": lambda x, items, table: max(multiples(x), key=lambda each: items.append(each[0]) or len(items)),
+    "max_with_default": lambda x, items, table: (max(items, default=0), max([], default=x)),
+    "max_with_two_defaults": lambda x, items, table: max(1, 2, default=0),
+    "extend": lambda x, items, table: items.extend(items[-1] + 1 for _ in range(3)),
+    "extend_by_itself": lambda x, items, table: items.extend(items),
+    "update": lambda x, items, table: table.update((len(table), k) for k in range(3)),
+    "equal_keys": equal_keys,
+    "changed_while_iterated": changed_while_iterated,
+    "errstate_as_decorator": lambda x, items, table: np.errstate(all="ignore")(np.negative)(x),
+    "errstate_twice": errstate_twice,
+    "never_copy": lambda x, items, table: np.array(1.0, copy=np.False_),
+    "sum_from_negative_zero": lambda x, items, table: np.sum(x * -0.0, initial=items[0] * -0.0),
+    "deprecated_out": lambda x, items, table: np.maximum(x, 2, x),
+    "deprecated_finfo": lambda x, items, table: np.finfo(None).eps,
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_like_the_plain_function(name):
+    compiled = nf.jit(CASES[name])
+    with interpreted():
+        for _ in range(2):
+            assert outcome(compiled) == outcome(CASES[name])
+
+
+@pytest.mark.parametrize(
+    "convert", [np.asarray, np.asanyarray, np.ascontiguousarray, np.array, lambda x: np.array(x, subok=True)]
+)
+def test_the_type_of_a_converted_memory_map(convert, tmp_path):
+    mapped = np.memmap(tmp_path / "values", "f8", "w+", shape=(3,))
+    with interpreted():
+        got, want = nf.jit(lambda x: convert(x))(mapped), convert(mapped)
+    assert (type(got), got is mapped, got.base is mapped) == (type(want), want is mapped, want.base is mapped)
+
+
+def test_strides_that_are_no_whole_items():
+    field = np.zeros(4, "f8,i4")["f0"]
+    odd = np.lib.stride_tricks.as_strided(np.arange(4), (2, 1, 2), (8, 123, 16))
+    with interpreted():
+        strides, flat = nf.jit(lambda field, odd: (field[::2].strides, odd.ravel("K")))(field, odd)
+    assert strides == (24,)
+    assert flat.tolist() == [0, 1, 2, 3]
+    assert np.shares_memory(flat, odd)
