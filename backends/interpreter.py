@@ -31,7 +31,7 @@ from ..kernels.ir.graph import (
     View,
     walk,
 )
-from ..kernels.ir.ops import OPS, PAIRS
+from ..kernels.ir.ops import OPS, PAIRS, identity
 from ..kernels.ir.regions import dot, strides_through
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
@@ -111,6 +111,8 @@ def _value(node: Node, *operands: Array) -> Any:
             terms = math.prod(operands[0].shape[axis] for axis in node.axes)
             rows = np.moveaxis(operands[0], node.axes, last).reshape(*node.shape, terms)
             return getattr(rows, node.op)(axis=-1)
+        case Reduce() if not operands[0].size:
+            return np.full(node.shape, 0 if node.op == "add" else identity(node.op, node.dtype), node.dtype)
         case Reduce():
             return getattr(np, node.op).reduce(operands[0], node.axes, node.dtype)
         case Scan():

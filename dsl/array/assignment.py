@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from ...kernels.ir import regions
-from ...kernels.ir.graph import Map, Node, Shape, cast
+from ...kernels.ir.graph import Map, Node, Shape, cast, fits
+from ...kernels.ir.lengths import example, has_surely, is_surely
 from . import primitives
 from .arrays import Traced
+from .windows import is_same
 
 
 def assign(target: Traced, value: Traced, mask: Traced | None = None) -> None:
     """`target[...] = value`, at the places where `mask` holds if there is one. It casts without asking."""
     storage, window = target._storage, target._window
-    if value._storage is storage and value._window == window:
+    if value._storage is storage and is_same(value._window, window):
         return
-    if value.shape != window.shape:
+    if not is_surely(value.shape, window.shape):
         value = _fitted(value, window.shape)
     if primitives.drops_imaginary(value.dtype, dtype := primitives.native(target.dtype)):
         value = primitives.as_traced(value, dtype)
-    if 0 in window.shape:
+    if has_surely(window.shape, 0):
         return
     storage.check_writable(window)
     node: Node = cast(primitives.node_of(value), dtype)
@@ -30,7 +32,7 @@ def _fitted(value: Traced, shape: Shape) -> Traced:
     """Assignment drops leading axes of length 1, and otherwise broadcasts."""
     extra = max(value.ndim - len(shape), 0)
     wanted = (1,) * extra + shape
-    if any(n not in (1, m) for n, m in zip(reversed(value.shape), reversed(wanted), strict=False)):
+    if not all(map(fits, reversed(value.shape), reversed(wanted))):
         source, target = spelled(value.shape), spelled(shape)
         raise ValueError(f"could not broadcast input array from shape {source} into shape {target}")
     if not extra:
@@ -41,4 +43,4 @@ def _fitted(value: Traced, shape: Shape) -> Traced:
 
 def spelled(shape: Shape) -> str:
     """As NumPy's errors have it."""
-    return str(shape).replace(" ", "")
+    return str(tuple(map(example, shape))).replace(" ", "")

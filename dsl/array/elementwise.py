@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir import regions
-from ...kernels.ir.graph import BOOL, Constant, DType, Map, Node, Shape, cast
+from ...kernels.ir.graph import BOOL, Constant, DType, Map, Node, Shape, broadcast_shapes, cast, fits
+from ...kernels.ir.lengths import Length, is_surely
 from ...kernels.ir.ops import BY_UFUNC, PAIRS
 from ..operators import OPERATORS, Operator
 from . import primitives, scalars
@@ -95,7 +96,7 @@ def _call(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     is_array = [out is None or (type(out) is Traced and not out._scalar) for out in outs]
     if options or len(args) < ufunc.nin or len(outs) > ufunc.nout or not all(is_array):
         raise NotCompiled
-    operands = [x if scalars.is_number(x) else primitives.as_traced(x) for x in args[: ufunc.nin]]
+    operands = [x if scalars.is_number(x) or type(x) is Length else primitives.as_traced(x) for x in args[: ufunc.nin]]
     mask = None if where is True else primitives.as_traced(where)
     if mask is not None and (mask.dtype != BOOL or any(out is None for out in outs)):
         raise NotCompiled
@@ -118,7 +119,8 @@ def _call(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 def _check_output(out: Traced, shape: Shape) -> None:
     if not out._window.writeable:
         raise ValueError("output array is read-only")
-    if shape != out.shape and (both := joint_shape([shape, out.shape])) != out.shape:
+    if len(shape) > out.ndim or not all(map(fits, reversed(shape), reversed(out.shape))):
+        both = joint_shape([shape, out.shape])
         raise ValueError(
             f"non-broadcastable output operand with shape {spelled(out.shape)} "
             f"doesn't match the broadcast shape {spelled(both)}"
@@ -137,7 +139,7 @@ def apply(
     windows = tuple([x._window for x in operands if type(x) is Traced])
     shape = windows[0].shape if windows else ()
     for window in windows:
-        if window.shape != shape:
+        if not is_surely(window.shape, shape):
             shape = joint_shape([window.shape for window in windows])
             break
     if ufunc is np.power:
@@ -162,6 +164,8 @@ def _type_of(operand: Any) -> Any:
         return primitives.native(operand.dtype) if operand._window.part else operand._storage.dtype
     if kind is scalars.Number:
         kind = operand.__class__
+    elif kind is Length:
+        kind = int
     return _WEAK.index(kind) if kind in _WEAK else np.dtype(kind)
 
 
@@ -189,6 +193,8 @@ def node_for(operand: Any, dtype: DType) -> Node:
         return node if node.dtype == dtype else cast(node, dtype)
     if kind is scalars.Number:
         return operand._node(dtype)  # type: ignore[no-any-return]
+    if kind is Length:
+        return primitives.length_node(operand, dtype)
     if kind in scalars.PYTHON_NUMBERS or operand.dtype == dtype:
         return Constant(operand, dtype)
     return cast(Constant(operand, primitives.compiled_dtype(operand.dtype)), dtype)
@@ -196,13 +202,10 @@ def node_for(operand: Any, dtype: DType) -> Node:
 
 def joint_shape(shapes: list[Shape]) -> Shape:
     try:
-        return _broadcast(*shapes)
+        return broadcast_shapes(*shapes)
     except ValueError:
         listed = " ".join(map(spelled, shapes))
         raise ValueError(f"operands could not be broadcast together with shapes {listed} ") from None
-
-
-_broadcast = lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
 def _beyond_range(comparison: np.ufunc, operands: Sequence[Any]) -> Traced:
@@ -222,8 +225,10 @@ def _power_operands(base: Any, exponent: Any, dtype: DType, shape: Shape) -> tup
         elif dtype.kind == "i":
             _refuse_negative(scalars.calculate(min, exponent, 0) < 0)
             return base, exponent
+    if type(exponent) is Length:
+        exponent = primitives.concrete(exponent)
     if not isinstance(exponent, Symbol):
-        _refuse_negative(dtype.kind == "i" and 0 not in shape and exponent < 0)
+        _refuse_negative(dtype.kind == "i" and exponent < 0 and 0 not in shape)
         return base, primitives.wrap(Constant(exponent, dtype))
     if dtype.kind == "i" and 0 not in shape:
         exponent = primitives.as_traced(exponent, dtype)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import operator
-from functools import lru_cache
 from typing import Any
 
 from ...kernels.ir.graph import BOOL
+from ...kernels.ir.lengths import is_symbolic, memoized
 from . import masks, primitives
 from .arrays import Traced
 from .assignment import assign
-from .primitives import BasicKey, basic_key
+from .primitives import basic_key
 from .routing import compile_call, implements
+from .selecting import BasicKey, indexed
 from .symbols import NotCompiled
-from .windows import Window, through
+from .windows import Window, has_lengths, through, within
 
 GATHER = "indexing by integer arrays"  # the composite's key in the table
 
@@ -22,7 +23,7 @@ GATHER = "indexing by integer arrays"  # the composite's key in the table
 def read(x: Any, key: Any, /) -> Any:
     x = x if type(x) is Traced else primitives.as_traced(x)
     if (basic := basic_key(key)) is not None:
-        window, is_element = _indexed(x._window, basic)
+        window, is_element = _indexed(x._storage.layout, x._window, basic)
         view = Traced(x._storage, window)
         return primitives.snapshot(view, is_element) if is_element or x._scalar else view
     if (masked := _masked(x, key)) is not None:
@@ -37,7 +38,7 @@ def write(x: Any, key: Any, value: Any, /) -> None:
     if not x._window.writeable:
         raise ValueError("assignment destination is read-only")
     if (basic := basic_key(key)) is not None:
-        window, is_element = _indexed(x._window, basic)
+        window, is_element = _indexed(x._storage.layout, x._window, basic)
         value = value if type(value) is Traced and not value._scalar else primitives.as_assigned(value, x.dtype)
         if is_element and value.ndim:
             raise NotCompiled
@@ -48,12 +49,15 @@ def write(x: Any, key: Any, value: Any, /) -> None:
         raise NotCompiled
 
 
-@lru_cache(maxsize=8192)
-def _indexed(window: Window, key: BasicKey) -> tuple[Window, bool]:
+@memoized(8192)
+def _indexed(layout: Window, window: Window, key: BasicKey) -> tuple[Window, bool]:
     """The window that the key picks, and whether NumPy would give a scalar for it."""
-    parts = tuple(slice(*part) if type(part) is tuple else part for part in key)
-    has_ellipsis = any(part is Ellipsis for part in parts)
-    picked = through(window, operator.itemgetter(parts if has_ellipsis else (*parts, ...)))
+    has_ellipsis = any(part is Ellipsis for part in key)
+    if has_lengths(window) or is_symbolic(key):
+        picked = within(layout, window, indexed(window.shape, key))
+    else:
+        parts = tuple(slice(*part) if type(part) is tuple else part for part in key)
+        picked = through(window, operator.itemgetter(parts if has_ellipsis else (*parts, ...)))
     return picked, not picked.shape and not has_ellipsis
 
 

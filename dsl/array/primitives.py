@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import operator
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Axes, Constant, DType, Node, cast
+from ...kernels.ir.graph import Axes, Constant, DType, LengthValue, Node, cast
+from ...kernels.ir.lengths import Length
 from ...kernels.ir.ranges import value_range
 from . import routing, scalars
 from .arrays import Traced
 from .routing import compiled_dtype as compiled_dtype
 from .routing import native as native
+from .selecting import BasicKey, rearranged
 from .storage import Storage
-from .symbols import NotCompiled, Symbol, holds_symbol, plain
+from .symbols import NotCompiled, Symbol, as_length, holds_symbol, plain
 from .trace import Check, Place, current_trace
-from .windows import Array, axis_order, dense, layout_of, result_layout, through
+from .windows import Array, Window, axis_order, dense, has_lengths, layout_of, result_layout, through
 
 EMPTY_MEAN = "Mean of empty slice"
 NO_FREEDOM = "Degrees of freedom <= 0 for slice"
-
-BasicKey: TypeAlias = tuple[Any, ...]  # integers, None, Ellipsis, and (start, stop, step) for a slice
 
 _IGNORED: ContextVar[type[Warning] | None] = ContextVar("numfuse.ignored_warnings", default=None)
 _SHOWN: defaultdict[str, dict[Any, Any]] = defaultdict(dict)  # by file: where `warnings` notes what it has shown
@@ -39,7 +38,7 @@ def drops_imaginary(source: DType, target: DType) -> bool:
 
 def is_traced(value: Any) -> bool:
     """Whether `value` stands for an array or a number whose contents the trace does not know."""
-    return isinstance(value, Symbol)
+    return isinstance(value, Symbol | Length)
 
 
 def as_traced(x: Any, dtype: Any = None) -> Traced:
@@ -58,6 +57,8 @@ def as_traced(x: Any, dtype: Any = None) -> Traced:
         if dtype is None and x.__class__ is int and np.asarray(x._ref.value).dtype != int:
             return as_traced(x._value())
         return wrap(x._node(dtype or compiled_dtype(x.__class__)))
+    if type(x) is Length:
+        return wrap(length_node(x, dtype or compiled_dtype(int)))
     if type(x) in (list, tuple) and holds_symbol(x):
         stacked: Traced = routing.compile_call(np.asarray, (x, dtype), {})
         return stacked
@@ -70,6 +71,16 @@ def as_traced(x: Any, dtype: Any = None) -> Traced:
     array = array.astype(dtype, copy=False)
     layout = layout_of(array)
     return wrap(trace.input(trace.tape.constant(array), dtype, layout), axis_order(layout), dtype=given)
+
+
+def length_node(length: Length, dtype: DType) -> Node:
+    """A length as an operand of `dtype`. Like any Python integer, it raises if it does not fit."""
+    node: Node = LengthValue(length)
+    if dtype.kind in "iu" and dtype != node.dtype:
+        limits = np.iinfo(dtype)
+        if not (limits.min <= length and (dtype.itemsize == 8 or length <= limits.max)):
+            raise OverflowError(f"Python integer {length.example} out of bounds for {dtype}")
+    return cast(cast(node, np.dtype(np.float64)) if dtype.kind in "fc" else node, dtype)
 
 
 def as_assigned(value: Any, dtype: DType) -> Traced:
@@ -127,25 +138,36 @@ def memory_order(x: Traced) -> Axes:
 
 def restride(x: Traced, view_function: Callable[[Array], Array]) -> Traced:
     """The view of `x` that `view_function` makes. It must return a view, and never look at an element."""
-    storage, window = x._storage, through(x._window, view_function)
+    return view_on(x, through(x._window, view_function))
+
+
+def rearrange(x: Traced, view_function: Callable[[Array], Array]) -> Traced:
+    """`restride`, for a function that does the same to axes of any length. It assumes nothing."""
+    if not has_lengths(x._window):
+        return restride(x, view_function)
+    return view_on(x, rearranged(x._storage.layout, x._window, view_function))
+
+
+def view_on(x: Traced, window: Window) -> Traced:
     if window is x._window:
         return x
-    storage.admit(window)
-    return Traced(storage, window)
+    x._storage.admit(window)
+    return Traced(x._storage, window)
 
 
 def basic_key(key: Any) -> BasicKey | None:
-    """An index in a hashable form, or None if it holds more than slices, None, Ellipsis and known integers."""
+    """An index in a hashable form, or None if it holds more than slices, None, Ellipsis and integers.
+
+    An integer or a bound may be a `Length`, or a symbol whose `_opened()` or `_length()` gives one.
+    """
     parts: list[Any] = []
     for part in key if type(key) is tuple else (key,):
         if type(part) is slice:
-            parts.append(
-                tuple(None if end is None else operator.index(end) for end in (part.start, part.stop, part.step))
-            )
+            parts.append(tuple(None if end is None else as_length(end) for end in (part.start, part.stop, part.step)))
         elif part is None or part is Ellipsis:
             parts.append(part)
-        elif type(part) is not Traced and isinstance(part, int | np.integer) and not isinstance(part, bool):
-            parts.append(operator.index(part))
+        elif type(part) is not Traced and isinstance(part, int | np.integer | Length) and not isinstance(part, bool):
+            parts.append(as_length(part))
         else:
             return None
     return tuple(parts)
@@ -153,7 +175,7 @@ def basic_key(key: Any) -> BasicKey | None:
 
 def concrete(x: Any) -> Any:
     """The value of a traced Python number, which becomes a guard. Anything else is returned as it is."""
-    return x._value() if type(x) is scalars.Number else x
+    return x._value() if type(x) is scalars.Number else x.__index__() if type(x) is Length else x
 
 
 def require(check: Callable[..., Any], *values: Any) -> None:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...kernels.ir.graph import DType
+from ...kernels.ir.lengths import Length
 from ...kernels.ir.ops import DTYPES
 from .symbols import NotCompiled, Symbol, leaves, plain
 from .trace import active
@@ -22,7 +23,7 @@ TABLE: dict[Any, Callable[..., Any]] = {}
 DISPATCHED = type(np.sum)
 
 _COMPILED = {dtype: dtype for dtype in DTYPES}
-_SETTINGS = (int, float, complex, str, bool, type(None), type(...), range, slice, np.ufunc, type(np._NoValue))
+_SETTINGS = (int, Length, float, complex, str, bool, type(None), type(...), range, slice, np.ufunc, type(np._NoValue))
 _CLASSES = (bool, int, float, complex, str, bytes, object, np.ndarray)  # that NumPy takes as they are
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import partial
 from math import prod
 from operator import methodcaller
 
@@ -12,10 +12,23 @@ from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import may_overlap
 from ...kernels.ir import regions
 from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View
+from ...kernels.ir.lengths import example, is_surely, memoized
 from ..tape.recorder import Ref
 from .symbols import Exit, Overlap
 from .trace import Trace
-from .windows import Array, Window, axis_order, dense, flat_region, has_repeats, is_dense, real_view, region_of
+from .windows import (
+    Array,
+    Window,
+    axis_order,
+    dense,
+    flat_region,
+    has_repeats,
+    is_dense,
+    is_same,
+    pinned,
+    real_view,
+    region_of,
+)
 
 
 class Storage:
@@ -64,12 +77,12 @@ class Storage:
         return self.trace.input(self.ref, self.dtype, self.layout)
 
     def read(self, window: Window) -> Node:
-        self.trace.work += prod(window.shape)
+        self.trace.work += prod(map(example, window.shape))
         if window is self.layout:
             return self.node or self.whole()
         if window.part:
             return Map(window.part, np.finfo(self.dtype).dtype, self.read(window._replace(part=None)))
-        if self.latest is not None and self.latest[0] == window:
+        if self.latest is not None and is_same(self.latest[0], window):
             return _spread(self.latest[1], window.shape)
         region = region_of(self.layout, window)
         if region is not None:
@@ -127,7 +140,9 @@ class Storage:
             return self.base
         if self.kind is not np.ndarray:  # only the subclass knows how to make its views
             return None
-        return tape.effect(methodcaller("view") if window == self.layout else partial(real_view, window), self.base)
+        return tape.effect(
+            methodcaller("view") if is_same(window, self.layout) else partial(real_view, pinned(window)), self.base
+        )
 
     def _flat(self) -> Node:
         node = regions.transpose(self.whole(), axis_order(self.layout))
@@ -143,7 +158,7 @@ class Storage:
         if key not in self.trace.inputs:
             assert self.ref is not None
             tape = self.trace.tape
-            copy = tape.add(tape.trials, partial(_native_copy, window), self.ref)
+            copy = tape.add(tape.trials, partial(_native_copy, pinned(window)), self.ref)
             self.trace.inputs[key] = self.trace.input(copy, self.dtype, dense(window.shape))
         return self.trace.inputs[key]
 
@@ -160,23 +175,23 @@ def _native_copy(window: Window, array: Array) -> Array:
 
 
 def _spread(node: Node, shape: tuple[int, ...]) -> Node:
-    return node if node.shape == shape else regions.broadcast(node, shape)
+    return node if is_surely(node.shape, shape) else regions.broadcast(node, shape)
 
 
 def reshaped(node: Node, shape: tuple[int, ...]) -> Node:
     if isinstance(node, Reshape):
         node = node.operands[0]
-    return node if node.shape == shape else Reshape(node, shape)
+    return node if is_surely(node.shape, shape) else Reshape(node, shape)
 
 
 def _updated(base: Node, region: Region, value: Node) -> Node:
     order = tuple(range(len(region.shape)))
-    if prod(region.shape) == base.size and region.steps[0] == regions.dense_strides(region.shape, order):
+    if is_surely((prod(region.shape), region.steps[0]), (base.size, regions.dense_strides(region.shape, order))):
         return reshaped(regions.broadcast(value, region.shape), base.shape)
     return Update(base, region, value)
 
 
-_is_whole = lru_cache(maxsize=4096)(regions.is_whole)
+_is_whole = memoized(4096)(regions.is_whole)
 
 
 def _view(base: Node, region: Region) -> Node:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeAlias
 
+from ...kernels.ir.lengths import Length
 from ..tape.recorder import Ref
 
 Lower: TypeAlias = Callable[[Any], Ref]  # gives the register in which the tape will have built a value
@@ -44,6 +46,11 @@ class Symbol:
     def _value(self) -> Any:
         """The real value, for Python to look at."""
         raise Exit("a value that Python needs")
+
+    def _length(self) -> Any:
+        """What is to stand for it as an index, a bound of a slice or a length: a `Length`, or else its real value."""
+        opened = self._opened()
+        return self._value() if opened is self else as_lengths(opened)
 
     def _lower(self, lower: Lower) -> Ref | None:
         """Has the tape build the real value. None if it cannot, so that CPython must."""
@@ -85,7 +92,25 @@ def real(value: Any) -> Any:
         return {real(key): real(item) for key, item in value.items()}
     if kind is slice:
         return slice(real(value.start), real(value.stop), real(value.step))
+    return value.__index__() if kind is Length else value
+
+
+def as_lengths(value: Any) -> Any:
+    """Like `real`, for an index or a shape, in which a `Length` may stand for an integer."""
+    kind: Any = type(value)
+    if issubclass(kind, Symbol):
+        return value._length()
+    if kind is list or issubclass(kind, tuple):
+        return (list if kind is list else tuple)([as_lengths(item) for item in value])
+    if kind is slice:
+        return slice(as_lengths(value.start), as_lengths(value.stop), real(value.step))
     return value
+
+
+def as_length(value: Any) -> int:
+    """`operator.index`, except that it may give a `Length`."""
+    length = value._length() if issubclass(type(value), Symbol) else value
+    return length if type(length) is Length else operator.index(length)
 
 
 def plain(value: Any, dtype: Any = None) -> Any:
@@ -96,4 +121,4 @@ def plain(value: Any, dtype: Any = None) -> Any:
         return value if opened is value else plain(opened, dtype)
     if kind is list or issubclass(kind, tuple):
         return (list if kind is list else tuple)([plain(item, dtype) for item in value])
-    return real(value) if kind is slice else value
+    return as_lengths(value) if kind is slice else value

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backends.interpreter import interpret
-from ...kernels.ir.graph import Constant, DType, Graph, Input, Node, Result
+from ...kernels.ir.graph import Constant, DType, Graph, Input, LengthValue, Node, Result
+from ...kernels.ir.lengths import is_symbolic
 from ...kernels.ir.options import Options
 from ..tape.recorder import Recorder, Ref
 from .symbols import Exit
@@ -76,6 +77,8 @@ class Trace:
             if (below.dtype.kind not in "biu" and not isinstance(node, Constant)) or (
                 isinstance(below, Input) and not self.slots[below.slot].is_constant
             ):
+                return None
+            if isinstance(below, LengthValue) or is_symbolic(getattr(below, "region", below.shape)):
                 return None
             stack.extend(operand for operand in below.operands if operand not in seen)
             seen.update(below.operands)

@@ -7,36 +7,117 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.ir import regions
-from ...kernels.ir.graph import Axes, Map
+from ...kernels.ir.graph import Axes, Map, Region, Shape, broadcast_shapes, fits
+from ...kernels.ir.lengths import Length, example, is_symbolic
 from .arrays import Traced
-from .primitives import as_traced, memory_order, native, node_of, restride, snapshot, wrap
+from .assignment import spelled
+from .primitives import as_traced, memory_order, native, node_of, rearrange, restride, snapshot, view_on, wrap
 from .routing import implements
 from .scalars import Number, calculate
+from .selecting import new_shape, reshaped_window
 from .storage import reshaped
-from .symbols import NotCompiled, real
-from .windows import Array, axis_order, is_contiguous, result_layout
+from .symbols import NotCompiled, as_length, as_lengths, real
+from .windows import Array, axis_order, cut_down, has_lengths, is_contiguous, result_layout, within
 
 _VIEWS = (
     np.transpose, np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.transpose, np.swapaxes, np.moveaxis,
-    np.rollaxis, np.squeeze, np.expand_dims, np.broadcast_to, np.diagonal, np.linalg.diagonal, np.fliplr, np.flipud,
-    np.rot90, sliding_window_view,
+    np.rollaxis, np.expand_dims, np.fliplr, np.flipud, np.rot90,
 )  # fmt: skip
 _KEEP_SCALARS = (np.transpose, np.ndarray.transpose, np.squeeze)
 
 _QUESTIONS = (
-    np.shape, np.ndim, np.size, np.result_type, np.can_cast, np.common_type, np.isscalar, np.iscomplexobj,
+    np.ndim, np.result_type, np.can_cast, np.common_type, np.isscalar, np.iscomplexobj,
     np.isrealobj, np.iterable, np.issubdtype, np.isdtype, np.promote_types, np.dtype, np.finfo, np.iinfo,
-    np.broadcast_shapes,
 )  # fmt: skip
 
 
 def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = real((args, kwargs))
-    view = restride(as_traced(x), lambda phantom: function(phantom, *args, **kwargs))
+    view = rearrange(as_traced(x), lambda phantom: function(phantom, *args, **kwargs))
     return x if function in _KEEP_SCALARS and isinstance(x, np.generic) else view
+
+
+def _part_of(x: Traced, region: Region, writeable: bool = False) -> Traced:
+    window = within(x._storage.layout, x._window, region)
+    return view_on(x, window._replace(writeable=writeable and window.writeable))
+
+
+def as_shape(shape: Any) -> Shape:
+    """One length or several, of any sign."""
+    shape = as_lengths(shape)
+    return tuple(map(as_length, shape if np.iterable(shape) else [shape]))
+
+
+@implements(np.squeeze)
+def squeeze(a: Any, axis: Any = None) -> Any:
+    x, axis = as_traced(a), real(axis)
+    if is_symbolic(x.shape):
+        asked = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+        shape = tuple(1 if k in asked and n == 1 else n for k, n in enumerate(x.shape))
+        return _view(np.squeeze, _part_of(x, regions.whole(shape), writeable=True), axis)
+    return _view(np.squeeze, a, axis)
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Traced:
+    x, shape = as_traced(array), as_shape(shape)
+    if not (has_lengths(x._window) or is_symbolic(shape)):
+        return restride(x, lambda phantom: np.broadcast_to(phantom, shape))
+    if len(shape) < x.ndim or any(n < 0 for n in shape) or not all(map(fits, x.shape[::-1], shape[::-1])):
+        raise ValueError(f"cannot broadcast an array of shape {spelled(x.shape)} to {spelled(shape)}")
+    return _part_of(x, regions.spread(x.shape, shape))
+
+
+@implements(np.diagonal)
+def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
+    x, offset, axes = as_traced(a), real(offset), real((axis1, axis2))
+    if not has_lengths(x._window) or x.ndim < 2:
+        return restride(x, lambda phantom: np.diagonal(phantom, offset, *axes))
+    corner = _view(np.moveaxis, x, axes, (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    return _view(np.diagonal, corner, 0, -2, -1)
+
+
+@implements(np.linalg.diagonal)
+def matrix_diagonal(x: Any, /, *, offset: Any = 0) -> Any:
+    return diagonal(x, offset, -2, -1)
+
+
+@implements(sliding_window_view)
+def sliding_windows(x: Any, window_shape: Any, axis: Any = None, *, subok: Any = False, writeable: Any = False) -> Any:
+    x, widths, axis, writeable = as_traced(x), as_shape(window_shape), real(axis), real(writeable)
+    if not (has_lengths(x._window) or is_symbolic(widths)):
+        return restride(x, lambda phantom: sliding_window_view(phantom, widths, axis, writeable=writeable))
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
+    lengths = list(x.shape)
+    for k, width in zip(axes, widths, strict=True):
+        if not 0 <= width <= lengths[k]:
+            raise ValueError("window shape cannot be negative, or larger than input array shape")
+        lengths[k] -= width - 1
+    steps = tuple(tuple(int(k == own) for k in (*range(x.ndim), *axes)) for own in range(x.ndim))
+    return _part_of(x, Region((*lengths, *widths), (0,) * x.ndim, steps), writeable)
+
+
+@implements(np.shape)
+def shape_of(a: Any) -> Shape:
+    return a.shape if type(a) is Traced else _ask_about_types(np.shape, a)
+
+
+@implements(np.size)
+def size_of(a: Any, axis: Any = None) -> Any:
+    if type(a) is Traced and (axis is None or isinstance(axis, int)):
+        return a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
+    return _ask(np.size, a, axis)
+
+
+@implements(np.broadcast_shapes)
+def joint_shape(*shapes: Any) -> Shape:
+    given = tuple(map(as_shape, shapes))
+    np.broadcast_shapes(*(tuple(map(example, shape)) for shape in given))  # it has the better errors
+    return broadcast_shapes(*given)
 
 
 def _ask(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -56,13 +137,19 @@ def _stand_in(value: Any) -> Any:
 
 def _ask_about_types(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The value of an integer is no part of these answers."""
-    return _ask(function, *(x.__class__(0) if type(x) is Number else x for x in args), **kwargs)
+    return _ask(function, *map(_of_same_type, args), **kwargs)
+
+
+def _of_same_type(value: Any) -> Any:
+    if type(value) is Traced and not value._scalar:
+        return np.broadcast_to(np.zeros((), value.dtype), cut_down(value.shape))
+    return value.__class__(0) if type(value) is Number else 0 if type(value) is Length else value
 
 
 for _function in _VIEWS:
     implements(_function)(partial(_view, _function))
 for _question in _QUESTIONS:
-    implements(_question)(partial(_ask if _question in (np.size, np.broadcast_shapes) else _ask_about_types, _question))
+    implements(_question)(partial(_ask_about_types, _question))
 
 
 @implements(np.flip)
@@ -85,10 +172,10 @@ for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Traced, ...]:
     traced = [as_traced(x) for x in arrays]
-    shape = np.broadcast_shapes(*(x.shape for x in traced))
+    shape = joint_shape(*(x.shape for x in traced))
 
     def spread(x: Traced) -> Traced:
-        return Traced(x._storage, _view(np.broadcast_to, x, shape)._window._replace(writeable=x._window.writeable))
+        return Traced(x._storage, broadcast_to(x, shape)._window._replace(writeable=x._window.writeable))
 
     return tuple(x if x.shape == shape else spread(x) for x in traced)
 
@@ -105,13 +192,17 @@ def _order(x: Traced, order: Any) -> Axes:
 
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
-    x, shape = as_traced(a), real(shape)
+    x, shape = as_traced(a), as_lengths(shape)
     if order not in ("C", "F"):
         raise NotCompiled
-    shape = np.broadcast_to(False, x.shape).reshape(shape).shape
+    has_length = has_lengths(x._window) or is_symbolic(tuple(shape) if type(shape) is list else shape)
+    shape = new_shape(x.size, as_shape(shape)) if has_length else np.broadcast_to(False, x.shape).reshape(shape).shape
     if not copy:
         try:
-            view = restride(x, lambda phantom: phantom.reshape(shape, order=order, copy=False))
+            if has_length:
+                view = _reshaped_view(x, shape) if order == "C" else _reshaped_view(x.T, shape[::-1]).T
+            else:
+                view = restride(x, lambda phantom: phantom.reshape(shape, order=order, copy=False))
             return snapshot(view, scalar=True) if not shape and type(a) is Traced and a._scalar else view
         except ValueError:
             if copy is not None:
@@ -120,6 +211,13 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
         return wrap(reshaped(node_of(x), shape), dtype=x.dtype)
     backwards = tuple(reversed(range(len(shape))))
     return wrap(regions.transpose(reshaped(node_of(x.T), shape[::-1]), backwards), backwards, dtype=x.dtype)
+
+
+def _reshaped_view(x: Traced, shape: Shape) -> Traced:
+    window = reshaped_window(x._storage.layout, x._window, shape)
+    if window is None:
+        raise ValueError("Unable to avoid creating a copy while reshaping.")
+    return view_on(x, window)
 
 
 @implements(np.ndarray.reshape)
@@ -132,7 +230,7 @@ def ravel(a: Any, order: Any = "C") -> Traced:
     x = as_traced(a)
     axes = axis_order(result_layout(x.shape, (x._window,))) if order == "K" else _order(x, order)
     ordered = _view(np.transpose, x, axes)
-    return reshape(ordered, -1 if x.size else 0) if is_contiguous(ordered._window, "C") else flatten(ordered)
+    return reshape(ordered, x.size) if is_contiguous(ordered._window, "C") else flatten(ordered)
 
 
 @implements(np.ndarray.flatten)

@@ -13,6 +13,7 @@ from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, concrete, node_of, wrap
 from .common import (
     an_array,
+    any_length,
     as_shape,
     at,
     blank,
@@ -46,7 +47,7 @@ def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: An
     else:
         model = np.concatenate(list(map(stand_in, pieces)), axis, dtype=dtype, casting=casting)
     axis = normalize_axis_index(axis, model.ndim)
-    if len({resized(piece.shape, axis, 0) for piece in pieces}) > 1:
+    if any(resized(piece.shape, axis, 0) != resized(pieces[0].shape, axis, 0) for piece in pieces):
         shapes = ", ".join(str(piece.shape) for piece in pieces)
         raise ValueError(f"all the input array dimensions except for axis {axis} must match exactly, but got {shapes}")
     edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
@@ -60,7 +61,7 @@ def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: An
 @takes_out
 def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Traced:
     pieces = _pieces(arrays)
-    if len({piece.shape for piece in pieces}) > 1:
+    if any(piece.shape != pieces[0].shape for piece in pieces):
         raise ValueError(f"all input arrays must have the same shape, but got {[piece.shape for piece in pieces]}")
     return concatenate(
         [np.expand_dims(piece, operator.index(axis)) for piece in pieces], axis, dtype=dtype, casting=casting
@@ -224,7 +225,7 @@ def tile(A: Any, reps: Any) -> Any:
     a, counts = as_traced(A), as_shape(reps)
     ndim = max(a.ndim, len(counts))
     a, counts = a[(None,) * (ndim - a.ndim) + (...,)], (1,) * (ndim - len(counts)) + counts
-    if set(counts) <= {1}:
+    if all(count == 1 for count in counts):
         return a.copy(order="K")
     pairs = list(zip(counts, a.shape, strict=True))
     return _merged(a[(None, slice(None)) * ndim], [n for pair in pairs for n in pair], [k * n for k, n in pairs])
@@ -260,7 +261,7 @@ def _triangle(m: Traced, keeps: Any, k: Any) -> Any:
     if m.ndim == 0:
         raise TypeError("a triangle needs an array with at least one axis")
     offsets = diagonal_offsets(m.shape[-2:][0], m.shape[-1])
-    return np.where(keeps(offsets, integer(k)), m, m.dtype.type(0))
+    return np.where(keeps(offsets, any_length(k)), m, m.dtype.type(0))
 
 
 @implements(np.diag)
@@ -270,6 +271,6 @@ def diag(v: Any, k: Any = 0) -> Any:
         return np.diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    result = wrap(filled(0, v.dtype, (len(v) + abs(k),) * 2), dtype=v.dtype)
+    result = wrap(filled(0, v.dtype, (v.shape[0] + abs(k),) * 2), dtype=v.dtype)
     main_diagonal(result[max(-k, 0) :, max(k, 0) :])[...] = v
     return result

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...kernels.ir.graph import Axes, Constant, DType, Empty, Iota, Node, Shape, cast
+from ...kernels.ir.lengths import Length, is_surely
 from ...kernels.ir.regions import arrangement, broadcast, dense_strides, view
 from ..array import NotCompiled, Traced
 from ..array.primitives import (
@@ -29,7 +30,9 @@ from ..array.primitives import (
     node_of,
     wrap,
 )
-from ..array.windows import is_contiguous
+from ..array.symbols import as_length
+from ..array.views import as_shape as signed_shape
+from ..array.windows import cut_down, is_contiguous, is_surely_contiguous
 
 UNSET: Any = np._NoValue
 PYTHON_NUMBERS = (bool, int, float, complex)
@@ -71,7 +74,7 @@ def takes_out_as_dot_does(composite: Callable[..., Result]) -> Callable[..., Res
 
 def is_weak(value: Any) -> bool:
     """Whether `value` is a Python number, traced or not."""
-    return value.__class__ in PYTHON_NUMBERS
+    return value.__class__ in PYTHON_NUMBERS or type(value) is Length
 
 
 def holds_traced(value: Any) -> bool:
@@ -91,9 +94,14 @@ def setting(value: Any) -> Any:
 
 def integer(value: Any) -> int:
     """An axis, a count or an offset. NumPy takes other types in some functions and refuses them in others."""
-    if not isinstance(value, int | np.integer | np.ndarray):
+    if not isinstance(value, int | np.integer | np.ndarray | Length):
         raise NotCompiled
     return operator.index(value)
+
+
+def any_length(value: Any) -> int:
+    """`integer`, for a composite that can take a `Length`."""
+    return as_length(value) if isinstance(value, int | np.integer | Length) else integer(value)
 
 
 def an_array(value: Any) -> Traced:
@@ -114,16 +122,30 @@ def operand(value: Any) -> Any:
     return value if is_weak(value) else as_traced(value)
 
 
-def stand_in(value: Any) -> Any:
-    """A tiny array of zeros with `value`'s dtype and kind of layout. None and Python numbers stand for themselves."""
+def long_stand_in(value: Any) -> Any:
+    """A tiny array of zeros with `value`'s dtype and kind of layout. None and Python numbers stand for themselves.
+
+    A `Length` is taken to be long, with no assumption. Where NumPy treats a short axis apart, use `stand_in`.
+    """
     if value is None or type(value) in PYTHON_NUMBERS:
         return value
     if is_weak(value):
-        return value.__class__(0)
+        return 0 if type(value) is Length else value.__class__(0)
     array = as_traced(value)
-    shape = tuple(min(length, 2) for length in array.shape)
-    repeated = tuple(stride == 0 for stride in array.strides)
-    gapless = is_contiguous(array._window, "C") or is_contiguous(array._window, "F")
+    return _cut_to(array, cut_down(array.shape), is_surely_contiguous)
+
+
+def stand_in(value: Any) -> Any:
+    """One that assumes which lengths are 0 and which are 1, and whether there are gaps."""
+    if value is None or is_weak(value):
+        return long_stand_in(value)
+    array = as_traced(value)
+    return _cut_to(array, tuple(2 if n >= 2 else operator.index(n) for n in array.shape), is_contiguous)
+
+
+def _cut_to(array: Traced, shape: Shape, is_gapless: Callable[..., bool]) -> Any:
+    repeated = tuple(is_surely(stride, 0) for stride in array._window.strides)
+    gapless = is_gapless(array._window, "C") or is_gapless(array._window, "F")
     return _tiny(array.dtype, shape, memory_order(array), repeated, gapless)
 
 
@@ -200,6 +222,8 @@ def resized(shape: Shape, axis: int, length: int) -> Shape:
 
 def shape_of(value: Any) -> Shape:
     """`np.shape` would ask a list of traced values for their contents, which ends the trace."""
+    if type(value) is Length:
+        return ()
     return as_traced(value).shape if type(value) in (list, tuple) and holds_traced(value) else np.shape(value)
 
 
@@ -208,8 +232,8 @@ def optional_dtype(dtype: Any) -> DType | None:
 
 
 def as_shape(shape: Any) -> Shape:
-    lengths = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
-    if min(lengths, default=0) < 0:
+    lengths = signed_shape(shape)
+    if any(length < 0 for length in lengths):
         raise ValueError("negative dimensions are not allowed")
     return lengths
 
@@ -227,3 +251,9 @@ def indexed_axis(axis: Any, ndim: int) -> int:
     if not -ndim <= operator.index(axis) < ndim:
         raise IndexError(f"axis {axis} is out of bounds for array of dimension {ndim}")
     return operator.index(axis) % ndim
+
+
+def flat(value: Any) -> Any:
+    """`np.ravel`, for a caller that only reads. It need not ask whether a vector has gaps."""
+    array = as_traced(value)
+    return array if array.ndim == 1 else np.ravel(array)

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import DType, Empty, Iota, Node, Shape, cast
+from ...kernels.ir.graph import INDEX, DType, Empty, Iota, Node, Shape, cast
+from ...kernels.ir.lengths import Length, example, greatest, is_surely, is_symbolic
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
-from ..array.symbols import Exit
+from ..array.symbols import Exit, as_length
+from ..array.windows import cut_down, is_surely_contiguous
 from .common import (
     along,
+    any_length,
     as_shape,
     converted,
     filled,
     holds_traced,
     integer,
     kernel_dtype,
+    long_stand_in,
     modelled_on,
     positions,
     real_enough,
@@ -35,15 +38,15 @@ _LONGEST_AXIS = 2**62
 
 def _new(shape: Any, dtype: Any, order: Any, content: Callable[[DType, Shape], Node]) -> Traced:
     lengths = as_shape(shape)
-    model = np.empty([min(length, 2) for length in lengths], dtype, order)
-    np.broadcast_to(model.dtype.type(), lengths)  # refuses a size that no array can have
+    model = np.empty(cut_down(lengths), dtype, order)
+    np.broadcast_to(model.dtype.type(), tuple(map(example, lengths)))  # refuses a size that no array can have
     return modelled_on(model, content(kernel_dtype(model.dtype), lengths))
 
 
 def _new_like(a: Any, dtype: Any, order: Any, shape: Any, content: Callable[[DType, Shape], Node]) -> Traced:
     a = as_traced(a)
     lengths = a.shape if shape is None else as_shape(shape)
-    model = np.empty_like(stand_in(a), dtype, order, shape=[min(length, 2) for length in lengths])
+    model = np.empty_like(long_stand_in(a), dtype, order, shape=cut_down(lengths))
     return modelled_on(model, content(kernel_dtype(model.dtype), lengths))
 
 
@@ -103,7 +106,13 @@ def full_like(
 def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Traced:
     if stop is None:
         start, stop = 0, start
-    start, stop, step = concrete(0 if start is None else start), concrete(stop), concrete(1 if step is None else step)
+    start, step = 0 if start is None else start, concrete(1 if step is None else step)
+    if type(step) is int and step and all(map(_is_count, (start, stop))):
+        first, last, counted = as_length(start), as_length(stop), np.dtype(INDEX if dtype is None else dtype)
+        is_plain = is_surely((first, step), (0, 1)) and counted.kind in "iuf" and counted != np.float16
+        if is_symbolic((first, last)) and (is_plain or counted in (INDEX, np.float64)):
+            return as_traced(_counting(first, last, step).astype(counted, copy=False))
+    start, stop = concrete(start), concrete(stop)
     if any(isinstance(bound, Traced) or np.asarray(bound).dtype.kind not in "iuf" for bound in (start, stop, step)):
         raise NotCompiled
     dtype = compiled_dtype(np.result_type(np.intp, *map(np.asarray, (start, stop, step))) if dtype is None else dtype)
@@ -126,11 +135,22 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     return wrap(cast(node_of(values), dtype))
 
 
+def _is_count(value: Any) -> bool:
+    return type(value) is not Traced and value.__class__ in (int, np.int64, Length)
+
+
+def _counting(start: int, stop: int, step: int) -> Any:
+    span = greatest(stop - start if step > 0 else start - stop, 0)
+    values: Any = wrap(Iota((span + abs(step) - 1) // abs(step)))
+    values = values if step == 1 else values * step
+    return values if is_surely(start, 0) else values + start
+
+
 @implements(np.linspace)
 def linspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, retstep: Any = False, dtype: Any = None, axis: Any = 0
 ) -> Any:
-    num = operator.index(num)
+    num = as_length(num)
     if num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
     working = compiled_dtype(np.linspace(stand_in(start), stand_in(stop), 0).dtype)
@@ -139,6 +159,7 @@ def linspace(
     index = along(wrap(Iota(num)), 0, extent.ndim + 1)
     counts, gaps = index.astype(working), num - 1 if endpoint else num
     if gaps > 0:
+        gaps = as_traced(gaps, np.finfo(working).dtype) if is_symbolic(gaps) else gaps
         step = extent / gaps
         offsets, underflows = counts * step, np.any(step == 0)
         if holds_traced(underflows) or underflows:
@@ -195,15 +216,15 @@ def mgrid(key: Any) -> Any:
 
 def diagonal_offsets(rows: Any, columns: Any) -> Any:
     """For each element of a matrix, which diagonal it is on: 0 for the main one, and more above it."""
-    shape = integer(rows), integer(rows if columns is None else columns)
-    if min(shape) < 0:
+    shape = any_length(rows), any_length(rows if columns is None else columns)
+    if any(length < 0 for length in shape):
         raise NotCompiled
     return positions(shape, 1) - positions(shape, 0)
 
 
 @implements(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Traced:
-    ones = diagonal_offsets(N, M) == integer(k)
+    ones = diagonal_offsets(N, M) == any_length(k)
     return _new(ones.shape, dtype, order, _repeating(ones))
 
 
@@ -214,7 +235,7 @@ def identity(n: Any, dtype: Any = None) -> Traced:
 
 @implements(np.tri)
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (diagonal_offsets(N, M) <= integer(k)).astype(compiled_dtype(dtype))
+    return (diagonal_offsets(N, M) <= any_length(k)).astype(compiled_dtype(dtype))
 
 
 @implements(np.array)
@@ -231,7 +252,8 @@ def array(
     else:
         source = _assembled(object, dtype)
     source, ndmin = source if copy is False else real_enough(source, dtype), integer(ndmin)
-    small = stand_in(source)
+    is_sure = order in (None, "K") or (order in ("C", "F") and is_surely_contiguous(source._window, order))
+    small = long_stand_in(source) if is_sure or copy else stand_in(source)
     model = np.array(small, dtype, copy=copy, order=order)
     if source.__class__ is np.memmap and model.flags.owndata == bool(subok):
         raise Exit("a copy of a memory map that is one too, or a view that is none")
@@ -251,7 +273,7 @@ def _assembled(nested: Any, dtype: DType | None) -> Traced:
         _assembled(item, dtype) if dtype is None or type(item) in (list, tuple) else as_assigned(item, np.dtype(dtype))
         for item in nested
     ]
-    if len({piece.shape for piece in pieces}) > 1:
+    if any(piece.shape != pieces[0].shape for piece in pieces):
         raise ValueError("setting an array element with a sequence. The requested array has an inhomogeneous shape.")
     common = functools.reduce(np.promote_types, [piece.dtype for piece in pieces])
     result = wrap(Empty(kernel_dtype(common), (len(pieces), *pieces[0].shape)), dtype=common)

@@ -29,7 +29,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = UNSET, append: Any =
         pieces = [as_traced(piece) for piece in (prepend, a, append) if piece is not UNSET]
         a = np.concatenate([piece if piece.ndim else np.broadcast_to(piece, edge) for piece in pieces], axis)
     difference = np.not_equal if a.dtype == np.bool_ else np.subtract
-    for _ in range(min(n, max(a.shape[axis], 1))):
+    for _ in range(n if n < 3 else min(n, max(a.shape[axis], 1))):
         a = difference(span(a, axis, 1, None), span(a, axis, None, -1))
     return a
 
@@ -78,7 +78,7 @@ def _slope(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     if np.ndim(spacing) == 0:
         pieces = _even_slopes(line, spacing, edge_order)
     else:
-        steps = along(_steps(spacing, len(line)), 0, f.ndim)
+        steps = along(_steps(spacing, line.shape[0]), 0, f.ndim)
         even, uneven = _even_slopes(line, steps[0], edge_order), _uneven_slopes(line, steps, edge_order)
         is_even = np.all(steps == steps[0])  # NumPy then rounds differently
         pieces = tuple(np.where(is_even, *pair) for pair in zip(even, uneven, strict=True))
@@ -91,7 +91,7 @@ def _slope(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
 def _steps(coordinates: Traced, length: int) -> Any:
     if coordinates.ndim != 1:
         raise ValueError("distances must be either scalars or 1d")
-    if len(coordinates) != length:
+    if coordinates.shape[0] != length:
         raise ValueError("when 1d, distances must match the length of the corresponding dimension")
     return diff(coordinates.astype(np.float64) if coordinates.dtype.kind in "iu" else coordinates)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.graph import BOOL, Map, Node, cast
+from ...kernels.ir.lengths import Length
 from ...kernels.ir.ops import OPS
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, compiled_dtype, node_of, wrap
@@ -17,6 +18,7 @@ from .common import (
     holds_traced,
     is_weak,
     kernel_dtype,
+    long_stand_in,
     modelled_on,
     operand,
     scalar_if_0d,
@@ -29,7 +31,7 @@ from .common import (
 @implements(np.where)
 def where(condition: Any, x: Any, y: Any, /) -> Traced:
     condition, x, y = as_traced(condition), operand(x), operand(y)
-    dtype = compiled_dtype(np.result_type(x, y))
+    dtype = compiled_dtype(np.result_type(*(0 if type(value) is Length else value for value in (x, y))))
 
     def branch(value: Any) -> Node:
         if not holds_traced(value):
@@ -51,6 +53,8 @@ def clip(
     max: Any = UNSET,
     **options: Any,
 ) -> Any:
+    low: Any
+    high: Any
     if a_min is UNSET and a_max is UNSET:
         low, high = (None if bound is UNSET else bound for bound in (min, max))
     else:
@@ -60,8 +64,9 @@ def clip(
     a, options = as_traced(a), options | {"out": out}
     if a.dtype.kind in "iu":
         limits = np.iinfo(a.dtype)
-        low = None if low.__class__ is int and low <= limits.min else low
-        high = None if high.__class__ is int and high >= limits.max else high
+        weak = (int,) if a.dtype == np.int64 else (int, Length)
+        low = None if low.__class__ in weak and low <= limits.min else low
+        high = None if high.__class__ in weak and high >= limits.max else high
     if low is None:
         return np.positive(a, **options) if high is None else np.minimum(a, high, **options)
     if high is None:
@@ -74,7 +79,7 @@ def clip(
 @takes_out
 def round_(a: Any, decimals: Any = 0) -> Any:
     a, decimals = as_traced(a), operator.index(decimals)
-    model = np.round(stand_in(a), decimals)
+    model = np.round(long_stand_in(a), decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         return modelled_on(model, node_of(a))
     if decimals == 0:

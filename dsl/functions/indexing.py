@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...kernels.ir.graph import INDEX, Gather, Node
+from ...kernels.ir.graph import INDEX, Gather, Node, broadcast_shapes
+from ...kernels.ir.lengths import Length, example, has_surely, is_symbolic, proves
 from ...kernels.ir.ranges import value_range
 from ..array import NotCompiled, Traced, implements
 from ..array.indexing import GATHER
 from ..array.primitives import as_traced, node_of, require
-from .common import an_array, at, filled, holds_traced, modelled_on, positions, stand_in, takes_out
+from ..array.symbols import as_length
+from .common import an_array, at, filled, holds_traced, long_stand_in, modelled_on, positions, stand_in, takes_out
 
 
 @implements(GATHER)
@@ -24,13 +24,13 @@ def getitem(a: Traced, key: Any, /) -> Any:
     is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))
     if not is_element and all(_is_basic(part) or _is_integer(part) for part in parts):
         # NumPy gives a view here, and which view is a matter of the integers' values.
-        return a[tuple(part if _is_basic(part) else operator.index(part) for part in parts)]
+        return a[tuple(part if _is_basic(part) else as_length(part) for part in parts)]
     parts = [part if _is_basic(part) else _as_index(part) for part in parts]
 
     # Slices and new axes make a view, which leaves one index or one whole slice for each axis.
     sliced = a[tuple(part if _is_basic(part) else slice(None) for part in parts)]
     rest = [part if part is ... or not _is_basic(part) else slice(None) for part in parts]
-    model = stand_in(sliced)[tuple(part if _is_basic(part) else _small_index(part) for part in rest)]
+    model = long_stand_in(sliced)[tuple(part if _is_basic(part) else _small_index(part) for part in rest)]
     return modelled_on(model, _gather(sliced, rest))
 
 
@@ -39,13 +39,13 @@ def _is_basic(part: Any) -> bool:
 
 
 def _is_integer(part: Any) -> bool:
-    return isinstance(part, int | np.integer) and not isinstance(part, bool)
+    return isinstance(part, int | np.integer | Length) and not isinstance(part, bool)
 
 
 def _as_index(part: Any) -> Any:
     """A traced array, or a real one whose values can be checked at once."""
     index = as_traced(part) if holds_traced(part) else np.asarray(part)
-    if index.size == 0 and not isinstance(part, np.ndarray):
+    if not isinstance(part, np.ndarray) and index.size == 0:
         return index.astype(INDEX)
     if index.dtype.kind == "b":
         raise NotCompiled
@@ -55,7 +55,7 @@ def _as_index(part: Any) -> Any:
 
 
 def _small_index(index: Any) -> Any:
-    return stand_in(index) if index.ndim else 0
+    return long_stand_in(index) if index.ndim else 0
 
 
 def _gather(table: Traced, parts: list[Any]) -> Node:
@@ -64,9 +64,9 @@ def _gather(table: Traced, parts: list[Any]) -> Node:
     hidden = table.ndim - sum(part is not ... for part in parts)
     indices = {place + (hidden - 1) * any(part is ... for part in parts[:place]): parts[place] for place in places}
     try:
-        picked = np.broadcast_shapes(*(index.shape for index in indices.values()))
+        picked = broadcast_shapes(*(index.shape for index in indices.values()))
     except ValueError:
-        shapes = " ".join(str(index.shape) for index in indices.values())
+        shapes = " ".join(str(tuple(map(example, index.shape))) for index in indices.values())
         raise IndexError(
             f"shape mismatch: indexing arrays could not be broadcast together with shapes {shapes}"
         ) from None
@@ -76,10 +76,11 @@ def _gather(table: Traced, parts: list[Any]) -> Node:
     whole = [axis for axis in range(table.ndim) if axis not in indices]
     lengths = [table.shape[axis] for axis in whole]
     shape = (*lengths[:first], *picked, *lengths[first:])
-    if prod(picked):
+    is_blank = 0 in (table.shape[axis] for axis in indices)
+    if 0 not in picked if is_blank else not has_surely(picked, 0):
         trailing = (..., *[None] * (len(whole) - first))
         indices = {axis: _in_bounds(index, axis, table.shape[axis])[trailing] for axis, index in indices.items()}
-    if not prod(shape):
+    if is_blank or has_surely(shape, 0):
         return filled(0, node_of(table).dtype, shape)
     for k, axis in enumerate(whole):
         indices[axis] = positions(shape, k if k < first else k + len(picked))
@@ -89,14 +90,23 @@ def _gather(table: Traced, parts: list[Any]) -> Node:
 def _in_bounds(index: Any, axis: int, length: int) -> Any:
     """`index` as int64 values in `0 <= i < length`, with a check that raises where NumPy would."""
     index = index.astype(INDEX, copy=False)
+    if not length:
+        raise IndexError(f"index is out of bounds for axis {axis} with size 0")
     if not isinstance(index, Traced):
-        _check_bounds(axis, length, index.min(), index.max())
-        return as_traced(index % length)
+        _check_bounds(axis, length, int(index.min()), int(index.max()))
+        return (
+            as_traced(index) % length
+            if type(length) is Length and index.min() < 0
+            else as_traced(np.where(index < 0, index + example(length), index))
+        )
     low, high = value_range(node_of(index))
-    is_proven = -length <= low and high < length
-    if not is_proven:
+    is_proven = proves(low + length) and proves(length - 1 - high)
+    if not is_proven and is_symbolic((length, index.shape)):
+        extremes = index.min(initial=0), index.max(initial=0)
+        require(partial(_check_bounds, axis), as_traced(length), *extremes)
+    elif not is_proven:
         require(partial(_check_bounds, axis, length), index.min(), index.max())
-    if low < 0:
+    if not proves(low):
         index = np.where(index < 0, index + length, index)
     return as_traced(index if is_proven else np.clip(index, 0, length - 1))
 
@@ -104,7 +114,7 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
 def _check_bounds(axis: int, length: int, *extremes: Any) -> None:
     for index in extremes:
         if not -length <= index < length:
-            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
+            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {example(length)}")
 
 
 @implements(np.take)
@@ -113,7 +123,7 @@ def take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Trac
     a, index = as_traced(a), as_traced(indices) if holds_traced(indices) else np.asarray(indices)
     if index.dtype.kind not in "iu":
         raise NotCompiled
-    model = np.take(stand_in(a), stand_in(index), axis, mode=mode)
+    model = np.take(stand_in(a), long_stand_in(index), axis, mode=mode)
     if axis is None or a.ndim == 0:
         a, axis = np.ravel(a), 0
     axis = normalize_axis_index(axis, a.ndim)

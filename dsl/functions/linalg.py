@@ -13,6 +13,7 @@ from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, concrete, node_of
 from .common import (
     integer,
+    long_stand_in,
     modelled_on,
     moved_last,
     optional_dtype,
@@ -99,7 +100,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     if len(axes) == 2 and ord in (2, -2, "nuc"):
         raise NotCompiled
     with np.errstate(all="ignore"):
-        model = np.linalg.norm(stand_in(x), ord, axis, keepdims)
+        model = np.linalg.norm((long_stand_in if ord in (None, 2, "fro") else stand_in)(x), ord, axis, keepdims)
     x = _inexact(x)
     if len(axes) == 2 and ord in (1, -1, np.inf, -np.inf):
         first, second = axes if abs(ord) == 1 else axes[::-1]

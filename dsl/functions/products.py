@@ -12,15 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...kernels.ir.graph import DType, Matmul, Node
+from ...kernels.ir.graph import DType, Matmul, Node, broadcast_shapes, is_repeated
+from ...kernels.ir.lengths import example, has_surely
 from ...kernels.ir.regions import arrangement, view
 from ..array import Traced, implements
-from ..array.primitives import as_traced, compiled_dtype, node_of, restride, wrap
+from ..array.primitives import as_traced, compiled_dtype, node_of, rearrange, wrap
 from .common import (
     accumulator,
     converted,
     filled,
+    flat,
     indexed_axis,
+    long_stand_in,
     modelled_on,
     moved_last,
     optional_dtype,
@@ -33,13 +36,22 @@ from .common import (
 
 def _matrix_product(left: Node, right: Node) -> Node:
     product = Matmul(left, right)
-    return product if left.size and right.size else filled(0, product.dtype, product.shape)
+    return filled(0, product.dtype, product.shape) if has_surely(left.shape + right.shape, 0) else product
 
 
 def _check_inner(name: str, a: Traced, b: Traced, a_axis: int, b_axis: int) -> None:
     if a.shape[a_axis] != b.shape[b_axis]:
-        lengths = f"size {b.shape[b_axis]} is different from {a.shape[a_axis]}"
-        raise ValueError(f"{name}: shapes {a.shape} and {b.shape} not aligned ({lengths})")
+        left, right = (tuple(map(example, x.shape)) for x in (a, b))
+        lengths = f"size {right[b_axis]} is different from {left[a_axis]}"
+        raise ValueError(f"{name}: shapes {left} and {right} not aligned ({lengths})")
+
+
+def _stand_ins(*arrays: Traced) -> list[Any]:
+    """A `Length` counts as long, so it may fail to match an integer below 2 that it is assumed to equal."""
+    lengths = [n for array in arrays for n in array.shape]
+    short = {n for n in lengths if type(n) is int and n < 2}
+    may_differ = any(type(n) is not int and example(n) in short for n in lengths)
+    return [(stand_in if may_differ else long_stand_in)(array) for array in arrays]
 
 
 def _product(model: Any, a: Any, b: Any, a_is_vector: bool, b_is_vector: bool) -> Traced:
@@ -58,7 +70,7 @@ def matmul(a: Any, b: Any, /, *, casting: Any = "same_kind", order: Any = "K", d
     a, b = as_traced(a), as_traced(b)
     if a.ndim and b.ndim:
         _check_inner("matmul", a, b, -1, max(b.ndim - 2, 0))
-    model = np.matmul(stand_in(a), stand_in(b), casting=casting, order=order, dtype=dtype)
+    model = np.matmul(*_stand_ins(a, b), casting=casting, order=order, dtype=dtype)
     return _product(model, a, b, a.ndim == 1, b.ndim == 1)
 
 
@@ -73,7 +85,7 @@ def vecdot(a: Any, b: Any, /, *, axis: Any = -1) -> Traced:
         raise ValueError("vecdot: an operand does not have enough dimensions (has 0, requires 1)")
     a, b = moved_last(a, axis), moved_last(b, axis)
     _check_inner("vecdot", a, b, -1, -1)
-    model = np.vecdot(stand_in(a), stand_in(b))
+    model = np.vecdot(*_stand_ins(a, b))
     products = _widened(_conjugate(a), model) * _widened(b, model)
     return modelled_on(model, node_of(products.sum(-1, products.dtype)))
 
@@ -128,7 +140,7 @@ def _paired(function: Any, a: Traced, b: Traced, b_axis: int) -> Traced:
     if a.ndim and b.ndim:
         _check_inner(function.__name__, a, b, -1, b_axis)
     product = tensordot(a, b, (-1, b_axis) if a.ndim and b.ndim else 0)
-    return modelled_on(function(stand_in(a), stand_in(b)), node_of(product))
+    return modelled_on(function(*_stand_ins(a, b)), node_of(product))
 
 
 @implements(np.vdot)
@@ -142,7 +154,7 @@ def vdot(a: Any, b: Any, /) -> Any:
 @implements(np.outer)
 @takes_out
 def outer(a: Any, b: Any) -> Any:
-    return np.multiply(np.ravel(as_traced(a))[:, None], np.ravel(as_traced(b)))
+    return np.multiply(flat(a)[:, None], flat(b))
 
 
 @implements(np.kron)
@@ -189,7 +201,10 @@ def einsum(*arguments: Any, dtype: Any = None, order: Any = "K", casting: Any = 
     )
     inputs, output = _parse(subscripts, [array.ndim for array in arrays])
     if len(arrays) == 1 and set(inputs[0]) == set(output) and output:
-        return restride(arrays[0], lambda array: np.einsum(subscripts, array))
+        lengths = dict(zip(inputs[0], arrays[0].shape, strict=True))
+        if arrays[0].shape != tuple(lengths[label] for label in inputs[0]):
+            raise ValueError("dimensions in single operand for collapsing index don't match")
+        return rearrange(arrays[0], lambda array: np.einsum(subscripts, array))
     factors = [_widened(array, model) for array in arrays]  # a partial result might not fit in float16
     return modelled_on(model, _contraction(factors, inputs, output, factors[0].dtype))
 
@@ -246,6 +261,13 @@ class _Term(NamedTuple):
 
 def _contraction(arrays: list[Traced], inputs: Sequence[Sequence[Hashable]], output: Any, dtype: DType) -> Node:
     lengths: dict[Hashable, int] = {}
+    for array, labels in zip(arrays, inputs, strict=True):
+        for label, length in zip(labels, array.shape, strict=True):
+            try:
+                (lengths[label],) = broadcast_shapes((lengths.get(label, 1),), (length,))
+            except ValueError:
+                both = f"{example(lengths[label])} and {example(length)}"
+                raise ValueError(f"operands could not be broadcast together: {label!r} is {both}") from None
     terms = [_term(array, labels, dtype, lengths) for array, labels in zip(arrays, inputs, strict=True)]
     for step in _path(terms, output):
         pair = [terms.pop(position) for position in sorted(step, reverse=True)][::-1]
@@ -258,11 +280,8 @@ def _contraction(arrays: list[Traced], inputs: Sequence[Sequence[Hashable]], out
 
 def _term(array: Traced, labels: Sequence[Hashable], dtype: DType, lengths: dict[Hashable, int]) -> _Term:
     """Takes the diagonals of repeated labels, and drops the axes of length 1, which broadcast."""
-    axes = [(label, length) for label, length in zip(labels, array.shape, strict=True) if length != 1]
-    for label, length in axes:
-        if lengths.setdefault(label, length) != length:
-            raise ValueError(f"operands could not be broadcast together: {label!r} is {lengths[label]} and {length}")
-    kept = list(dict(axes))
+    axes = zip(labels, array.shape, strict=True)
+    kept = list(dict.fromkeys(label for label, length in axes if not is_repeated(length, lengths[label])))
     places = [kept.index(label) if label in kept else None for label in labels]
     region = arrangement(tuple(lengths[label] for label in kept), places)
     return _Term(wrap(view(converted(array, dtype), region)), kept)

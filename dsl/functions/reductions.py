@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...kernels.ir.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, Scan, cast
+from ...kernels.ir.lengths import has_surely
 from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import broadcast
 from ..array import NotCompiled, Traced, implements
@@ -29,6 +30,8 @@ from .common import (
     accumulator,
     an_array,
     converted,
+    flat,
+    long_stand_in,
     modelled_on,
     optional_dtype,
     real_enough,
@@ -49,6 +52,10 @@ def reduced_axes(a: Traced, axis: Any) -> Axes:
     if axis is None or a.ndim == 0:
         return tuple(range(a.ndim))
     return tuple(sorted(normalize_axis_tuple(axis, a.ndim)))
+
+
+def _is_empty(a: Traced, axis: Any) -> bool:
+    return 0 in [a.shape[k] for k in reduced_axes(a, axis)]
 
 
 def _folds(ufunc: np.ufunc, dtype: DType) -> bool:
@@ -80,7 +87,10 @@ def reduce(
     a = real_enough(array, dtype)
     options = {"axis": axis, "dtype": dtype, "keepdims": bool(keepdims)}
     small_initial = initial if initial is UNSET else stand_in(initial)
-    model = ufunc.reduce(stand_in(a), **options, initial=small_initial, where=stand_in(where))
+    small = long_stand_in if where is True else stand_in
+    model = ufunc.reduce(small(a), **options, initial=small_initial, where=small(where))
+    if ufunc.identity is None and initial is UNSET and _is_empty(a, axis):
+        ufunc.reduce(stand_in(a), **options)
     # A complex 1 in a masked factor's place would turn an infinity into NaN.
     is_spoilt = _is_complex_product(ufunc, model.dtype) and where is not True
     is_spoilt |= ufunc is np.add and is_number(initial) and bool(calculate(_has_negative_zero, initial))
@@ -104,7 +114,7 @@ def _fold(op: str, terms: Node, axes: Axes, start: Node | None) -> Node:
     if not axes:
         terms, axes = with_unit_axes(terms, (0,)), (0,)
     node: Node = Reduce(op, terms, axes)
-    if 0 in (terms.shape[axis] for axis in axes):
+    if has_surely((terms.shape[axis] for axis in axes), 0):
         nothing = Constant(0 if op == "add" else identity(op, dtype), dtype)
         return broadcast(nothing if start is None else start, node.shape)
     if start is None:
@@ -126,12 +136,12 @@ def _product_from(start: Node, terms: Node, axes: Axes) -> Node:
 @takes_out
 def accumulate(ufunc: np.ufunc, array: Any, /, axis: Any = 0, dtype: Any = None) -> Any:
     a = real_enough(array, dtype)
-    model = ufunc.accumulate(stand_in(a), axis, dtype)
+    model = ufunc.accumulate(long_stand_in(a), axis, dtype)
     if not _folds(ufunc, model.dtype):
         raise NotCompiled
     op, (axis,) = BY_UFUNC[ufunc].name, reduced_axes(a, axis)
     terms = cast(node_of(a), model.dtype)
-    result = modelled_on(model, Scan(op, terms, axis) if a.size else terms)
+    result = modelled_on(model, terms if has_surely(a.shape, 0) else Scan(op, terms, axis))
     if not has_exact_identity(op, model.dtype):
         span(result, axis, 0, 1)[...] = span(wrap(terms), axis, 0, 1)
     if _is_complex_product(ufunc, model.dtype):
@@ -194,7 +204,7 @@ def _register_running(function: Any, ufunc: np.ufunc, nan: float | None = None) 
     def running(a: Any, axis: Any = None, dtype: Any = None) -> Any:
         array = _without_nan(a, nan)
         if axis is None or array.ndim == 0:
-            array, axis = np.ravel(array), 0 if axis is None else axis
+            array, axis = flat(array), 0 if axis is None else axis
         return accumulate(ufunc, array, operator.index(axis), optional_dtype(dtype))
 
 
@@ -217,7 +227,9 @@ def _register_position(function: Any, op: str, nan: float | None = None) -> None
     @takes_out
     def position(a: Any, axis: Any = None, *, keepdims: Any = False) -> Traced:
         array = as_traced(a)
-        model = function(stand_in(array), axis, keepdims=bool(keepdims))
+        model = function(long_stand_in(array), axis, keepdims=bool(keepdims))
+        if _is_empty(array, axis):
+            function(stand_in(array), axis)
         if nan is not None and array.dtype.kind in "fc":
             require(_refuse_all_nan, np.isnan(array).all(axis).any())
         axes = reduced_axes(array, axis)
@@ -262,7 +274,7 @@ def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    if type(np.count_nonzero(stand_in(a), axis, keepdims=bool(keepdims))) is int:  # as NumPy before 2.3 answers
+    if type(np.count_nonzero(long_stand_in(a), axis, keepdims=bool(keepdims))) is int:  # as NumPy before 2.3 answers
         raise NotCompiled
     return reduce(np.add, as_traced(a, bool), axis, np.intp, keepdims=keepdims)
 

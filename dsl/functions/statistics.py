@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...kernels.ir.lengths import Length, greatest
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
 from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_out
@@ -17,12 +18,16 @@ from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_
 def _count(a: Traced, axis: Any, keepdims: Any, where: Any) -> Any:
     """How many terms each sum has."""
     if where is True:
-        return np.intp(a.size if axis is None else prod(a.shape[k] for k in normalize_axis_tuple(axis, a.ndim)))
+        count = a.size if axis is None else prod(a.shape[k] for k in normalize_axis_tuple(axis, a.ndim))
+        return count if type(count) is Length else np.intp(count)
     return np.sum(np.broadcast_to(as_traced(where), a.shape), axis, np.intp, keepdims=keepdims)
 
 
 def _divided(total: Any, count: Any) -> Any:
     """The quotient in `total`'s dtype."""
+    if type(count) is Length:
+        is_exact = total.dtype == np.float32 and total.ndim and count <= 1 << 24
+        count = as_traced(count, np.float32 if is_exact else np.intp)
     if total.dtype == np.float32 and not holds_traced(count) and np.float32(count) == count:
         return total / np.float32(count)  # the same bits as dividing in float64 and rounding again
     return (total / count).astype(total.dtype, copy=False)
@@ -92,8 +97,9 @@ def _register_spread(function: Any, finish: Callable[[Any], Any], ignores_nan: b
         if skips:  # NumPy subtracts in place here
             deviations = np.broadcast_to(deviations, a.shape).astype(a.dtype.type, copy=False)
         squares = np.sum(squared_magnitude(deviations), axis, dtype, keepdims=keepdims, where=where)
-        freedom = _count(a, axis, keepdims, where) - ddof
-        variance = _divided(squares, np.maximum(freedom, 0))
+        count = _count(a, axis, keepdims, where)
+        freedom = (as_traced(count) if type(count) is Length and type(ddof) is not int else count) - ddof
+        variance = _divided(squares, greatest(freedom, 0) if type(freedom) is Length else np.maximum(freedom, 0))
         result = finish(scalar_if_0d(np.where(freedom > 0, variance, np.nan)) if skips else variance)
         warn(NO_FREEDOM + "." * skips, when=_any(freedom <= 0))
         return result

@@ -18,7 +18,7 @@ def main_diagonal(a: Any) -> Any:
 
 @implements(np.fill_diagonal)
 def fill_diagonal(a: Any, val: Any) -> None:
-    if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+    if not isinstance(a, Traced) or a.ndim < 2 or (a.ndim > 2 and any(n != a.shape[0] for n in a.shape)):
         raise NotCompiled
     if shape_of(val) not in ((), (min(a.shape),)):  # NumPy cycles through such values
         raise NotCompiled

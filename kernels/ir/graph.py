@@ -1,6 +1,6 @@
 """The typed graph of array operations.
 
-Nodes are immutable values with concrete shapes. They are interned, so equal subexpressions are one
+Nodes are immutable values, whose shapes hold integers or `Length`s. They are interned, so equal subexpressions are one
 object and `is` compares whole graphs. Identity, aliasing and mutation live in the tracer, not here.
 """
 
@@ -13,6 +13,8 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
+
+from .lengths import Length, example, is_surely, memoized, substituted
 
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -95,6 +97,16 @@ class Constant(Node):
         return np.frombuffer(self.bits, self.dtype)[0]
 
 
+class LengthValue(Node):
+    """A length as an int64 scalar. Make it with `length_value`."""
+
+    __slots__ = ("length",)
+    length: Length
+
+    def __new__(cls, length: Length) -> Self:
+        return cls._make(INDEX, (), (), length)
+
+
 class Empty(Node):
     """An array whose elements are unspecified until an `Update` writes them."""
 
@@ -120,13 +132,16 @@ class Iota(Node):
 
 
 class Map(Node):
-    """A row of the op table, element by element. Operands broadcast, and already have the row's loop dtypes."""
+    """A row of the op table, element by element. Operands broadcast, and already have the row's loop dtypes.
+
+    Here and in every other node, an axis is repeated only if its length is the integer 1.
+    """
 
     __slots__ = ("op",)
     op: str
 
     def __new__(cls, op: str, dtype: DType, *operands: Node) -> Self:
-        return cls._make(dtype, broadcast_shape(operands), operands, op)
+        return cls._make(dtype, *_broadcast(operands), op)
 
 
 class View(Node):
@@ -154,7 +169,8 @@ class Gather(Node):
     __slots__ = ()
 
     def __new__(cls, table: Node, *indices: Node) -> Self:
-        return cls._make(table.dtype, broadcast_shape(indices), (table, *indices))
+        shape, indices = _broadcast(indices)
+        return cls._make(table.dtype, shape, (table, *indices))
 
 
 class Update(Node):
@@ -164,7 +180,7 @@ class Update(Node):
     region: Region
 
     def __new__(cls, base: Node, region: Region, value: Node) -> Self:
-        return cls._make(base.dtype, base.shape, (base, value), region)
+        return cls._make(base.dtype, base.shape, (base, _fitted(value, region.shape)), region)
 
 
 class Reduce(Node):
@@ -199,7 +215,8 @@ class Matmul(Node):
     __slots__ = ()
 
     def __new__(cls, left: Node, right: Node) -> Self:
-        batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        left, right = (_fitted(side, batch + side.shape[-2:]) for side in (left, right))
         return cls._make(left.dtype, (*batch, left.shape[-2], right.shape[-1]), (left, right))
 
 
@@ -265,12 +282,58 @@ class Graph(NamedTuple):
         return Graph(self.slots, results, tuple(Write(next(nodes), write.target) for write in self.writes))
 
 
-def broadcast_shape(operands: Iterable[Node]) -> Shape:
+def length_value(length: int) -> Node:
+    return LengthValue(length) if type(length) is Length else Constant(length, INDEX)
+
+
+@memoized(1024)
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """As NumPy's. Lengths that differ in form are assumed to be equal if their examples are."""
+    result: list[int] = []
+    for axis in range(-max(map(len, shapes), default=0), 0):
+        lengths = [shape[axis] for shape in shapes if len(shape) >= -axis and not is_surely(shape[axis], 1)]
+        longest = min(lengths, key=lambda n: (example(n) == 1, type(n) is Length), default=1)
+        if not all(fits(n, longest) for n in lengths):
+            raise ValueError(f"shape mismatch: objects cannot be broadcast to a single shape: {shapes}")
+        result.append(longest)
+    return tuple(result)
+
+
+def is_repeated(length: int, to: int) -> bool:
+    """Whether broadcasting repeats an axis of `length`, where it `fits`."""
+    return is_surely(length, 1) or (example(length) == 1 and example(to) != 1)
+
+
+def fits(length: int, to: int) -> bool:
+    """Whether an axis of `length` broadcasts `to` another."""
+    return length == 1 if is_repeated(length, to) else length == to or length == 1
+
+
+def _broadcast(operands: tuple[Node, ...]) -> tuple[Shape, tuple[Node, ...]]:
     shape: Shape = ()
     for operand in operands:
-        if operand.shape and operand.shape != shape:
-            shape = np.broadcast_shapes(shape, operand.shape) if shape else operand.shape
-    return shape
+        if operand.shape and not is_surely(operand.shape, shape):
+            if shape:
+                shape = broadcast_shapes(*[each.shape for each in operands])
+                return shape, tuple([_fitted(each, shape) for each in operands])
+            shape = operand.shape
+    return shape, operands
+
+
+def _fitted(node: Node, shape: Shape) -> Node:
+    """`node`, with the integer 1 for each length that is assumed to be 1 so that it broadcasts to `shape`."""
+    if Length not in map(type, node.shape):
+        return node
+    kept = [not is_repeated(n, to) for n, to in zip(node.shape, shape[len(shape) - len(node.shape) :], strict=True)]
+    lengths = tuple(n if keeps else 1 for n, keeps in zip(node.shape, kept, strict=True))
+    if is_surely(lengths, node.shape):
+        return node
+    axes = range(len(lengths))
+    starts, steps = (0,) * len(lengths), tuple(tuple(int(a == b) for a in axes) for b in axes)
+    if isinstance(node, View):
+        (_, starts, steps), node = node.region, node.operands[0]
+    steps = tuple(tuple(step * keeps for step, keeps in zip(row, kept, strict=True)) for row in steps)
+    return View(node, Region(lengths, starts, steps))
 
 
 def cast(node: Node, dtype: DType) -> Node:
@@ -311,3 +374,18 @@ def rewrite_from(
         if old not in new:
             new[old] = rule(old, old.with_operands(tuple(new[operand] for operand in old.operands)))
     return [new[root] for root in roots]
+
+
+def with_lengths(graph: Graph, replace: Callable[[Length], int]) -> Graph:
+    """The graph with each `Length` replaced."""
+    new: dict[Node, Any] = {}
+    for old in walk([*graph.roots, *(write.target for write in graph.writes)]):
+        if isinstance(old, LengthValue):
+            new[old] = length_value(replace(old.length))
+            continue
+        own = [getattr(old, name) for name in old.__slots__]
+        fields = [with_lengths(old.body, replace)] if isinstance(old, Call) else substituted(tuple(own), replace)
+        operands = tuple(new[operand] for operand in old.operands)
+        new[old] = old._make(old.dtype, substituted(old.shape, replace), operands, *fields)
+    results = tuple(Result(new[node], order) for node, order in graph.results)
+    return Graph(graph.slots, results, tuple(Write(new[node], new[target]) for node, target in graph.writes))

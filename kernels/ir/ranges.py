@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import operator
+from functools import reduce
 from itertools import product
 from math import prod
 from typing import TypeAlias
 
 import numpy as np
 
-from .graph import Constant, Gather, Iota, Map, Node, Reduce, Reshape, View
+from .graph import INDEX, Constant, Gather, Iota, LengthValue, Map, Node, Reduce, Reshape, View
+from .lengths import greatest, least, proves
 
 Range: TypeAlias = tuple[int, int]
 
@@ -21,31 +23,33 @@ _MONOTONIC = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "negative": operator.neg,
-    "minimum": min,
-    "maximum": max,
-    "clip": lambda value, low, high: min(max(value, low), high),
-    "cast": int,
-    "copy": int,
+    "minimum": least,
+    "maximum": greatest,
+    "clip": lambda value, low, high: least(greatest(value, low), high),
+    "cast": lambda value: value,
+    "copy": lambda value: value,
 }
 
 
 def value_range(node: Node, depth: int = _DEPTH) -> Range:
-    """The least and the greatest value that a bool or integer `node` can hold."""
-    least, greatest = (0, 1) if node.dtype.kind == "b" else (np.iinfo(node.dtype).min, np.iinfo(node.dtype).max)
+    """The least and the greatest value that a bool or integer `node` can hold. It assumes nothing."""
+    low, high = (0, 1) if node.dtype.kind == "b" else (np.iinfo(node.dtype).min, np.iinfo(node.dtype).max)
     found = _derived_range(node, depth - 1) if depth and node.dtype.kind != "b" else None
-    may_wrap = found is None or found[0] < least or found[1] > greatest
-    return (least, greatest) if found is None or may_wrap else found
+    may_wrap = found is None or (isinstance(node, Map) and not (proves(found[0] - low) and proves(high - found[1])))
+    return (low, high) if found is None or may_wrap else found
 
 
 def _derived_range(node: Node, depth: int) -> Range | None:
     match node:
         case Constant():
             return int(node.value), int(node.value)
+        case LengthValue():
+            return node.length, node.length
         case Iota():
             return 0, node.size - 1
         case View() | Reshape() | Gather():
             return value_range(node.operands[0], depth)
-        case Reduce(op="argmax" | "argmin"):
+        case Reduce(op="argmax" | "argmin") if node.dtype == INDEX:
             return 0, prod(node.operands[0].shape[axis] for axis in node.axes) - 1
         case Map() if all(operand.dtype.kind in "biu" for operand in node.operands):
             return _map_range(node.op, [value_range(operand, depth) for operand in node.operands])
@@ -55,14 +59,14 @@ def _derived_range(node: Node, depth: int) -> Range | None:
 def _map_range(op: str, ranges: list[Range]) -> Range | None:
     if op in _MONOTONIC:
         corners = [_MONOTONIC[op](*corner) for corner in product(*ranges)]  # type: ignore[operator]
-    elif op == "floor_divide" and ranges[1][0] > 0:
+    elif op == "floor_divide" and proves(ranges[1][0] - 1) and proves(ranges[1][1] - 1):
         corners = [value // divisor for value, divisor in product(*ranges)]
-    elif op == "remainder" and ranges[1][0] > 0:
+    elif op == "remainder" and proves(ranges[1][0] - 1):
         corners = [0, ranges[1][1] - 1]
-    elif op == "bitwise_and" and any(low >= 0 for low, _ in ranges):
-        corners = [0, min(high for low, high in ranges if low >= 0)]
+    elif op == "bitwise_and" and any(proves(low) for low, _ in ranges):
+        corners = [0, reduce(least, [high for low, high in ranges if proves(low)])]
     elif op == "where":
         corners = [*ranges[1], *ranges[2]]
     else:
         return None
-    return min(corners), max(corners)
+    return reduce(least, corners), reduce(greatest, corners)

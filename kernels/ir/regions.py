@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import gcd, prod
 
-from .graph import Axes, Node, Region, Shape, View
+from .graph import Axes, Node, Region, Shape, View, is_repeated
+from .lengths import Length, has_surely, is_surely
 
 
 def whole(shape: Shape) -> Region:
@@ -39,19 +40,19 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
     strides, stride = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = stride
-        stride *= max(shape[axis], 1)
+        stride *= shape[axis] if type(shape[axis]) is Length else max(shape[axis], 1)
     return tuple(strides)
 
 
 def is_whole(region: Region, shape: Shape) -> bool:
-    return region.shape == shape and _without_idle_steps(region) == _without_idle_steps(whole(shape))
+    return is_surely(region.shape, shape) and is_surely(without_idle_steps(region), without_idle_steps(whole(shape)))
 
 
 def view(base: Node, region: Region) -> Node:
     """`View`, in its one canonical form: views of views are composed, and a view of everything is the base."""
     if isinstance(base, View):
         return view(base.operands[0], compose(base.region, region))
-    return base if is_whole(region, base.shape) else View(base, _without_idle_steps(region))
+    return base if is_whole(region, base.shape) else View(base, without_idle_steps(region))
 
 
 def beneath(node: Node) -> Node:
@@ -78,15 +79,22 @@ def with_new_axis(base: Node, at: int) -> Node:
 
 
 def broadcast(base: Node, shape: Shape) -> Node:
-    extra = len(shape) - len(base.shape)
-    return view(base, arrangement(shape, [None if n == 1 else extra + a for a, n in enumerate(base.shape)]))
+    return view(base, spread(base.shape, shape))
 
 
-def _without_idle_steps(region: Region) -> Region:
+def spread(source: Shape, shape: Shape) -> Region:
+    """The region that broadcasts `source`, which is known to fit, to `shape`."""
+    axes = range(len(shape) - len(source), len(shape))
+    return arrangement(shape, [None if is_repeated(n, shape[a]) else a for a, n in zip(axes, source, strict=True)])
+
+
+def without_idle_steps(region: Region) -> Region:
     """A step along an axis of length 1 is never taken."""
-    if 1 not in region.shape:
+    if not has_surely(region.shape, 1):
         return region
-    steps = tuple(tuple(s * (n != 1) for s, n in zip(row, region.shape, strict=True)) for row in region.steps)
+    steps = tuple(
+        tuple(0 if is_surely(n, 1) else s for s, n in zip(row, region.shape, strict=True)) for row in region.steps
+    )
     return region._replace(steps=steps)
 
 
