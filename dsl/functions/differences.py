@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import Traced, implements
 from ..array.primitives import as_traced
+from ..array.symbols import Exit
 from .common import UNSET, along, indexed_axis, operand, resized, span
 
 
@@ -17,7 +18,7 @@ from .common import UNSET, along, indexed_axis, operand, resized, span
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = UNSET, append: Any = UNSET) -> Any:
     n = operator.index(n)
     if n == 0:
-        return a
+        raise Exit("numpy.diff")  # it gives back the very object, even a list
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
     a = as_traced(a)

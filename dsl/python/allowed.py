@@ -35,7 +35,7 @@ from .attributes import attribute, class_of, member, ordinary_attribute, set_att
 from .calls import evaluates
 from .containers import OutsideDict, OutsideList
 from .objects import Bound, Function, Instance, Machine, Partial, Silence, Super, is_constant, key_of, opened
-from .protocols import call_special, items, iterate, mapping, one_by_one, operate, text_of, truth
+from .protocols import items, iterate, mapping, one_by_one, operate, text_of, truth
 
 # Numbers
 
@@ -137,7 +137,7 @@ def _ordering(machine: Machine, key: Any) -> Callable[[Any], Any]:
 def _len(machine: Machine, value: Any, /) -> Any:
     value = opened(value)
     if type(value) is Instance:
-        return call_special(machine, value, "__len__")
+        return protocols.length_of(machine, value)
     if isinstance(value, type):
         raise Exit("the length of a class")
     return value.length() if type(value) is OutsideList else len(value)

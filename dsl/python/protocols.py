@@ -200,14 +200,26 @@ def truth(machine: Machine, value: Any) -> bool:
     value = opened(value)
     kind = type(value)
     if kind is Instance:
-        method = special(machine, value, "__bool__")
-        method = special(machine, value, "__len__") if method is MISSING else method
-        return method is MISSING or truth(machine, machine.call(method, (), {}))
+        if (method := special(machine, value, "__bool__")) is MISSING:
+            return special(machine, value, "__len__") is MISSING or bool(length_of(machine, value))
+        if (value := opened(machine.call(method, (), {}))).__class__ is not bool:
+            raise TypeError("__bool__ should return bool")
     if kind is Function or kind is Bound:
         return True
     if issubclass(kind, type) and kind is not type:
         raise Exit("the truth of a class")
     return bool(value)
+
+
+def length_of(machine: Machine, owner: Instance) -> Any:
+    length = opened(call_special(machine, owner, "__len__"))
+    return calculate(_as_length, length if type(length) is Number else real(length))
+
+
+def _as_length(number: Any) -> int:
+    if operator.index(number) < 0:
+        raise ValueError("__len__() should return >= 0")
+    return int(number)
 
 
 def contains(machine: Machine, container: Any, value: Any) -> Any:

@@ -67,6 +67,7 @@ CASES = {
     "errstate_twice": errstate_twice,
     "never_copy": lambda x, items, table: np.array(1.0, copy=np.False_),
     "sum_from_negative_zero": lambda x, items, table: np.sum(x * -0.0, initial=items[0] * -0.0),
+    "no_difference": lambda x, items, table: np.diff(items, n=0) is items,
     "deprecated_out": lambda x, items, table: np.maximum(x, 2, x),
     "deprecated_finfo": lambda x, items, table: np.finfo(None).eps,
 }
@@ -98,3 +99,14 @@ def test_strides_that_are_no_whole_items():
     assert strides == (24,)
     assert flat.tolist() == [0, 1, 2, 3]
     assert np.shares_memory(flat, odd)
+
+
+@pytest.mark.parametrize("answer", [True, 0, 2, -1, 2.5, np.int64(2), np.True_, None])
+@pytest.mark.parametrize(("builtin", "name"), [(len, "__len__"), (bool, "__len__"), (bool, "__bool__")])
+def test_what_a_special_method_may_answer(builtin, name, answer):
+    owner = type("Owner", (), {name: lambda self: answer})()
+
+    def ask(x, items, table):
+        return builtin(owner)
+
+    assert outcome(nf.jit(ask)) == outcome(ask)
