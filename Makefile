@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench test-gpu bench-gpu lint wheel-check
+.PHONY: demo test test-numpy bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
 
 test: .venv/test.installed
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-numpy: .venv/test.installed
+	$(BIN)/python tools/numpy_suite.py $(ARGS)
 
 bench: .venv/bench.installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
