@@ -52,6 +52,10 @@ class Symbol:
         opened = self._opened()
         return self._value() if opened is self else as_lengths(opened)
 
+    def _real(self) -> Any:
+        opened = self._opened()
+        return self._value() if opened is self else real(opened)
+
     def _lower(self, lower: Lower) -> Ref | None:
         """Has the tape build the real value. None if it cannot, so that CPython must."""
         return None
@@ -83,8 +87,7 @@ def real(value: Any) -> Any:
     """`value` with each symbol in it replaced by what it stands for. Numbers become guards, and arrays exits."""
     kind: Any = type(value)
     if issubclass(kind, Symbol):
-        opened = value._opened()
-        return value._value() if opened is value else real(opened)
+        return value._real()
     if kind is list or issubclass(kind, tuple):
         items = [real(item) for item in value]
         return items if kind is list else tuple.__new__(kind, items)

@@ -119,6 +119,10 @@ class Instance(Symbol):
             return super()._value()
         return self.machine.tape.check_identity(self.ref)
 
+    def _real(self) -> Any:
+        """Only NumPy takes a member of an enum for a number."""
+        return self._value()
+
     def _lower(self, lower: Any) -> Ref:
         if self.ref is not None:
             return self.ref

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections import namedtuple
+from enum import IntEnum
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from oracle import interpreted
 import numfuse as nf
 
 Point = namedtuple("Point", "x y")
+Level = IntEnum("Level", "LOW HIGH")
 
 
 def outcome(function):
@@ -61,6 +63,7 @@ CASES = {
     "extend": lambda x, items, table: items.extend(items[-1] + 1 for _ in range(3)),
     "extend_by_itself": lambda x, items, table: items.extend(items),
     "update": lambda x, items, table: table.update((len(table), k) for k in range(3)),
+    "enum_as_key": lambda x, items, table: {Level.LOW: x * Level.HIGH, Level.HIGH: items[Level.LOW]},
     "equal_keys": equal_keys,
     "changed_while_iterated": changed_while_iterated,
     "errstate_as_decorator": lambda x, items, table: np.errstate(all="ignore")(np.negative)(x),

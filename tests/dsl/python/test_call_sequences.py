@@ -88,9 +88,9 @@ def picture(values):
 def check(seed, calls, is_eager):
     """If `is_eager`, every region is compiled, and small work and short loops are treated as large and long ones."""
     written = script(seed, calls)
-    plain, compiled = World(written.source, lambda function: function), World(written.source, nf.jit)
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
+        plain, compiled = World(written.source, lambda function: function), World(written.source, nf.jit)
         if is_eager:
             stack.enter_context(mock.patch.object(regions, "is_worth_compiling", lambda *_: True))
         if is_eager and seed % 2:
