@@ -12,6 +12,7 @@ import functools
 import itertools
 import math
 import operator
+import re
 import typing
 from abc import ABCMeta
 from collections import OrderedDict
@@ -392,9 +393,15 @@ def _copy(machine: Machine, value: Any, /) -> Any:
     return value
 
 
+_NUMERIC_DTYPE = re.compile(r"[<>=|]?(\?|[^a\W]\w*)")
+
+
 @evaluates(np.dtype)
 def _dtype(machine: Machine, *args: Any, **kwargs: Any) -> Any:
-    if len(args) != 1 or kwargs or is_opaque(given := real(args[0])) or not is_compiled(dtype := np.dtype(given)):
+    given = real(args[0]) if len(args) == 1 and not kwargs else ()
+    # NumPy warns of some spellings of records and strings, so it must not see those here.
+    is_plain = _NUMERIC_DTYPE.fullmatch(given) if type(given) is str else not isinstance(given, tuple | list)
+    if not is_plain or is_opaque(given) or not is_compiled(dtype := np.dtype(given)):
         raise Exit("a dtype that kernels do not take")
     return dtype
 

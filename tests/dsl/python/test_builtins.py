@@ -71,6 +71,7 @@ CASES = {
     "never_copy": lambda x, items, table: np.array(1.0, copy=np.False_),
     "sum_from_negative_zero": lambda x, items, table: np.sum(x * -0.0, initial=items[0] * -0.0),
     "no_difference": lambda x, items, table: np.diff(items, n=0) is items,
+    "deprecated_dtypes": lambda x, items, table: (np.dtype("a5"), np.dtype("(2)i,")),
     "deprecated_out": lambda x, items, table: np.maximum(x, 2, x),
     "deprecated_finfo": lambda x, items, table: np.finfo(None).eps,
 }
