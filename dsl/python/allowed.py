@@ -398,7 +398,7 @@ _NUMERIC_DTYPE = re.compile(r"[<>=|]?(\?|[^a\W]\w*)")
 
 @evaluates(np.dtype)
 def _dtype(machine: Machine, *args: Any, **kwargs: Any) -> Any:
-    given = real(args[0]) if len(args) == 1 and not kwargs else ()
+    given: Any = real(args[0]) if len(args) == 1 and not kwargs else ()
     # NumPy warns of some spellings of records and strings, so it must not see those here.
     is_plain = _NUMERIC_DTYPE.fullmatch(given) if type(given) is str else not isinstance(given, tuple | list)
     if not is_plain or is_opaque(given) or not is_compiled(dtype := np.dtype(given)):
