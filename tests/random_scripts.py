@@ -77,7 +77,8 @@ _FORMS = {
         (<array> + rng.integers(0, 3, a.shape)); sum(<arrays>); <arrays>[<digit> - 1]; np.stack(<arrays>).max(0);
         (lambda x, y=<array>: x - y)(<array>); Pair(<array>, <array>).second; params.get('extra', <array>);
         np.clip(<array>, -1, <int>); (<array> + np.arange(a.shape[-1])); Model(<array>)(<array>);
-        (<array> // <int>); (<array> - <array>.max(-1, keepdims=True)); items[<int>]""",
+        (<array> // <int>); (<array> - <array>.max(-1, keepdims=True)); items[<int>];
+        np.concatenate([<array>[len(a) // 2 :], <array>[: len(a) // 2]]); <array>.reshape(-1).reshape(a.shape)""",
     ],
     "arrays": [
         "items; [<place>, <place>]",
@@ -89,7 +90,8 @@ _FORMS = {
     "int": [
         "<digit>; <digit>; <counter>; <counter>; SCALE; model.bias",
         """(<int> + <int>) % 3; len(items); len(HISTORY) % 3; a.ndim; int(<array>.sum()) % 3; NUMBERS[<int>];
-        int(rng.integers(3)); (4 // <int>); min(<int>, <int>); sum(NUMBERS) % 4; len(params); NUMBERS[-1]""",
+        int(rng.integers(3)); (4 // <int>); min(<int>, <int>); sum(NUMBERS) % 4; len(params); NUMBERS[-1];
+        len(a) % 3; (a.size > 4) + 1; len(<array>[2::2]) % 4""",
     ],
     "number": [
         "<int>; s; t",
@@ -144,13 +146,19 @@ _FORMS = {
         GIVEN = dict(PARAMS)"""
     ],
     "held": ["A; B; A; B; TABLE; MODEL.w; OTHER.w; PARAMS['w']; SLOTTED.w"],
-    "shape": ["(4,); (5,); (3, 4); (4, 4); (1,); (33,)"],
+    "shape": ["(4,); (5,); (7,); (2,); (1,); (33,); (3, 4); (4, 4); (5, 3); (2, 9); (6, 1)"],
     "dtype": ["'f8'; 'f4'; 'i8'; 'i4'"],
     "layout": ["'C'; 'F'; 'stepped'; 'reversed'"],
 }
 FORMS = {kind: [[form.strip() for form in text.split(";")] for text in texts] for kind, texts in _FORMS.items()}
-_CHANGES = ("<change>", "<change>|<sharing>", "<sharing>|<sharing>|<sharing>", "renew(<seed>)|<sharing>|<sharing>")
-_ALWAYS_WHOLE = ("name", "digit", "sharing", "held", "write")
+_CHANGES = (
+    "SHAPE = <shape>|renew(<seed>)",
+    "<change>",
+    "<change>|<sharing>",
+    "<sharing>|<sharing>|<sharing>",
+    "renew(<seed>)|<sharing>|<sharing>",
+)
+_ALWAYS_WHOLE = ("name", "digit", "sharing", "held", "write", "shape")
 
 
 class Script(NamedTuple):
