@@ -79,7 +79,7 @@ def attribute(machine: Machine, owner: Any, name: str) -> Any:
             raise Exit("an attribute that a module makes on demand")
         return value
     if kind is np.ufunc and (name == "__doc__" or not hasattr(kind, name)):  # these can be assigned
-        return read(machine, getattr, machine.tape.constant(owner), name, MISSING)._opened()
+        raise Exit(f"the attribute {name} of a ufunc")
     if is_constant(owner) or kind in (np.ufunc, slice):
         value = getattr(owner, name, MISSING)
         if type(method := class_member(kind, name)) in C_METHODS:
