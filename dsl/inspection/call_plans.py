@@ -17,7 +17,7 @@ class CallPlans:
         self.plans = plans
         self.names = names  # for each plan, those of the arguments that it reads
         self.fallbacks = fallbacks
-        self.retrace_reason = retrace_reason  # the step that makes the function trace at each call, if any does
+        self.retrace_reason = retrace_reason  # the step that makes the function be evaluated at each call, if any does
 
     @property
     def kernels(self) -> list[Kernel]:

@@ -1,7 +1,7 @@
 """The typed graph of array operations.
 
 Nodes are immutable values, whose shapes hold integers or `Length`s. They are interned, so equal subexpressions are one
-object and `is` compares whole graphs. Identity, aliasing and mutation live in the tracer, not here.
+object and `is` compares whole graphs. Identity, aliasing and mutation live in dsl/array, not here.
 """
 
 from __future__ import annotations
