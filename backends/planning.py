@@ -8,7 +8,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..kernels.fuse.placement import Launch, share_workspace
-from ..kernels.ir.graph import Graph, Result
+from ..kernels.ir.graph import Graph, Result, Shape
+from ..kernels.ir.lengths import Length, example, is_surely, is_symbolic, rounded_up, steps_in
 from ..kernels.ir.nest import Nest, flops
 from ..kernels.ir.options import Options
 from ..kernels.ir.regions import dense_strides
@@ -50,7 +51,7 @@ def make_plan(graph: Graph, options: Options, target: Target | None = None) -> P
     homes = Homes(numbers | {buffer: number for number, buffer in enumerate(results, graph.slots)}, offsets)
     kernels = tuple(make_kernel(step, homes, target) for step in steps)
     allocations = tuple(map(_allocation, optimised.results, (buffer in zeroed for buffer in results)))
-    work = sum(flops(step.nest) for step in steps)
+    work = sum(example(flops(step.nest)) for step in steps)
     return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
 
 
@@ -70,32 +71,33 @@ def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
     nest, tile_bytes = with_scratch(step.nest, target)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)
-    bake = _may_bake(outline, choice.unrolling.short, target)
+    baked = _baked(nest, outline, choice.unrolling.short, target)
     licence = licence_of(nest) if target.is_gpu else None
     for frugal in (False, True):
-        function, code, drawing = _generate(outline, target, bake, frugal, licence)
+        function, code, drawing = _generate(outline, target, baked, frugal, licence)
         tiles = task_tiles(nest, choice.schedule.roles, function, choice.work, target)
         *kept, scratch_bytes = accumulate((_kept_bytes(each, tiles) for each in function.kept), initial=tile_bytes)
         if not target.is_gpu or scratch_bytes <= scratch_room(function.lanes):
             break
     parameters = tuple(_value(parameter, nest, tiles, homes, kept) for parameter in function.parameters)
     tasks = task_count(nest, tiles)
-    threaded = tasks > 1 and choice.work > 2 * WAKE_CYCLES
+    threaded = not is_surely(tasks, 1) and choice.work > 2 * WAKE_CYCLES
     grid = grid_of(outline, function, parameters, tasks, scratch_bytes) if target.is_gpu else None
-    schedule = drawing.format(*nest.extents)
+    schedule = drawing.format(*map(example, nest.extents))
     return Kernel(code, parameters, tasks, threaded, scratch_bytes, schedule, step.reason, step.nodes, grid)
 
 
 def _kept_bytes(kept: Kept, tiles: Sequence[int]) -> int:
     steps = 1 if kept.loop is None else tiles[kept.loop] // kept.step + 1
-    return -(-kept.bytes_per_step * steps // 64) * 64
+    return rounded_up(kept.bytes_per_step * steps, 64)
 
 
 @lru_cache(maxsize=4096)
 def _generate(
-    outline: Nest, target: Target, bake: bool, frugal: bool, licence: Licence | None
+    outline: Nest, target: Target, baked: Shape | None, frugal: bool, licence: Licence | None
 ) -> tuple[Function, Code, str]:
     unrolling = best_schedule(outline, target).unrolling._replace(is_frugal=frugal)
+    outline, bake = outline._replace(extents=baked or outline.extents), baked is not None
     function = lower(outline, unrolling, bake)
     unrolled = outline.unrolled | unrolling.short if bake else outline.unrolled
     printer = Printer(function, target)
@@ -104,15 +106,19 @@ def _generate(
     return function._replace(body=()), printer.code(), draw(outline, unrolling.roles, unrolled)
 
 
-def _may_bake(outline: Nest, short: frozenset[int], target: Target) -> bool:
-    """Short lengths are baked in until the same kernel has been seen with several. The result's bits are the same."""
-    if not short:
-        return False
-    lengths = tuple(outline.extents[loop] for loop in sorted(short))
+def _baked(nest: Nest, outline: Nest, short: frozenset[int], target: Target) -> Shape | None:
+    """The outline's extents with the true short lengths, if these are to be baked in. The bits are the same.
+
+    They are baked until the same kernel has been seen with several.
+    """
+    lengths = tuple(nest.extents[loop] for loop in sorted(short))
+    if not short or is_symbolic(lengths):
+        return None
     baked = _baked_lengths(tuple(term[:5] for term in outline.terms), target)
     if len(baked) < MOST_BAKED_VARIANTS:
         baked.add(lengths)
-    return lengths in baked
+    extents = tuple(nest.extents[loop] if loop in short else n for loop, n in enumerate(outline.extents))
+    return extents if lengths in baked else None
 
 
 @lru_cache(maxsize=4096)
@@ -129,12 +135,14 @@ def _value(parameter: Parameter, nest: Nest, tiles: Sequence[int], homes: Homes,
         case "tile":
             return tiles[parameter.loop]
         case "tiles":
-            return -(-nest.extents[parameter.loop] // tiles[parameter.loop])
+            return steps_in(nest.extents[parameter.loop], tiles[parameter.loop])
         case "kept":
             return kept[parameter.term]
         case "constant" | "bits":
-            bits = (parameter.bits or nest.terms[parameter.term].bits)[8 * parameter.access :][:8]
-            return int.from_bytes(bits.ljust(8, b"\0"), "little", signed=True)
+            bits = parameter.bits or nest.terms[parameter.term].bits
+            if isinstance(bits, Length):
+                return bits
+            return int.from_bytes(bits[8 * parameter.access :][:8].ljust(8, b"\0"), "little", signed=True)
     term = nest.terms[parameter.term]
     place = term.accesses[parameter.access]
     match parameter.kind:

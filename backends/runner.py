@@ -5,15 +5,18 @@ from __future__ import annotations
 import sys
 import warnings
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..kernels.ir.graph import Graph
+from ..kernels.ir.graph import Graph, with_lengths
+from ..kernels.ir.lengths import Atom, evaluated, example, greatest, least, rounded_up
 from ..kernels.ir.options import Options
 from .cpu import loader, toolchain
+from .cpu.formula import formula
 from .cpu.launcher import PortableLauncher
 from .cpu.machine import cores
 from .plan import Plan
@@ -54,7 +57,7 @@ def compiled(graph: Graph, options: Options, on_device: bool = False) -> Runner:
     # Other threads may evict at any moment; each single step on the dictionary is atomic.
     key = (graph, options, on_device)
     if (runner := _runners.get(key)) is None:
-        runner = _runners[key] = _new_runner(graph, options, on_device)
+        runner = _runners[key] = new_runner(graph, options, on_device)
     with suppress(KeyError):
         _runners.move_to_end(key)
     if len(_runners) > MAX_PLANS:
@@ -62,21 +65,33 @@ def compiled(graph: Graph, options: Options, on_device: bool = False) -> Runner:
     return runner
 
 
-def _new_runner(graph: Graph, options: Options, on_device: bool) -> Runner:
+def new_runner(
+    graph: Graph,
+    options: Options,
+    on_device: bool,
+    symbols: Sequence[Atom] = (),
+    plan_again: Callable[[Graph, Options, bool], Callable[..., Any]] = compiled,
+) -> Runner:
+    """One that is not kept. After its inputs it takes a value for each of the graph's `symbols`.
+
+    It is right for all values that satisfy what is assumed meanwhile. Only the processor's plans can have symbols.
+    `plan_again` takes the place of `compiled`, if the graph must also be planned with other options.
+    """
     if is_cuda := on_device or options.backend == "cuda":
         from .cuda import device, launcher
 
         device.require()
     try:
         plan = make_plan(graph, options._replace(backend="cuda" if is_cuda else "c"))
-        runner = launcher.DeviceLauncher(plan, on_device) if is_cuda else runner_of(plan, options)
+        runner = launcher.DeviceLauncher(plan, on_device) if is_cuda else runner_of(plan, options, symbols)
     except Exception as error:
         if options.strict or isinstance(error, (Warning, TimeoutError)):  # these come from the user's filter or alarm
             raise
         _warn_of_failure(error)
-        runner = _interpreted(Plan(graph, graph, (), (), 0, 0))
+        runner = interpreted(Plan(graph, graph, (), (), 0, 0), symbols)
         return _with_plan(partial(launcher.run_on_host, runner, graph), runner.plan) if on_device else runner
-    return _checked(runner, options, on_device) if plan.checks else runner
+    written = partial(plan_again, graph, options._replace(reorder_matmul=False), on_device)
+    return _checked(runner, cache(written)) if plan.checks else runner
 
 
 def _warn_of_failure(error: Exception) -> None:
@@ -92,10 +107,16 @@ def _warn_of_failure(error: Exception) -> None:
         _failures.add(type(error))
 
 
-def _interpreted(plan: Plan) -> Runner:
+def interpreted(plan: Plan, symbols: Sequence[Atom]) -> Runner:
     from .interpreter import interpret
 
-    return _with_plan(partial(interpret, plan.optimised), plan)
+    return _with_plan(lambda *inputs: interpret(_for_inputs(plan.optimised, symbols, inputs), *inputs), plan)
+
+
+def _for_inputs(graph: Graph, symbols: Sequence[Atom], inputs: tuple[Any, ...]) -> Graph:
+    """The graph with the lengths of one call."""
+    values = dict(zip(symbols, map(int, inputs[graph.slots :]), strict=True))
+    return with_lengths(graph, lambda length: evaluated(length, values)) if symbols else graph
 
 
 def _with_plan(run: Any, plan: Plan) -> Runner:
@@ -103,15 +124,13 @@ def _with_plan(run: Any, plan: Plan) -> Runner:
     return run  # type: ignore[no-any-return]
 
 
-def _checked(reordered: Runner, options: Options, on_device: bool) -> Runner:
+def _checked(reordered: Runner, written: Callable[[], Callable[..., Any]]) -> Runner:
     """Runs the written order instead, for values on which reordered products would leave the range, or cancel."""
     wanted = len(reordered.plan.graph.results)
 
     def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
         results = reordered(*inputs)
-        if results[-1]:
-            return results[:wanted]
-        return compiled(reordered.plan.graph, options._replace(reorder_matmul=False), on_device)(*inputs)
+        return results[:wanted] if results[-1] else written()(*inputs)
 
     return _with_plan(run, reordered.plan)
 
@@ -124,7 +143,7 @@ def clear(cache_dir: str | None) -> None:
         launcher.load.cache_clear()
 
 
-def runner_of(plan: Plan, options: Options) -> Runner:
+def runner_of(plan: Plan, options: Options, symbols: Sequence[Atom] = ()) -> Runner:
     if compiler := toolchain.compiler():
         try:
             run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
@@ -132,29 +151,25 @@ def runner_of(plan: Plan, options: Options) -> Runner:
             if toolchain.works(compiler):
                 raise
         else:
-            return _launcher(plan, run, functions, min(cores(), options.threads or cores()))
-    return _interpreted(plan)
+            return _launcher(plan, run, functions, min(cores(), options.threads or cores()), symbols)
+    return interpreted(plan, symbols)
 
 
-def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int) -> Runner:
+def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, symbols: Sequence[Atom]) -> Runner:
     """Lays the plan out as the program that csrc/runtime.h describes."""
     launches: list[int] = []
-    scratch_bytes = 0
+    scratch_bytes: dict[int, None] = {}
     for kernel, function in zip(plan.kernels, functions, strict=True):
-        threads = max(1, min(most_threads, kernel.tasks)) if kernel.threaded else 1
-        gap = _SCRATCH_GAP if threads > 1 and kernel.scratch_bytes else 0
-        scratch = _in_cache_lines(kernel.scratch_bytes) + gap
-        scratch_bytes = max(scratch_bytes, threads * scratch - gap)
+        threads = greatest(1, least(most_threads, kernel.tasks)) if kernel.threaded else 1
+        gap = _SCRATCH_GAP if kernel.threaded and most_threads > 1 and example(kernel.scratch_bytes) else 0
+        scratch = rounded_up(kernel.scratch_bytes, 64) + gap
+        scratch_bytes[threads * scratch - gap] = None
         launches += [function, kernel.tasks, threads, scratch, len(kernel.parameters), *kernel.parameters]
-    workspace_bytes = _in_cache_lines(plan.workspace_bytes)
-    program = np.array([len(launches) + 3, workspace_bytes, not plan.graph.writes, *launches], np.int64).tobytes()
-    work = plan.flops + sum(root.nbytes for root in plan.graph.roots)
+    workspace_bytes = rounded_up(plan.workspace_bytes, 64)
+    layouts = [number for result in plan.results for number in result.shape + result.strides]
+    program = [len(launches) + 3, workspace_bytes, not plan.graph.writes, *launches]
+    numbers = formula(symbols, [workspace_bytes + reduce(greatest, scratch_bytes, 0), *layouts, *program])
+    work = plan.flops + sum(example(root.nbytes) for root in plan.graph.roots)
     brief = work < _BRIEF_WORK and not any(kernel.threaded for kernel in plan.kernels)
-    runner: Runner = Launcher(
-        plan, run, program, plan.graph.slots, plan.results, workspace_bytes + scratch_bytes, brief
-    )
+    runner: Runner = Launcher(plan, run, numbers, plan.graph.slots, plan.results, brief)
     return runner
-
-
-def _in_cache_lines(size: int) -> int:
-    return -(-size // 64) * 64

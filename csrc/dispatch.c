@@ -11,6 +11,7 @@
 typedef enum { CALL, TUPLE, LIST, SAME, EQUAL, TYPE, LAYOUT, APART, GETITEM, GETATTR } Kind;
 
 enum { ON_STACK = 128 };  // registers, or operands of one call
+static const npy_intp ANY = NPY_MIN_INTP;  // as in steps.py
 enum { LAYOUT_FLAGS = NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE };
 
 static PyObject *getitem_function, *getattr_function, *jump, *missing, *mismatches, *tape_class;
@@ -133,6 +134,11 @@ static Program *read_program(PyObject *source)
 
 // Running one
 
+static inline bool is_allowed(npy_intp found, npy_intp wanted)
+{
+    return found == wanted || wanted == ANY;
+}
+
 static bool has_layout(PyObject *value, const Step *step)
 {
     if (!PyArray_CheckExact(value))
@@ -143,7 +149,8 @@ static bool has_layout(PyObject *value, const Step *step)
     if (PyArray_NDIM(array) != axes || (PyArray_FLAGS(array) & LAYOUT_FLAGS) != step->words[1])
         return false;
     for (npy_intp axis = 0; axis < axes; axis++)
-        if (PyArray_DIM(array, axis) != shape[axis] || PyArray_STRIDE(array, axis) != strides[axis])
+        if (!is_allowed(PyArray_DIM(array, axis), shape[axis]) ||
+            !is_allowed(PyArray_STRIDE(array, axis), strides[axis]))
             return false;
     return PyArray_DESCR(array) == dtype || PyArray_EquivTypes(PyArray_DESCR(array), dtype);
 }

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from .fuse.fusion import fuse
 from .fuse.placement import Buffers, Launch, Placed, place_groups
 from .ir.graph import Call, Graph, Matmul, walk
+from .ir.lengths import memoized
 from .ir.options import Options
 from .ir.target import Target
 from .passes.chains import reorder_chains
@@ -49,6 +49,6 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     return Placed(graph, staged, results, buffers)
 
 
-@lru_cache(maxsize=64)
+@memoized(64)
 def _nests_of_body(body: Graph, options: Options, target: Target) -> Placed:
     return nests_of(simplify(body, target), options, target)

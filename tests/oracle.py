@@ -4,16 +4,17 @@ import enum
 import warnings
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from functools import partial
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import numfuse as nf
-from numfuse.backends.interpreter import interpret
+from numfuse.backends import runner
+from numfuse.backends.plan import Plan
 from numfuse.dsl.array.symbols import Exit
 from numfuse.dsl.python import launching, regions
+from numfuse.dsl.tape import variants
 
 LAYOUTS = ("C", "F", "permuted", "stepped", "reversed", "broadcast")
 ERRORS = (IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
@@ -35,9 +36,18 @@ def sample(shape, dtype, layout="C", seed=0, exact=True):
     return values.repeat(2, -1)[..., ::2] if layout == "stepped" else values[::-1]
 
 
+@contextmanager
 def interpreted():
     """Graphs run through NumPy in this block, which spares a test of the front end the compiler's time."""
-    return mock.patch.object(launching, "compiled", lambda graph, options, on_device: partial(interpret, graph))
+
+    def run_by_numpy(graph, options, on_device, symbols=(), plan_again=None):
+        return runner.interpreted(Plan(graph, graph, (), (), 0, 0), symbols)
+
+    with (
+        mock.patch.object(launching, "compiled", run_by_numpy),
+        mock.patch.multiple(variants, compiled=run_by_numpy, new_runner=run_by_numpy),
+    ):
+        yield
 
 
 def table(cases):
@@ -89,7 +99,7 @@ def agree(function, make, ulps=0, strict=True, reference=None, errors=ERRORS, **
                 with strictly(strict):
                     got, answered = compiled(*ours), True
                 assert_alike(got, want, ulps, **closeness)
-                assert _sharing([got, ours]) == _sharing([want, theirs]), "memory is shared differently"
+                assert sharing([got, ours]) == sharing([want, theirs]), "memory is shared differently"
         assert_alike(ours, theirs, ulps, **closeness)
     return answered
 
@@ -192,6 +202,6 @@ def _arrays(value):
     return [value] if isinstance(value, np.ndarray) else []
 
 
-def _sharing(values):
+def sharing(values):
     arrays = _arrays(values)
     return [np.shares_memory(a, b) for k, a in enumerate(arrays) for b in arrays[:k]]

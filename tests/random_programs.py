@@ -16,6 +16,7 @@ import numfuse as nf
 
 DTYPES = ["f8", "f4", "i8", "f8", "f4", "i4", "?", "u1", "i1", "i2", "u2", "u4", "u8", "f2", "c8", "c16"]
 SHORT, ODD, LONG = [3, 2, 4, 5, 1, 8], [7, 17, 3, 16, 33, 67], [257, 515, 4099, 70_001, 300_007]
+RESHAPES = ["{0}.reshape({0}.shape[::-1])", "{0}.reshape(-1, {0}.shape[-1])", "{0}.reshape(len({0}), -1)"]
 LARGEST = 1_500_000  # elements in any one array
 
 
@@ -126,12 +127,13 @@ class Writer:
     def axis(self, x):
         return self.integer(-x.ndim, x.ndim - 1)
 
-    def key(self, x):
-        def part(n):
-            ends = ["1:", ":-1", "::-1", "::2", "1:-1", "2::3", "-2::-2", f":{n // 2}"]
-            return self.pick(":", *ends, *([f"{n // 2}", "-1"] if n else []))
+    def key(self, a, x):
+        def part(axis, n):
+            half = f"{a}.shape[{axis}] // 2"
+            ends = ["1:", ":-1", "::-1", "::2", "1:-1", "2::3", "-2::-2", f":{half}"]
+            return self.pick(":", *ends, *([half, "-1"] if n else []))
 
-        return ", ".join(map(part, x.shape))
+        return ", ".join(part(*pair) for pair in enumerate(x.shape))
 
     def unary(self):
         a, x = self.operand()
@@ -162,18 +164,18 @@ class Writer:
         a, x = self.array()
         form = self.pick("slice", "slice", "T", "transpose", "new", "reshape", "window", "diagonal", "broadcast")
         if form == "slice":
-            return f"{a}[{self.key(x)}]"
+            return f"{a}[{self.key(a, x)}]"
         if form == "transpose":
             return f"{a}.transpose({self.draw(st.permutations(range(x.ndim)))})"
         if form == "reshape":
-            return f"{a}.reshape({self.pick((-1,), x.shape[::-1], (-1, x.shape[-1]), (x.shape[0], -1))})"
+            return self.pick("{0}.reshape(-1)", *RESHAPES).format(a)
         need(x.ndim < 4)
         return {
             "T": f"{a}.T",
             "new": f"np.expand_dims({a}, {self.axis(x)})",
             "window": f"np.lib.stride_tricks.sliding_window_view({a}, 2, {self.axis(x)})",
             "diagonal": f"np.diagonal({a}, 1)",
-            "broadcast": f"np.broadcast_to({a}, {(2, *x.shape)})",
+            "broadcast": f"np.broadcast_to({a}, (2, *{a}.shape))",
         }[form]
 
     def reduction(self):
@@ -217,12 +219,12 @@ class Writer:
     def gather(self):
         a, x = self.array()
         axis = self.axis(x) % x.ndim
-        n = x.shape[axis]
+        n, length = x.shape[axis], f"{a}.shape[{axis}]"
         b, y = self.operand(
             lambda y: y.dtype.kind in "iu" and bulk(x.shape, y.shape) <= LARGEST * n and y.ndim + x.ndim < 6
         )
         need(y.ndim)  # an integer scalar picks a view, which forces
-        index = self.pick(f"{b} % {n}", b, f"[0, -1, {n // 2}]", f"np.arange({n})[::-1]")
+        index = self.pick(f"{b} % {length}", b, f"[0, -1, {length} // 2]", f"np.arange({length})[::-1]")
         return f"{a}[{':, ' * axis}{index}]"
 
     def assembly(self):
@@ -238,7 +240,7 @@ class Writer:
             f"np.repeat({a}, 2, {axis})",
             f"np.tril({a})" if x.ndim > 1 else f"np.tile({a}, 2)",
             f"np.zeros_like({a})",
-            f"{a} + np.arange({x.shape[-1]})",
+            f"{a} + np.arange({a}.shape[-1])",
         )
 
     def call(self):
@@ -249,8 +251,8 @@ class Writer:
 
     def write(self):
         a, x = self.operand(lambda x: x.ndim and x.flags.writeable)
-        key = self.pick("...", self.key(x), self.key(x))
-        target = eval(f"x[{key}]", {"x": x})
+        key = self.pick("...", self.key(a, x), self.key(a, x))
+        target = eval(f"{a}[{key}]", {a: x})
         b, y = self.partner(target.shape, into=True)
         need(np.can_cast(y.dtype, x.dtype, "same_kind"))
         forms = [f"{a}[{key}] = {b}", f"{a}[{key}] += {b}", f"{a}[{key}] = 1", f"{a}[{a} == 1] = 2"]

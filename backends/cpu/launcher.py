@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ..plan import Allocation, Plan
+from .formula import Formula
 from .native import ffi
 
 _RUN = ffi.typeof("int64_t(*)(const char *, int64_t, const uintptr_t *, uintptr_t)")
@@ -14,31 +16,38 @@ _RUN = ffi.typeof("int64_t(*)(const char *, int64_t, const uintptr_t *, uintptr_
 
 class PortableLauncher:
     def __init__(
-        self,
-        plan: Plan,
-        run: int,
-        program: bytes,
-        slots: int,
-        results: tuple[Allocation, ...],
-        memory: int,
-        brief: bool,
+        self, plan: Plan, run: int, formula: Formula, slots: int, results: tuple[Allocation, ...], brief: bool
     ) -> None:
-        """`memory` is the size of the workspace and the scratch. `brief` goes unused: cffi always frees the GIL."""
+        """The inputs past `slots` are those of `formula`. It gives the size of the workspace and the scratch, the shape
+        and strides of each result, and then the program. `brief` goes unused: cffi always frees the GIL.
+        """
         self.plan = plan
-        self._run, self._program = ffi.cast(_RUN, run), program
-        self._slots, self._results, self._memory = slots, results, memory
+        self._run, self._formula, self._slots, self._results = ffi.cast(_RUN, run), formula, slots, results
+        self._fixed = None if formula.symbols else self._numbers(())
 
     def __call__(self, *inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:
-        if len(inputs) != self._slots:
-            raise TypeError(f"the plan takes {self._slots} inputs, not {len(inputs)}")
-        results = tuple(map(_allocated, self._results))
-        arrays = [*map(np.asarray, inputs), *results, np.empty(self._memory + 63, np.uint8)]
+        if len(inputs) != (wanted := self._slots + self._formula.symbols):
+            raise TypeError(f"the plan takes {wanted} inputs, not {len(inputs)}")
+        memory, allocations, program = self._fixed or self._numbers(inputs[self._slots :])
+        results = tuple(map(_allocated, allocations))
+        arrays = [*map(np.asarray, inputs[: self._slots]), *results, np.empty(memory + 63, np.uint8)]
         buffers = [_address(array) for array in arrays]
         buffers[-1] += -buffers[-1] % 64
-        position = self._run(self._program, 0, buffers, buffers[-1])
+        position = self._run(program, 0, buffers, buffers[-1])
         while position:  # a long plan pauses now and then, so that Python sees a Ctrl-C
-            position = self._run(self._program, position, buffers, buffers[-1])
+            position = self._run(program, position, buffers, buffers[-1])
         return results
+
+    def _numbers(self, lengths: tuple[int, ...]) -> tuple[int, list[Allocation], bytes]:
+        if (outputs := self._formula(*lengths)) is None:
+            raise MemoryError
+        words = iter(outputs)
+        memory = next(words)
+        allocations = [
+            each._replace(shape=(*islice(words, len(each.shape)),), strides=(*islice(words, len(each.shape)),))
+            for each in self._results
+        ]
+        return memory, allocations, np.fromiter(words, np.int64).tobytes()
 
 
 def _allocated(allocation: Allocation) -> np.ndarray[Any, Any]:

@@ -12,11 +12,10 @@ import numpy as np
 from ...backends.cuda.device import is_device_array
 from ...kernels.ir.graph import DType, Shape
 from ..tape.recorder import Ref
-from ..tape.steps import StepKind, layout
 from .devices import device_layout
 from .operands import ArrayFace
 from .routing import compiled_dtype, is_compiled, native, route
-from .storage import Storage
+from .storage import Storage, is_awkward
 from .symbols import Exit, Lower, NeedsValue, Symbol
 from .trace import current_trace
 from .windows import Window, is_contiguous, layout_of, stride_unit
@@ -155,12 +154,13 @@ def outside_array(source: Ref) -> Traced:
     if is_device_array(ref.value):
         tape.check_type(ref)
         tape.check_value(tape.read(device_layout, ref))
-        trace.on_device = True
+        trace.on_device, window = True, layout_of(ref.value)
     else:
         if type(ref.value) is not np.ndarray:
             tape.check_type(ref)
             ref = tape.read(np.asarray, ref)
-        tape.check(StepKind.LAYOUT, layout(ref.value), ref)
-    storage = Storage(trace, layout_of(ref.value), compiled_dtype(native(ref.value.dtype)), None)
+        may_vary = not (trace.on_device or trace.options.backend == "cuda" or is_awkward(ref.value))
+        window = trace.measures.window_of(ref, may_vary)
+    storage = Storage(trace, window, compiled_dtype(native(ref.value.dtype)), None)
     storage.adopt(ref, source)
     return Traced(storage, storage.layout)

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.graph import Constant, DType, Node, cast
+from ...kernels.ir.lengths import Length, is_symbolic
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
+from .measures import pack
 from .operands import Method, Operand
 from .routing import Routed, compile_call, implements, is_compiled, route
 from .symbols import Exit, Lower, leaves, real
@@ -54,6 +56,10 @@ class Number(Operand):
     def _opened(self, dtype: Any = None) -> Any:
         """A bool is far more often a setting, such as `keepdims`, than data."""
         return self._value() if type(self._ref.value) is bool else self
+
+    def _length(self) -> Any:
+        trace, is_integer = current_trace(), type(self._ref.value) is int or isinstance(self._ref.value, np.integer)
+        return trace.measures.length_of(self._ref, trace.pin) if is_integer and not trace.on_device else self._value()
 
     def _node(self, dtype: DType) -> Node:
         """This number as an operand of `dtype`. A Python integer that does not fit raises, as in NumPy."""
@@ -119,6 +125,15 @@ def number(ref: Ref) -> Any:
     return ref.value if ref.is_constant else Number(ref)
 
 
+def as_numbers(value: Any) -> Any:
+    """`value`, or a tuple, with a number for each `Length`, which the user's code must not meet."""
+    if type(value) is tuple and is_symbolic(value):
+        return tuple(map(as_numbers, value))
+    if type(value) is Length and (measures := current_trace().measures).owns(value):
+        return Number(measures.ref_of(value))
+    return value
+
+
 def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a pure function of numbers. It is a step of the tape if any of them can change between calls."""
     tape = current_trace().tape
@@ -153,12 +168,8 @@ def _register(value: Any) -> Ref:
     if type(value) is Number:
         return value._ref
     if type(value) in (tuple, list):
-        return tape.read(_pack, *map(_register, value))
+        return tape.read(pack, *map(_register, value))
     return tape.constant(real(value))
-
-
-def _pack(*items: Any) -> tuple[Any, ...]:
-    return items
 
 
 def _lifted(ref: Ref) -> Any:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from itertools import compress
 from math import prod
 from typing import Any, TypeAlias
 
 from ...kernels.ir.graph import Region, Shape
 from ...kernels.ir.lengths import example, greatest, has_surely, is_surely, least, memoized
 from ...kernels.ir.regions import dense_strides, strides_through
-from .windows import Array, Window, cut_down, through, within
+from .windows import Array, Window, through, within
 
 BasicKey: TypeAlias = tuple[Any, ...]  # integers, None, Ellipsis, and (start, stop, step) for a slice
 
@@ -63,8 +63,8 @@ def _sliced(length: int, start: int | None, stop: int | None, step: int | None) 
 
 
 def rearranged(layout: Window, window: Window, view_function: Callable[[Array], Array]) -> Window:
-    """For a function that only moves, adds, flips or joins whole axes, or drops those that are surely of length 1."""
-    lengths = cut_down(window.shape)
+    """For a function that only moves, adds or flips whole axes, joins equal ones, or drops those of length 1."""
+    lengths = tuple(1 if is_surely(n, 1) else 2 for n in window.shape)
     places = tuple(_BASE**axis * (n > 1) for axis, n in enumerate(lengths))
     seen = through(probe := Window(0, lengths, places, window.writeable), view_function)
     if seen is probe:
@@ -74,8 +74,7 @@ def rearranged(layout: Window, window: Window, view_function: Callable[[Array], 
         return [place and abs(number) // place % _BASE * (1 if number > 0 else -1) for place in places]
 
     columns = [digits(stride if n > 1 else 0) for n, stride in zip(seen.shape, seen.strides, strict=True)]
-    followed = [[n for n, step in zip(window.shape, column, strict=True) if step] for column in columns]
-    shape = tuple(reduce(least, own) if own else n for own, n in zip(followed, seen.shape, strict=True))
+    shape = tuple(next(compress(window.shape, column), 1) for column in columns)
     starts = tuple((n - 1) * is_flipped for n, is_flipped in zip(window.shape, digits(seen.offset), strict=True))
     steps = tuple(tuple(column[axis] for column in columns) for axis in range(len(places)))
     return within(layout, window, Region(shape, starts, steps))._replace(writeable=seen.writeable)

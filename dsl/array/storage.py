@@ -12,7 +12,7 @@ from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import may_overlap
 from ...kernels.ir import regions
 from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View
-from ...kernels.ir.lengths import example, is_surely, memoized
+from ...kernels.ir.lengths import is_surely, is_symbolic, memoized
 from ..tape.recorder import Ref
 from .symbols import Exit, Overlap
 from .trace import Trace
@@ -77,7 +77,7 @@ class Storage:
         return self.trace.input(self.ref, self.dtype, self.layout)
 
     def read(self, window: Window) -> Node:
-        self.trace.work += prod(map(example, window.shape))
+        self.trace.note_work(prod(window.shape))
         if window is self.layout:
             return self.node or self.whole()
         if window.part:
@@ -140,9 +140,12 @@ class Storage:
             return self.base
         if self.kind is not np.ndarray:  # only the subclass knows how to make its views
             return None
-        return tape.effect(
-            methodcaller("view") if is_same(window, self.layout) else partial(real_view, pinned(window)), self.base
-        )
+        if is_same(window, self.layout):
+            return tape.effect(methodcaller("view"), self.base)
+        if not is_symbolic(window[:3]):
+            return tape.effect(partial(real_view, window._replace(region=None)), self.base)
+        numbers = tape.values_of((window.offset, *window.shape, *window.strides))
+        return tape.effect(partial(_view_with_numbers, window.writeable, window.part), numbers, self.base)
 
     def _flat(self) -> Node:
         node = regions.transpose(self.whole(), axis_order(self.layout))
@@ -168,6 +171,12 @@ def is_awkward(array: Array) -> bool:
     size = array.itemsize
     is_aligned = array.data.ptr % size == 0 if is_device_array(array) else array.flags.aligned  # type: ignore[attr-defined]
     return not (is_aligned and array.dtype.isnative) or any(stride % size for stride in array.strides)
+
+
+def _view_with_numbers(writeable: bool, part: str | None, numbers: tuple[int, ...], base: Array) -> Array:
+    """`numbers` are the offset, the shape and the strides."""
+    middle = len(numbers) // 2 + 1
+    return real_view(Window(numbers[0], numbers[1:middle], numbers[middle:], writeable, part), base)
 
 
 def _native_copy(window: Window, array: Array) -> Array:

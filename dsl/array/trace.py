@@ -10,9 +10,10 @@ import numpy as np
 
 from ...backends.interpreter import interpret
 from ...kernels.ir.graph import Constant, DType, Graph, Input, LengthValue, Node, Result
-from ...kernels.ir.lengths import is_symbolic
+from ...kernels.ir.lengths import example, is_symbolic
 from ...kernels.ir.options import Options
 from ..tape.recorder import Recorder, Ref
+from .measures import Measures, Variety
 from .symbols import Exit
 from .windows import Window, dense
 
@@ -35,9 +36,12 @@ class Check(NamedTuple):
 
 
 class Trace:
-    def __init__(self, tape: Recorder, options: Options, volatile: Container[int] = ()) -> None:
+    def __init__(
+        self, tape: Recorder, options: Options, volatile: Container[int] = (), variety: Variety | None = None
+    ) -> None:
         """`volatile` has the origins of the values that change too often to be guarded."""
         self.tape, self.options, self.volatile = tape, options, volatile
+        self.measures = Measures(tape, variety or Variety(), volatile)
         self.pins: dict[int, Any] = {}  # the values that are guarded, by origin
         self.data: set[int] = set()  # the origins of the items of lists, which are expected to change
         self.inputs: dict[Hashable, Input] = {}
@@ -53,11 +57,16 @@ class Trace:
 
     def pin(self, ref: Ref) -> Any:
         """The value, which later calls must then have too."""
-        if not ref.is_constant:
+        if type(ref.value) is bool and self.measures.is_measured(ref):  # a test of a length has only two answers
+            self.tape.check_value(ref)
+        elif not ref.is_constant:
             if ref.origin in self.volatile:
                 raise Exit("a value that changes from call to call")
             self.pins[ref.origin] = self.tape.check_value(ref)
         return ref.value
+
+    def note_work(self, size: int) -> None:
+        self.work += size if self.measures.owns(size) else example(size)
 
     def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """One step of a spec. A dry run puts something else here, to go on where this would exit."""

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.ir import regions
 from ...kernels.ir.graph import Axes, Map, Region, Shape, broadcast_shapes, fits
-from ...kernels.ir.lengths import Length, example, is_symbolic
+from ...kernels.ir.lengths import Length, example, is_symbolic, least
 from .arrays import Traced
 from .assignment import spelled
 from .primitives import as_traced, memory_order, native, node_of, rearrange, restride, snapshot, view_on, wrap
@@ -78,7 +78,8 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
     if not has_lengths(x._window) or x.ndim < 2:
         return restride(x, lambda phantom: np.diagonal(phantom, offset, *axes))
     corner = _view(np.moveaxis, x, axes, (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    return _view(np.diagonal, corner, 0, -2, -1)
+    shape = (*corner.shape[:-2], least(*corner.shape[-2:]))
+    return _part_of(corner, regions.arrangement(shape, [*range(len(shape)), len(shape) - 1]))
 
 
 @implements(np.linalg.diagonal)

@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.ir.lengths import is_symbolic
 from ..array import Exit, NotCompiled, routing
+from ..array.scalars import as_numbers
 from ..array.symbols import Lower, leaves
 from ..python.objects import Machine, read
 from ..tape.recorder import Ref
@@ -94,7 +96,7 @@ class Labelled(Wrapper):
         if self._ref:
             return self._machine.lift(self._read(getattr, name))
         fact = getattr(self._made.data if name in ("shape", "size") else self._model, name)
-        return self._machine.lift(self._machine.tape.constant(fact))
+        return as_numbers(fact) if is_symbolic(fact) else self._machine.lift(self._machine.tape.constant(fact))
 
     def __len__(self) -> int:  # type: ignore[override]
         return int(self._machine.trace.pin(self._read(len)) if self._ref else self._made.data.shape[0])

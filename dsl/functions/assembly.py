@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, concrete, node_of, wrap
+from ..array.symbols import real
 from .common import (
     an_array,
     any_length,
@@ -123,7 +124,7 @@ def _register_concatenator(trick: Any, join: Any) -> None:
         items = key if type(key) is tuple else (key,)
         if not items or any(isinstance(item, str) for item in items):
             raise NotCompiled
-        pieces = [operand(np.r_[item] if type(item) is slice else item) for item in items]
+        pieces = [operand(np.r_[real(item)] if type(item) is slice else item) for item in items]
         dtype = np.result_type(*pieces)
         return join([np.atleast_1d(as_traced(piece, dtype)) for piece in pieces])
 

@@ -13,7 +13,7 @@ from ...kernels.ir.graph import INDEX, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.ir.lengths import Length, example, greatest, is_surely, is_symbolic
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
-from ..array.symbols import Exit, as_length
+from ..array.symbols import Exit, as_length, real
 from ..array.windows import cut_down, is_surely_contiguous
 from .common import (
     along,
@@ -205,7 +205,7 @@ def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
 
 @implements(np.ogrid.__getitem__)
 def ogrid(key: Any) -> Any:
-    grids: Any = np.ogrid[key]
+    grids: Any = np.ogrid[real(key)]
     return as_traced(grids) if type(key) is slice else type(grids)(map(as_traced, grids))
 
 

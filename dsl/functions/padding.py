@@ -52,9 +52,13 @@ def _framed(array: Traced, widths: list[tuple[int, ...]], value: Traced) -> Trac
 
 
 def _sources(length: int, width: tuple[int, ...], mode: Any) -> tuple[Any, Any]:
-    """Which positions the two margins copy. NumPy pads the positions that are near enough to an end to matter."""
-    reach = min(max(width) + 1, length)
-    sources = np.pad(np.concatenate([np.arange(reach), np.arange(max(length - reach, reach), length)]), width, mode)
+    """Which positions the two margins copy. NumPy pads the positions that are near enough to an end to matter.
+
+    On a long axis each margin copies from one end only, and the far end's positions are negative.
+    """
+    reach = max(width) + 1
+    near = np.r_[:reach, -reach:0] if length >= 2 * reach else np.arange(int(length))
+    sources = np.pad(near, width, mode)
     return sources[: width[0]], sources[len(sources) - width[1] :]
 
 
@@ -63,6 +67,7 @@ def _taken(array: Any, indices: Any, axis: int) -> Any:
     if len(indices) == 0:
         return span(array, axis, 0, 0)
     first, steps = int(indices[0]), set(np.diff(indices).tolist())
+    first += array.shape[axis] if first < 0 else 0
     if steps <= {0}:
         return np.broadcast_to(span(array, axis, first, first + 1), resized(array.shape, axis, len(indices)))
     if len(steps) == 1:

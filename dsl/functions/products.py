@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...kernels.ir.graph import DType, Matmul, Node, broadcast_shapes, is_repeated
 from ...kernels.ir.lengths import example, has_surely
+from ...kernels.ir.nest import size_class
 from ...kernels.ir.regions import arrangement, view
 from ..array import Traced, implements
 from ..array.primitives import as_traced, compiled_dtype, node_of, rearrange, wrap
@@ -294,7 +295,10 @@ def _path(terms: list[_Term], output: list[Hashable]) -> list[tuple[int, ...]]:
     numbers = {label: k for k, label in enumerate(dict.fromkeys(label for term in terms for label in term.labels))}
     arguments: list[Any] = []
     for term in terms:
-        arguments += [np.broadcast_to(0.0, term.array.shape), [numbers[label] for label in term.labels]]
+        arguments += [
+            np.broadcast_to(0.0, [size_class(n) for n in term.array.shape]),
+            [numbers[label] for label in term.labels],
+        ]
     arguments.append([numbers[label] for label in output if label in numbers])
     return list(np.einsum_path(*arguments, optimize=("greedy", sys.maxsize))[0][1:])
 

@@ -114,7 +114,8 @@ def _fold(op: str, terms: Node, axes: Axes, start: Node | None) -> Node:
     if not axes:
         terms, axes = with_unit_axes(terms, (0,)), (0,)
     node: Node = Reduce(op, terms, axes)
-    if has_surely((terms.shape[axis] for axis in axes), 0):
+    lengths = [terms.shape[axis] for axis in axes]
+    if has_surely(lengths, 0) or (op == "add" and start and 0 in lengths):  # a start of -0.0 then keeps its sign
         nothing = Constant(0 if op == "add" else identity(op, dtype), dtype)
         return broadcast(nothing if start is None else start, node.shape)
     if start is None:

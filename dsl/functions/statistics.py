@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...kernels.ir.lengths import Length, greatest
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
-from .common import UNSET, holds_traced, scalar_if_0d, squared_magnitude, takes_out
+from .common import UNSET, scalar_if_0d, squared_magnitude, takes_out
 
 
 def _count(a: Traced, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -25,11 +25,10 @@ def _count(a: Traced, axis: Any, keepdims: Any, where: Any) -> Any:
 
 def _divided(total: Any, count: Any) -> Any:
     """The quotient in `total`'s dtype."""
-    if type(count) is Length:
-        is_exact = total.dtype == np.float32 and total.ndim and count <= 1 << 24
-        count = as_traced(count, np.float32 if is_exact else np.intp)
-    if total.dtype == np.float32 and not holds_traced(count) and np.float32(count) == count:
-        return total / np.float32(count)  # the same bits as dividing in float64 and rounding again
+    is_whole = type(count) in (Length, np.intp)
+    if total.dtype == np.float32 and total.ndim and is_whole and count <= 1 << 24:
+        return total / as_traced(count).astype(np.float32)  # the same bits as dividing in float64 and rounding again
+    count = as_traced(count) if type(count) is Length else count
     return (total / count).astype(total.dtype, copy=False)
 
 

@@ -21,6 +21,7 @@ import numpy as np
 
 from ..array.arrays import Flags, Traced
 from ..array.operands import Method, Operand
+from ..array.scalars import as_numbers
 from ..array.symbols import Exit, Symbol
 from ..tape.dispatcher import Dispatcher, class_member
 from ..tape.steps import MISSING
@@ -97,7 +98,7 @@ def attribute(machine: Machine, owner: Any, name: str) -> Any:
 def _of_operand(owner: Any, name: str) -> Any:
     """The symbol has attributes of its own, which the user's code must not see."""
     if not name.startswith("_"):
-        return getattr(owner, name, MISSING)
+        return as_numbers(getattr(owner, name, MISSING))
     if name == "__class__":
         return owner.__class__
     if name == "__array_namespace__" and hasattr(owner.__class__, name):

@@ -18,6 +18,7 @@ from ..array import routing
 from ..array.arrays import Traced
 from ..array.operands import Foreign, Method, Operand
 from ..array.primitives import as_traced
+from ..array.scalars import as_numbers
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
 from ..array.trace import current_trace
 from ..array.windows import axis_order
@@ -102,7 +103,7 @@ def _as_symbols(result: Any) -> Any:
         return as_traced(result)
     if type(result) in (tuple, list) and any(type(leaf) is np.ndarray for leaf in leaves(result)):
         return type(result)(map(_as_symbols, result))
-    return result
+    return as_numbers(result)
 
 
 def _call_instance(machine: Machine, callee: Instance, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

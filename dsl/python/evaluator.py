@@ -122,7 +122,7 @@ class Evaluator:
                     return frame.stack.pop()
                 work = trace.work
                 jumps = self.perform(frame, instruction)
-                if trace.work - work >= LONG_WORK and instruction.handler and self.minds_handlers:
+                if instruction.handler and self.minds_handlers and trace.work - work >= LONG_WORK:
                     watch.after_long_work()
                 frame.point = instruction.target if jumps else point + 1  # type: ignore[assignment]
                 if frame.point in listing.heads:
@@ -166,12 +166,12 @@ class Evaluator:
 
 def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int) -> bool:
     scale = 1 + steps_left / steps
-    instructions, operations, work = (
-        (after - before) * scale for before, after in zip(start[1:], now[1:], strict=True)
-    )
-    most_operations = MOST_OPERATIONS if work >= SMALL_OPERATION * operations else MOST_SMALL_OPERATIONS
-    is_many = steps + steps_left > MOST_STEPS or instructions > MOST_INSTRUCTIONS or work > MOST_WORK
-    return is_many or (operations > most_operations and steps + steps_left > 4) or operations > 4 * MOST_OPERATIONS
+    instructions, operations, work = (after - before for before, after in zip(start[1:], now[1:], strict=True))
+    if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
+        return True
+    if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
+        return operations * scale > 4 * MOST_OPERATIONS
+    return operations * scale > MOST_OPERATIONS or work < SMALL_OPERATION * operations
 
 
 class _Handlers:

@@ -12,12 +12,15 @@ from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import to_host
 from ...backends.runner import compiled
 from ...kernels.ir.graph import Graph, Input, Matmul, Node, Result, Update, View, Write, walk
+from ...kernels.ir.lengths import greatest, symbols_of
+from ...kernels.passes.lengths import lengths_in
 from ..array.devices import is_apart
 from ..array.storage import Storage
 from ..array.trace import Trace
 from ..array.windows import axis_order
 from ..tape.recorder import Ref
 from ..tape.steps import MISMATCHES, StepKind
+from ..tape.variants import Variants
 
 
 class Size(NamedTuple):
@@ -52,6 +55,9 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     _guard_writes(trace)
 
     def run(graph: Graph) -> Ref:
+        if symbols := trace.measures.has_symbols and symbols_of(lengths_in(graph)):
+            variants = Variants(symbols, graph, trace.options, trace.on_device)
+            return tape.add(tape.trials, variants, *trace.slots, *(atom.source for atom in symbols))
         return tape.add(tape.trials, compiled(graph, trace.options, trace.on_device), *trace.slots)
 
     pure = pending.pop(0) if pending and not pending[0].writes else None
@@ -106,4 +112,4 @@ def _work(node: Node) -> int:
     if isinstance(node, Matmul):
         return node.size * node.operands[0].shape[-1] // 8 + sum(operand.size for operand in node.operands)
     first = node.operands[0]
-    return node.size if isinstance(first, Input) and len(node.operands) > 1 else max(node.size, first.size)
+    return node.size if isinstance(first, Input) and len(node.operands) > 1 else greatest(node.size, first.size)

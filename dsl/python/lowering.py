@@ -10,6 +10,7 @@ import numpy as np
 
 from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import to_host
+from ...kernels.ir.lengths import Length
 from ..array.arrays import Traced
 from ..array.symbols import Exit, Lower, Symbol
 from ..array.trace import current_trace
@@ -47,6 +48,8 @@ class Lowering:
         kind, tape = type(value), self.tape
         if issubclass(kind, Symbol):
             return value._lower(self)  # type: ignore[no-any-return]
+        if kind is Length:
+            return self.evaluator.trace.measures.ref_of(value)
         if issubclass(kind, tuple) or kind is slice:
             parts = (value.start, value.stop, value.step) if kind is slice else value
             refs = list(map(self, parts))

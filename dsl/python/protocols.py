@@ -64,12 +64,23 @@ def operate(machine: Machine, function: Callable[..., Any], *operands: Any) -> A
         return calculate(function, *operands)
     if Number in kinds and stem in ("eq", "ne") and str in kinds:
         return calculate(function, *operands)
+    if stem in ("eq", "ne") and all(map(_is_shape, operands)):
+        left, right = operands
+        is_equal = len(left) == len(right) and all(
+            a is b or bool(calculate(operator.eq, a, b)) for a, b in zip(left, right, strict=True)
+        )
+        return is_equal == (stem == "eq")
     if stem in COMPARISONS:
         return function(*map(_comparable, operands))
     if function is operator.iadd and type(operands[0]) in (list, OutsideList) and class_of(operands[0]) is list:
         extend(machine, *operands)
         return operands[0]
     return _operate_on_known(function, stem, operands)
+
+
+def _is_shape(value: Any) -> bool:
+    """Comparing such tuples item by item guards only the answer."""
+    return type(value) is tuple and all(type(x) in (int, Number) and x.__class__ is int for x in value)
 
 
 def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, left: Any, right: Any) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
 from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap
 from ..tape.recorder import Ref
@@ -184,7 +185,7 @@ class RegionSite(Site):
         is_hopeless = has_too_many_shapes and size.work < WORTH_PLANNING * max(size.operations, 1)
         if gains and not (errors_matter or is_hopeless):
             launch(trace, wanted, graphs)
-            self._note_gain(size.work >= LEAST_WORK)
+            self._note_gain(example(size.work) >= LEAST_WORK)
             return trace.tape.tape(result, self._otherwise(region.points))
         clone = self._clone(evaluator, frame)
         has_no_arrays = not (gains or size.operations or (ending and ending.is_mishap))

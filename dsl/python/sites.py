@@ -16,9 +16,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ...backends.cuda.device import is_device_array
+from ...kernels.ir.lengths import assuming
 from ...kernels.ir.options import Options
 from .. import config
 from ..array.devices import items_of
+from ..array.measures import Variety
 from ..array.trace import Place, Trace, active
 from ..tape.dispatcher import Dispatcher
 from ..tape.recorder import Recorder
@@ -57,6 +59,7 @@ class History:
         self.misses = 0
         self.mishaps = 0  # the misses whose region ended early through an error or an overlap
         self.volatile: set[int] = set()
+        self.variety = Variety()
         self._first: dict[int, Any] = {}  # by origin
         self._changed: set[int] = set()
 
@@ -115,11 +118,11 @@ def tracing(args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, his
     filters = tape.read(getitem, tape.constant(vars(warnings)), tape.constant("filters"))
     tape.check(StepKind.EQUAL, list(filters.value), filters)
 
-    trace = Trace(tape, options, history.volatile)
+    trace = Trace(tape, options, history.volatile, history.variety)
     trace.on_device = any(is_device_array(item) for ref in tape.arguments for item in items_of(ref.value))
     token = active.set(trace)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), assuming(trace.measures.assume):
             yield trace
     finally:
         active.reset(token)

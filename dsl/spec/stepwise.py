@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..array.scalars import PYTHON_NUMBERS
+from ..array.scalars import PYTHON_NUMBERS, as_numbers
 from ..python import jit
 from .program import Literal, SpecProgram, ValueRef, ValueTree, last_uses, leaves
 
@@ -23,7 +23,7 @@ def attribute_of(owner: Any, name: str) -> Any:
     """A Python number has no `.shape` or `.astype` of its own, so it borrows a NumPy scalar's."""
     if owner.__class__ in PYTHON_NUMBERS and not hasattr(float, name):
         owner = np.positive(owner) if owner.__class__ is not bool else np.logical_or(owner, owner)
-    return getattr(owner, name)
+    return as_numbers(getattr(owner, name))
 
 
 def in_regions(program: SpecProgram) -> Callable[..., tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from weakref import ReferenceType
 
 import numpy as np
 
-from .steps import JUMP, MISMATCHES, MISSING, Step, StepKind, Tape, layout
+from .steps import JUMP, MISMATCHES, MISSING, Step, StepKind, Tape, has_layout
 
 
 class PortableDispatcher:
@@ -92,7 +92,7 @@ def _run(step: Step, registers: list[Any]) -> bool:
         case StepKind.TYPE:
             return type(values[0]) is payload
         case StepKind.LAYOUT:
-            return type(values[0]) is np.ndarray and layout(values[0]) == payload
+            return type(values[0]) is np.ndarray and has_layout(values[0], payload)
         case StepKind.APART:
             return not any(np.may_share_memory(values[0], other) for other in values[1:])
     return True

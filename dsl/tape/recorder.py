@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
+from ...backends.cpu.formula import formula
+from ...kernels.ir.lengths import Assumption, Length, symbol, symbols_of
 from .steps import Step, StepKind, Tape
 
 
 class Ref:
     """A register. One that a guard fills has the `value` that it holds in the call at hand.
 
-    Its `origin` tells how that value is reached, and is the same on any tape that reaches it in that way.
+    Its `origin` tells how that value is reached, and is the same on any tape that reaches it in that way. Its
+    `recipe` is the function that gives it, and that function's operands.
     """
 
-    __slots__ = ("origin", "register", "value")
+    __slots__ = ("origin", "recipe", "register", "value")
 
-    def __init__(self, register: int, value: Any = None, origin: int = 0) -> None:
-        self.register, self.value, self.origin = register, value, origin
+    def __init__(self, register: int, value: Any = None, origin: int = 0, recipe: tuple[Any, ...] = ()) -> None:
+        self.register, self.value, self.origin, self.recipe = register, value, origin, recipe
 
     @property
     def is_constant(self) -> bool:
@@ -38,13 +42,14 @@ class Recorder:
         self._constants: dict[Any, Ref] = {}
         self._reads: dict[tuple[Any, ...], Ref] = {}
         self._checked: set[tuple[Any, ...]] = set()
+        self._assumptions: dict[Assumption, None] = {}
         self.arguments = [Ref(next(self._numbers), value, k) for k, value in enumerate(arguments)]
         self._filled = list(self.arguments)
 
     def release(self) -> None:
         """Lets go of the call's values at once. Symbols refer to each other, and would keep them until a collection."""
         for ref in self._filled:
-            ref.value = None
+            ref.value, ref.recipe = None, ()
 
     def constant(self, value: Any) -> Ref:
         # Equal names and numbers share a register, so that equal reads are seen to be equal.
@@ -70,7 +75,7 @@ class Recorder:
         """A call that changes nothing, and whose value is to be an object of its own."""
         value = function(*[operand.value for operand in operands])
         origin = hash((getattr(function, "__name__", ""), *[operand.origin for operand in operands]))
-        self._filled.append(Ref(next(self._numbers), value, origin))
+        self._filled.append(Ref(next(self._numbers), value, origin, (function, *operands)))
         return self.add(self.guards, function, *operands, target=self._filled[-1])
 
     def check(self, kind: StepKind, payload: Any, *operands: Ref) -> None:
@@ -103,6 +108,32 @@ class Recorder:
     def has_value_check(self, ref: Ref) -> bool:
         return (StepKind.EQUAL, (ref.register,)) in self._checked
 
+    # Lengths
+
+    def symbol(self, ref: Ref, low: int | None = None) -> Length:
+        """The integer in a register, which at later calls may be any that is `low` or more."""
+        length = symbol(ref, int(ref.value), () if low is None else (low,))
+        if low is not None:
+            self.assume(Assumption(length - low, "greater_equal"))
+        return length
+
+    def assume(self, assumption: Assumption) -> None:
+        """All the assumptions are checked together, by the last guard."""
+        self._assumptions[assumption] = None
+
+    def values_of(self, lengths: Sequence[int], checks: Sequence[Assumption] = ()) -> Ref:
+        """The tuple of their values at each call."""
+        symbols = symbols_of([*lengths, *(check.difference for check in checks)])
+        values = self.make(formula(symbols, lengths, checks), *(atom.source for atom in symbols))
+        self.check(StepKind.TYPE, tuple, values)
+        return values
+
+    def value_of(self, length: Length) -> Ref:
+        (atom, *others) = symbols_of([length])
+        if not others and length.terms == {(atom,): 1} and type(atom.source.value) is int:
+            return atom.source  # type: ignore[no-any-return]
+        return self.read(getitem, self.values_of([length]), self.constant(0))
+
     # Steps that wait for the call
 
     def add(self, phase: list[Step], function: Any, *operands: Ref, target: Ref | None = None) -> Ref:
@@ -120,6 +151,8 @@ class Recorder:
         return self.add(self.effects, function, *operands)
 
     def tape(self, result: Ref | None, otherwise: Callable[..., Any]) -> Tape:
+        if self._assumptions:
+            self.values_of((), list(self._assumptions))
         phases = [self.guards, *((self.trials, self.effects) if result else ((), ()))]
         guards, trials, effects = map(tuple, _without_idle_reads(phases, result))
         used = {operand for step in (*guards, *trials, *effects) for operand in step.operands}

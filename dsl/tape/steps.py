@@ -9,6 +9,7 @@ effects   assign, and build the result. They cannot fail.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ JUMP = object()
 
 # What `class_member` gives for a name that is not there.
 MISSING: Any = object()
+
+# In the shape or the strides of a LAYOUT step: any number will do.
+ANY = -sys.maxsize - 1
 
 # The errors that tell of other values than a tape was made for. Any other, such as a timeout, is passed on.
 MISMATCHES = (LookupError, AttributeError, ArithmeticError, ValueError, TypeError, Warning)
@@ -59,3 +63,10 @@ class Tape(NamedTuple):
 
 def layout(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.strides, array.flags.aligned, array.flags.writeable
+
+
+def has_layout(array: np.ndarray[Any, Any], wanted: tuple[Any, ...]) -> bool:
+    dtype, shape, strides, *flags = found = layout(array)
+    if found == wanted or (dtype, len(shape), *flags) != (wanted[0], len(wanted[1]), *wanted[3:]):
+        return found == wanted
+    return all(allowed in (number, ANY) for number, allowed in zip(shape + strides, wanted[1] + wanted[2], strict=True))

@@ -49,7 +49,7 @@ MOST_ROOTS = 64
 MOST_LOOPS = 12
 LARGE = 1 << 15  # elements; a smaller temporary stays in cache
 LONG_FOLD = 128
-WORTH_SAVING = 1.5  # times less memory, to repay smaller kernels
+WORTH_SAVING = 3  # smaller kernels must save one part in this many of the memory
 FEW_ROWS = 48
 FEWEST_STAGED = 256
 LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
@@ -63,7 +63,7 @@ def fuse(graph: Graph, enabled: bool = True) -> tuple[list[Group], dict[Node, Ax
     if is_wasteful(usage := usage_of(graph, groups), groups):
         smaller, their_layouts = _Fusion(graph, enabled, limits_for(graph, usage)).run()
         smaller = in_frugal_order(smaller, their_usage := usage_of(graph, smaller))
-        if WORTH_SAVING * their_usage.peak(smaller) <= usage.peak(groups):
+        if WORTH_SAVING * their_usage.peak(smaller) <= (WORTH_SAVING - 1) * usage.peak(groups):
             return smaller, their_layouts
     return groups, layouts
 
@@ -363,7 +363,7 @@ class _Fusion:
         group, (*batch, row, _) = use
         left, right = node.operands
         self.read_whole(right, group)
-        if left.shape[-2] < FEW_ROWS and right.size > LARGE:
+        if right.size > LARGE and left.shape[-2] < FEW_ROWS:
             self.read_whole(left, group)  # tasks will share out the columns, and each wants the same rows
         depth = along(group.new_loop(left.shape[-1]))
         index = (*broadcast_from(left.shape[:-2], tuple(batch)), row, depth)

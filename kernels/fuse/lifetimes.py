@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
 from ..ir.graph import Call, Empty, Graph, Node, Pick, Update, View, walk
+from ..ir.lengths import greatest
 from .group import Group
 from .traits import memory_of
 
@@ -30,17 +32,17 @@ class Usage(NamedTuple):
         """The most bytes that are alive at once."""
         last = {temporary: group for group in groups for temporary in self.touched[group]}
         live: set[Node] = set()
-        now = peak = 0
+        now, peaks = 0, {0: None}
         for group in groups:
             now += _total(self.touched[group].keys() - live)
             live.update(self.touched[group])
-            peak = max(peak, now)
+            peaks[now] = None
             now -= _total(temporary for temporary in self.touched[group] if last[temporary] is group)
-        return peak
+        return reduce(greatest, peaks)
 
     @property
     def largest(self) -> int:
-        return max(map(_bytes, self.owners.values()), default=0)
+        return reduce(greatest, dict.fromkeys(map(_bytes, self.owners.values())), 0)
 
 
 class Limits(NamedTuple):
@@ -66,7 +68,7 @@ def usage_of(graph: Graph, groups: Sequence[Group]) -> Usage:
 
 
 def is_wasteful(usage: Usage, groups: Sequence[Group]) -> bool:
-    return usage.peak(groups) > max(NEGLIGIBLE_BYTES, (MOST_HELD + 1) * usage.largest)
+    return usage.peak(groups) > greatest(NEGLIGIBLE_BYTES, (MOST_HELD + 1) * usage.largest)
 
 
 def limits_for(graph: Graph, usage: Usage) -> Limits:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from itertools import permutations
 from math import log2
 
-from ..ir.nest import Nest, Term, TermKind, is_arg, only, value_fold, with_loops
+from ..ir.nest import Nest, Term, TermKind, is_arg, only, size_class, value_fold, with_loops
 
 
 def arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
     """`outside` has pairs of loops of which the first must enclose the second."""
     nest, loops = _merged(nest)
     edges = {(a, b) for a, b in outside if a in loops and b in loops and nest.unrolled.isdisjoint((a, b))}
-    pending = sorted(loops, key=lambda loop: -_spread(nest, loop))
+    pending = sorted(loops, key=lambda loop: -_spread(nest, loop)) if len(loops) > 1 else list(loops)
     order: list[int] = []
     while pending:
         order.append(next(b for b in pending if not any((a, b) in edges for a in pending)))
@@ -24,7 +24,7 @@ def arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
 def _spread(nest: Nest, loop: int) -> float:
     """How far, on a log scale, a step of the loop moves in memory. Stores count for more than loads."""
     steps = [
-        (1.5 if term.kind is TermKind.STORE else 1.0, abs(term.accesses[0].strides[loop]))
+        (1.5 if term.kind is TermKind.STORE else 1.0, size_class(abs(term.accesses[0].strides[loop])))
         for term in nest.terms
         if term.kind in (TermKind.LOAD, TermKind.STORE, TermKind.GATHER) and term.accesses[0].strides[loop]
     ]

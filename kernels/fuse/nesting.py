@@ -5,10 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..ir.affine import Index, along, broadcast_from, combine, loops_of, through
-from ..ir.graph import INDEX, Constant, DType, Empty, Gather, Iota, Map, Matmul, Node, Reduce, Region, Scan, Shape, View
+from ..ir.graph import (
+    INDEX,
+    Constant,
+    DType,
+    Empty,
+    Gather,
+    Iota,
+    LengthValue,
+    Map,
+    Matmul,
+    Node,
+    Reduce,
+    Region,
+    Scan,
+    Shape,
+    View,
+    length_value,
+)
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
 from ..ir.regions import dense_strides, dot, strides_through
 from .group import Group
@@ -93,8 +108,8 @@ class _Builder:
         match node:
             case Map() if node.op != "copy":
                 value = self.add(Term(TermKind.APPLY, node.dtype, args, node.op))
-            case Constant():
-                value = self.add(Term(TermKind.CONSTANT, node.dtype, bits=node.bits))
+            case Constant() | LengthValue():
+                value = self.constant(node)
             case Empty():
                 value = self.add(Term(TermKind.CONSTANT, node.dtype, bits=bytes(node.dtype.itemsize)))
             case Iota():
@@ -113,6 +128,12 @@ class _Builder:
         if (node, index) in self.group.staged:
             value = self.load_scratch(self.stage(value, tuple(loops_of(index))))
         self.values[node, index] = value
+
+    def constant(self, node: Node) -> int:
+        assert isinstance(node, Constant | LengthValue)
+        return self.add(
+            Term(TermKind.CONSTANT, node.dtype, bits=node.bits if isinstance(node, Constant) else node.length)
+        )
 
     def position(self, dtype: DType, strides: tuple[int, ...], index: Index) -> int:
         return self.add(Term(TermKind.INDEX, dtype, accesses=(self.access(Place(NOWHERE, 0, strides), index),)))
@@ -145,7 +166,7 @@ class _Builder:
                 continue
             step = self.value(operand, index)
             if table.strides[axis] != 1:
-                stride = self.add(Term(TermKind.CONSTANT, INDEX, bits=np.int64(table.strides[axis]).tobytes()))
+                stride = self.constant(length_value(table.strides[axis]))
                 step = self.add(Term(TermKind.APPLY, INDEX, (step, stride), "multiply"))
             offset = (self.add(Term(TermKind.APPLY, INDEX, (*offset, step), "add")) if offset else step,)
         kind = TermKind.GATHER if offset else TermKind.LOAD

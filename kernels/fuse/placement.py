@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from math import prod
 from typing import NamedTuple
 
 from ..ir.affine import Index, through
 from ..ir.graph import Axes, Call, DType, Empty, Graph, Input, Node, Panels, Pick, Region, Reshape, Shape, Update, Zeros
+from ..ir.lengths import example, greatest, rounded_up
 from ..ir.nest import Nest, Term
 from ..ir.regions import are_disjoint, around, as_box, dense_strides, whole
 from ..passes.subgraphs import with_inputs
@@ -142,7 +144,7 @@ class _Placer:
             return place, place._replace(strides=dense_strides(shape, range(len(shape))))
         if isinstance(node, Panels):
             *batch, depth, columns = node.shape
-            padded = (*batch, -(-columns // node.width) * node.width, depth)
+            padded = (*batch, rounded_up(columns, node.width), depth)
             place = self.buffers.dense(node.dtype, padded, range(len(padded)))
             place = place._replace(strides=(*place.strides[:-2], node.width, depth), panel_width=node.width)
         else:
@@ -242,18 +244,28 @@ def share_workspace(nests: Sequence[Nest], sizes: Mapping[int, int]) -> tuple[di
     """A byte offset for each temporary in `sizes`, reusing the room of those that are dead, and the total."""
     touched = [{a.buffer for term in nest.terms for a in term.accesses if a.buffer in sizes} for nest in nests]
     last = {buffer: now for now, buffers in enumerate(touched) for buffer in buffers}
-    offsets: dict[int, int] = {}
-    live: list[tuple[int, int, int]] = []  # start, end, buffer
-    total = 0
+    rooms = {buffer: rounded_up(sizes[buffer], 64) for buffer in last}
+    starts: dict[int, int] = {}  # for the examples of the lengths
+    neighbours: dict[int, list[int]] = {}  # those that are alive at the same time
+    live: list[int] = []
     for now, buffers in enumerate(touched):
-        for buffer in sorted(buffers - offsets.keys()):
-            start, size = 0, -(-sizes[buffer] // 64) * 64
-            for taken, end, _ in sorted(live):
-                if start + size <= taken:
+        for buffer in sorted(buffers - starts.keys()):
+            start, neighbours[buffer] = 0, sorted(live, key=starts.__getitem__)
+            for other in neighbours[buffer]:
+                if start + example(rooms[buffer]) <= starts[other]:
                     break
-                start = end
-            offsets[buffer] = start
-            live.append((start, start + size, buffer))
-            total = max(total, start + size)
-        live = [span for span in live if last[span[2]] > now]
-    return offsets, total
+                start = starts[other] + example(rooms[other])
+            for other in live:
+                neighbours[other].append(buffer)
+            starts[buffer] = start
+            live.append(buffer)
+        live = [buffer for buffer in live if last[buffer] > now]
+    # Other lengths keep this order from the bottom up, each temporary just above the neighbours that are below it.
+    ends: dict[int, int] = {}
+    for buffer in sorted(starts, key=starts.__getitem__):
+        ends[buffer] = rooms[buffer] + _highest(ends[other] for other in neighbours[buffer] if other in ends)
+    return {buffer: end - rooms[buffer] for buffer, end in ends.items()}, _highest(ends.values())
+
+
+def _highest(ends: Iterable[int]) -> int:
+    return reduce(greatest, dict.fromkeys(ends), 0)

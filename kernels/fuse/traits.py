@@ -3,14 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from math import prod
 from typing import NamedTuple
 
-from ..ir.graph import Axes, Constant, Empty, Gather, Input, Iota, Map, Matmul, Node, Pick, Reduce, Scan, Update, View
+from ..ir.graph import (
+    Axes,
+    Constant,
+    Empty,
+    Gather,
+    Input,
+    Iota,
+    LengthValue,
+    Map,
+    Matmul,
+    Node,
+    Pick,
+    Reduce,
+    Scan,
+    Update,
+    View,
+)
+from ..ir.lengths import greatest
 from ..ir.nest import op_cost
 from ..ir.regions import dense_strides, order_of, strides_through
 
 LOAD_COST = 2
+COSTLY_FOLD = 8  # terms: whether a fold has more changes no decision
 FORBIDDING_COST = 10**9
 
 
@@ -41,7 +60,7 @@ def find_traits(order: Sequence[Node]) -> dict[Node, Traits]:
             traits[node] = Traits(LOAD_COST, 0, sources, node.size, strides, overwrites.get(memory_of(node)))
             continue
         clobbered_by = min((t.clobbered_by for t in below if t.clobbered_by), key=position.__getitem__, default=None)
-        source_size = max((t.source_size for t in below), default=1)
+        source_size = reduce(greatest, (t.source_size for t in below)) if below else 1
         cost, folded = _work(node, traits)
         traits[node] = Traits(min(cost, FORBIDDING_COST), folded, sources, source_size, strides, clobbered_by)
     return traits
@@ -55,7 +74,7 @@ def memory_of(node: Node) -> Node | int:
 def _work(node: Node, traits: Mapping[Node, Traits]) -> tuple[int, int]:
     size = node.size
     match node:
-        case Constant() | Empty() | Iota():
+        case Constant() | LengthValue() | Empty() | Iota():
             return 0, 0
         case Map() | View() | Gather():
             # What is broadcast is hoisted or stored on its own merits, so here it counts as a load.
@@ -67,7 +86,7 @@ def _work(node: Node, traits: Mapping[Node, Traits]) -> tuple[int, int]:
             return cost + own, max((traits[x].folded for x in node.operands if x.size >= size), default=0)
         case Reduce():
             folded = prod(node.operands[0].shape[axis] for axis in node.axes)
-            return (traits[node.operands[0]].cost + 1) * folded, folded
+            return (traits[node.operands[0]].cost + 1) * int(min(folded, COSTLY_FOLD)), folded
         case Scan() | Matmul():
             return FORBIDDING_COST, 0
     return LOAD_COST, 0

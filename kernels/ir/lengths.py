@@ -16,8 +16,7 @@ from contextvars import ContextVar
 from functools import lru_cache, wraps
 from itertools import count
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -41,7 +40,6 @@ FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 }
 
 _ages = count()
-_compounds: WeakValueDictionary[tuple[Any, ...], Atom] = WeakValueDictionary()
 
 
 class Assumption(NamedTuple):
@@ -108,101 +106,119 @@ class Atom:
     Each of `lows` and `highs` is an inclusive bound, in older atoms.
     """
 
-    __slots__ = ("__weakref__", "age", "example", "highs", "lows", "op", "operands", "source")
+    __slots__ = ("__weakref__", "age", "example", "highs", "lows", "made", "op", "operands", "source")
 
-    def __init__(self, example: int, lows: Iterable[Integer], highs: Iterable[Integer], source: Hashable) -> None:
+    def __init__(self, example: int, lows: Iterable[Integer], highs: Iterable[Integer], source: Any) -> None:
         self.example, self.lows, self.highs, self.source = example, tuple(lows), tuple(highs), source
         self.op: str | None = None
         self.operands: tuple[Integer, ...] = ()
         self.age = next(_ages)
+        self.made: dict[Hashable, Any] = {}  # the lengths and atoms in which this one is the newest
 
     def __repr__(self) -> str:
         return f"{self.op}{self.operands}" if self.op else f"n{self.age}"
 
 
+def _operator(
+    on_numbers: Callable[[Any, Any], Any], on_lengths: Callable[[Any, Any], Any], reflected: bool = False
+) -> Any:
+    """A method of `Length`. With an operand that is no integer, the example is assumed."""
+
+    def method(self: Length, other: Any) -> Any:
+        operands = (other, self) if reflected else (self, other)
+        if type(other) is int or type(other) is Length:
+            return on_lengths(*operands)
+        if issubclass(type(other), int | np.integer):
+            return method(self, int(other))
+        if issubclass(type(other), float | complex | np.generic | np.ndarray):
+            return on_numbers(*[x.__index__() if x is self else x for x in operands])
+        return NotImplemented
+
+    return method
+
+
+def _remembered(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """For arithmetic that assumes nothing. Planning does the same few sums many times over."""
+
+    def remembered(a: Integer, b: Integer) -> Any:
+        owner = a if type(a) is Length else b
+        if type(owner) is not Length:
+            return function(a, b)
+        if (result := owner.memo.get(key := (function, a, b))) is None:
+            result = owner.memo[key] = function(a, b)
+        return result
+
+    return remembered
+
+
+@_remembered
+def _sum(a: Integer, b: Integer) -> Integer:
+    terms = dict(terms_of(a))
+    for monomial, k in terms_of(b).items():
+        terms[monomial] = terms.get(monomial, 0) + k
+    return polynomial(terms)
+
+
+@_remembered
+def _product(a: Integer, b: Integer) -> Integer:
+    terms: dict[Monomial, int] = {}
+    for left, j in terms_of(a).items():
+        for right, k in terms_of(b).items():
+            monomial = tuple(sorted(left + right, key=_age))
+            terms[monomial] = terms.get(monomial, 0) + j * k
+    return polynomial(terms)
+
+
+@_remembered
+def _difference(a: Integer, b: Integer) -> Integer:
+    return _sum(a, _product(b, -1))  # type: ignore[no-any-return]
+
+
 class Length(_Number):
-    __slots__ = ("_hash", "example", "terms")
+    """Lengths are interned, so those that are equal in form are one object, and hashing one assumes nothing."""
+
+    __slots__ = ("example", "memo", "terms")
     __array_priority__ = 1.0  # NumPy's scalars leave their operators to ours
+    terms: Mapping[Monomial, int]
+    example: int
+    memo: dict[Hashable, Any]
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = terms
-        self.example: int = sum(k * prod(atom.example for atom in monomial) for monomial, k in terms.items())
-        self._hash = hash(frozenset([(monomial, 2 * k) for monomial, k in terms.items()]))  # -1 hashes as -2 does
-
-    def __hash__(self) -> int:
-        """By form, so that looking a length up assumes nothing."""
-        return self._hash
+    def __new__(cls, terms: Mapping[Monomial, int]) -> Self:
+        made = max((monomial[-1] for monomial in terms if monomial), key=_age).made
+        if (length := made.get(key := frozenset(terms.items()))) is None:
+            length = object.__new__(cls)
+            length.terms, length.memo = terms, {}
+            length.example = sum(k * prod(atom.example for atom in monomial) for monomial, k in terms.items())
+            length = made.setdefault(key, length)
+        return length  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return " + ".join("*".join(map(repr, (k, *monomial))) for monomial, k in self.terms.items())
 
-    def __add__(self, other: Any) -> Any:
-        return _sum(self, other, 1)
-
-    def __sub__(self, other: Any) -> Any:
-        return _sum(self, other, -1)
-
-    def __rsub__(self, other: Any) -> Any:
-        return _sum(other, self, -1)
+    __hash__ = object.__hash__
+    __add__ = __radd__ = _operator(operator.add, _sum)
+    __mul__ = __rmul__ = _operator(operator.mul, _product)
+    __sub__, __rsub__ = (_operator(operator.sub, _difference, side) for side in (False, True))
+    __divmod__, __rdivmod__ = (_operator(divmod, lambda a, b: _divided(a, b), side) for side in (False, True))
+    __floordiv__, __rfloordiv__ = (
+        _operator(operator.floordiv, lambda a, b: _divided(a, b)[0], side) for side in (False, True)
+    )
+    __mod__, __rmod__ = (_operator(operator.mod, lambda a, b: _divided(a, b)[1], side) for side in (False, True))
+    __truediv__, __rtruediv__ = (
+        _operator(operator.truediv, lambda a, b: int(a) / int(b), side) for side in (False, True)
+    )
+    __eq__ = _operator(operator.eq, lambda a, b: _is_zero(_difference(a, b)))
+    __ne__ = _operator(operator.ne, lambda a, b: not _is_zero(_difference(a, b)))
+    __ge__ = _operator(operator.ge, lambda a, b: _is_natural(_difference(a, b)))
+    __le__ = _operator(operator.le, lambda a, b: _is_natural(_difference(b, a)))
+    __lt__ = _operator(operator.lt, lambda a, b: not _is_natural(_difference(a, b)))
+    __gt__ = _operator(operator.gt, lambda a, b: not _is_natural(_difference(b, a)))
 
     def __neg__(self) -> Any:
         return self * -1
 
     def __abs__(self) -> Any:
         return greatest(self, -self)
-
-    def __mul__(self, other: Any) -> Any:
-        if type(other) is int and other in (0, 1):
-            return self if other else 0
-        if not _is_integer(other):
-            return _on_examples(operator.mul, self, other)
-        terms: dict[Monomial, int] = {}
-        for left, a in self.terms.items():
-            for right, b in terms_of(other).items():
-                monomial = tuple(sorted(left + right, key=_age)) if left and right else left + right
-                terms[monomial] = terms.get(monomial, 0) + a * b
-        return polynomial(terms)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __divmod__(self, other: Any) -> Any:
-        return _divided(self, other) if _is_integer(other) else _on_examples(divmod, self, other)
-
-    def __rdivmod__(self, other: Any) -> Any:
-        return _divided(other, self) if _is_integer(other) else _on_examples(divmod, other, self)
-
-    def __floordiv__(self, other: Any) -> Any:
-        return _divided(self, other)[0] if _is_integer(other) else _on_examples(operator.floordiv, self, other)
-
-    def __rfloordiv__(self, other: Any) -> Any:
-        return _divided(other, self)[0] if _is_integer(other) else _on_examples(operator.floordiv, other, self)
-
-    def __mod__(self, other: Any) -> Any:
-        return _divided(self, other)[1] if _is_integer(other) else _on_examples(operator.mod, self, other)
-
-    def __rmod__(self, other: Any) -> Any:
-        return _divided(other, self)[1] if _is_integer(other) else _on_examples(operator.mod, other, self)
-
-    def __truediv__(self, other: Any) -> Any:
-        return _on_examples(operator.truediv, self, other)
-
-    def __rtruediv__(self, other: Any) -> Any:
-        return _on_examples(operator.truediv, other, self)
-
-    def __eq__(self, other: object) -> Any:
-        return _is_zero(self - other) if _is_integer(other) else _on_examples(operator.eq, self, other)
-
-    def __ge__(self, other: Any) -> Any:
-        return _is_natural(self - other) if _is_integer(other) else _on_examples(operator.ge, self, other)
-
-    def __gt__(self, other: Any) -> Any:
-        return _is_natural(self - other - 1) if _is_integer(other) else _on_examples(operator.gt, self, other)
-
-    def __le__(self, other: Any) -> Any:
-        return _is_natural(other - self) if _is_integer(other) else _on_examples(operator.le, self, other)
-
-    def __lt__(self, other: Any) -> Any:
-        return _is_natural(other - self - 1) if _is_integer(other) else _on_examples(operator.lt, self, other)
 
     def __bool__(self) -> bool:
         return not _is_zero(self)
@@ -252,6 +268,17 @@ def evaluated(n: Integer, values: Mapping[Atom, Integer]) -> Integer:
     return sum(k * prod(map(value, monomial)) for monomial, k in n.terms.items())
 
 
+def symbols_of(lengths: Iterable[Integer]) -> list[Atom]:
+    """Those at any depth, oldest first."""
+    found: set[Atom] = set()
+    pending = list(lengths)
+    while pending:
+        for atom in atoms_of(pending.pop()) - found:
+            found.add(atom)
+            pending += atom.operands
+    return sorted((atom for atom in found if atom.op is None), key=_age)
+
+
 def substituted(value: Any, replace: Callable[[Length], Any]) -> Any:
     """`value` with each length replaced, in tuples and named tuples to any depth."""
     if not isinstance(value, tuple):
@@ -290,6 +317,12 @@ def proves(n: Integer, depth: int = PROOF_DEPTH) -> bool:
     """Whether `n >= 0` follows from the bounds of its atoms. The newest is replaced by a bound, until none is left."""
     if type(n) is not Length:
         return n >= 0
+    if (is_proved := n.memo.get(depth)) is None:
+        is_proved = n.memo[depth] = n.example >= 0 and _follows(n, depth)
+    return is_proved
+
+
+def _follows(n: Length, depth: int) -> bool:
     atom = max(atoms_of(n), key=_age)
     slope, rest = split(n, atom)
     rises = depth > 0 and proves(slope, depth - 1)
@@ -315,22 +348,38 @@ def greatest(a: Integer, b: Integer) -> Integer:
     return a if proves(a - b) else b if proves(b - a) else _compound("maximum", a, b, (a, b), ())
 
 
+def rounded_up(n: Integer, step: Integer) -> Integer:
+    return steps_in(n, step) * step
+
+
+def steps_in(n: Integer, step: Integer) -> Integer:
+    """`n / step`, rounded up."""
+    return (n + step - 1) // step
+
+
 _ON_LENGTHS = FUNCTIONS | {"minimum": least, "maximum": greatest}
 
 
 def _compound(op: str, a: Integer, b: Integer, lows: Iterable[Integer], highs: Iterable[Integer]) -> Length:
     key = op, (frozenset if op in ("minimum", "maximum") else tuple)((a, b))
-    if (atom := _compounds.get(key)) is None:
-        atom = _compounds[key] = Atom(FUNCTIONS[op](example(a), example(b)), lows, highs, None)
+    made = max(atoms_of(a) | atoms_of(b), key=_age).made
+    if (atom := made.get(key)) is None:
+        atom = Atom(FUNCTIONS[op](example(a), example(b)), lows, highs, None)
         atom.op, atom.operands = op, (a, b)
+        atom = made.setdefault(key, atom)
     return Length({(atom,): 1})
 
 
 def _divided(a: Integer, b: Integer) -> tuple[Integer, Integer]:
-    """The terms that are multiples of a divisor of one term are divided exactly."""
     if not b > 0:
         quotient, remainder = _divided(-a, -b) if b else divmod(example(a), 0)
         return quotient, -remainder
+    return _divided_by_positive(a, b)  # type: ignore[no-any-return]
+
+
+@_remembered
+def _divided_by_positive(a: Integer, b: Integer) -> tuple[Integer, Integer]:
+    """The terms that are multiples of a divisor of one term are divided exactly."""
     exact = Counter[Monomial]()
     if is_surely(a, b):
         return 1, 0
@@ -361,38 +410,21 @@ def _constant_low(n: Integer) -> list[int]:
     return [low]
 
 
-def _on_examples(function: Callable[[Any, Any], Any], *operands: Any) -> Any:
-    """An operation that gives no length. Traced values are left to do it themselves."""
-    if not all(issubclass(type(x), Length | int | float | complex | np.generic | np.ndarray) for x in operands):
-        return NotImplemented
-    return function(*[x.__index__() if type(x) is Length else x for x in operands])
-
-
-def _sum(a: Any, b: Any, sign: int) -> Any:
-    if type(b) is int and not b:
-        return a
-    if not (_is_integer(a) and _is_integer(b)):
-        return _on_examples(operator.add if sign > 0 else operator.sub, a, b)
-    terms = dict(terms_of(a))
-    for monomial, k in terms_of(b).items():
-        terms[monomial] = terms.get(monomial, 0) + sign * k
-    return polynomial(terms)
-
-
 def _is_natural(n: Integer) -> bool:
-    if type(n) is Length and not proves(n) and not proves(-1 - n):
-        assume.get()(Assumption(n if n.example >= 0 else -1 - n, "greater_equal"))
-    return example(n) >= 0
+    if type(n) is not Length:
+        return n >= 0
+    held = n if n.example >= 0 else -1 - n
+    if not proves(held):
+        assume.get()(Assumption(held, "greater_equal"))
+    return held is n
 
 
 def _is_zero(n: Integer) -> bool:
-    if type(n) is Length and not proves(n - 1) and not proves(-1 - n):
+    if type(n) is not Length:
+        return n == 0
+    if not n.example or not proves(n - 1 if n.example > 0 else -1 - n):
         assume.get()(Assumption(n, "not_equal" if n.example else "equal"))
-    return example(n) == 0
-
-
-def _is_integer(value: Any) -> bool:
-    return issubclass(type(value), Length | int | np.integer)
+    return not n.example
 
 
 def _age(atom: Atom) -> int:

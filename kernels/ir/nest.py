@@ -8,16 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
-from math import prod
+from math import isqrt, prod
 from typing import NamedTuple, TypeAlias
 
 from .graph import DType
+from .lengths import Length, example
 from .ops import OPS
 
 Loops: TypeAlias = frozenset[int]
 
 SCRATCH = -1  # the buffer that is private to a task
 NOWHERE = -2  # the buffer of an INDEX term, whose address is its value
+
+LONGEST_EXACT = 8  # a length up to this is a size class of its own
+LONGEST_BAKED = 16
 
 EXTREMES = ("maximum", "minimum", "fmax", "fmin")
 
@@ -51,7 +55,7 @@ class Term(NamedTuple):
     op: str = ""
     loops: tuple[int, ...] = ()  # the loops that it runs through itself
     accesses: tuple[Access, ...] = ()
-    bits: bytes = b""
+    bits: bytes | Length = b""  # of a constant; an int64 one may be a length
     per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
     in_order: bool = False  # of a fold or scan: no schedule may regroup its terms
 
@@ -129,6 +133,16 @@ def with_loops(nest: Nest, order: Sequence[int]) -> Nest:
     return Nest(tuple(map(move, nest.terms)), pick(nest.extents), pick(nest.tiles), unrolled)
 
 
+def size_class(n: int) -> int:
+    """The round number that stands for `n` in decisions about speed. A `Length` is assumed to stay in its class."""
+    if n <= LONGEST_BAKED:
+        return 12 if LONGEST_EXACT < n < LONGEST_BAKED else int(n)
+    power = max(1 << ((2 * example(n) ** 2).bit_length() - 1) // 2, 32)  # the nearest, on a log scale
+    is_within = (power == 32 or n > isqrt(power * power // 2)) and n <= isqrt(2 * power * power)
+    assert is_within
+    return power
+
+
 def replaced(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]:
     return (*values[:position], value, *values[position + 1 :])
 
@@ -164,7 +178,7 @@ def with_ordered_scans(nest: Nest) -> Nest:
 
 def dwarfs(size: int, source_size: int) -> bool:
     """Whether a value is too large to store, beside the arrays that it is made from, as pairwise distances are."""
-    return size > max(1 << 15, 8 * source_size)
+    return size > 8 * source_size and size > 1 << 15
 
 
 def widest_item(nest: Nest) -> int:

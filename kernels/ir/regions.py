@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import gcd, prod
+from typing import NamedTuple
 
 from .graph import Axes, Node, Region, Shape, View, is_repeated
-from .lengths import Length, has_surely, is_surely
+from .lengths import Length, has_surely, is_surely, terms_of
 
 
 def whole(shape: Shape) -> Region:
@@ -98,13 +99,26 @@ def without_idle_steps(region: Region) -> Region:
     return region._replace(steps=steps)
 
 
-def spans(region: Region) -> list[range]:
-    """For each axis of the base, a range that holds every position that the region takes."""
+class Span(NamedTuple):
+    """A `range` whose ends may be lengths."""
+
+    start: int
+    stop: int
+    step: int = 1
+
+
+def upto(stop: int) -> Span:
+    return Span(0, stop)
+
+
+def spans(region: Region) -> list[Span]:
+    """For each axis of the base, a span that holds every position that the region takes."""
     result = []
     for start, steps in zip(region.starts, region.steps, strict=True):
         reaches = [step * (length - 1) for step, length in zip(steps, region.shape, strict=True)]
         low, high = start + sum(min(r, 0) for r in reaches), start + sum(max(r, 0) for r in reaches)
-        result.append(range(low, high + 1, gcd(*(s for s, r in zip(steps, reaches, strict=True) if r)) or 1))
+        factors = [k for step, reach in zip(steps, reaches, strict=True) if reach for k in terms_of(step).values()]
+        result.append(Span(low, high + 1, gcd(*factors) or 1))
     return result
 
 
@@ -114,15 +128,16 @@ def are_disjoint(one: Region, other: Region) -> bool:
     return any(a.stop <= b.start or b.stop <= a.start or (a.start - b.start) % gcd(a.step, b.step) for a, b in pairs)
 
 
-def box(ranges: Sequence[range]) -> Region:
+def box(sides: Sequence[Span]) -> Region:
     """The region that takes a run of neighbours on each axis."""
-    return whole(tuple(map(len, ranges)))._replace(starts=tuple(r.start for r in ranges))
+    shape = tuple(side.stop - side.start for side in sides)
+    return whole(shape)._replace(starts=tuple(side.start for side in sides))
 
 
-def as_box(region: Region) -> list[range] | None:
-    """The ranges of the box that `region` fills, if it fills one."""
-    ranges = [range(span.start, span.stop) for span in spans(region)]
-    return ranges if prod(map(len, ranges)) == prod(region.shape) else None
+def as_box(region: Region) -> list[Span] | None:
+    """The sides of the box that `region` fills, if it fills one."""
+    sides = [Span(span.start, span.stop) for span in spans(region)]
+    return sides if prod(max(side.stop - side.start, 0) for side in sides) == prod(region.shape) else None
 
 
 def around(region: Region, shape: Shape) -> list[Region]:
@@ -131,10 +146,10 @@ def around(region: Region, shape: Shape) -> list[Region]:
     if inside is None:
         return [whole(shape)]
     return [
-        box([*inside[:axis], side, *map(range, shape[axis + 1 :])])
+        box([*inside[:axis], side, *map(upto, shape[axis + 1 :])])
         for axis, length in enumerate(shape)
-        for side in (range(inside[axis].start), range(inside[axis].stop, length))
-        if side
+        for side in (upto(inside[axis].start), Span(inside[axis].stop, length))
+        if side.start < side.stop
     ]
 
 

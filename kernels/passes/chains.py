@@ -6,11 +6,28 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.graph import BOOL, Constant, Graph, Map, Matmul, Node, Reduce, Result, Shape, View, rewrite_from, walk
+from ..ir.graph import (
+    BOOL,
+    Constant,
+    DType,
+    Graph,
+    Map,
+    Matmul,
+    Node,
+    Reduce,
+    Result,
+    Shape,
+    View,
+    cast,
+    length_value,
+    rewrite_from,
+    walk,
+)
+from ..ir.lengths import example, is_symbolic
 from ..ir.regions import flipped, with_new_axis
 
 MODERATE_LOSS, SEVERE_LOSS = 12, 32  # bits, to cancellation
@@ -106,7 +123,8 @@ def _reordered(chain: Chain, new: Mapping[Node, Node], checks: Checks, notes: li
     cost, cuts = cheapest_order([factor.shape for factor in factors])
     if cost >= written or any(not factor.size for factor in factors):
         return None
-    notes.append(f"a chain of {len(factors)} matrices was reordered, from {written:,} multiplications to {cost:,.0f}")
+    saving = f"from {example(written):,} multiplications to {example(cost):,.0f}"
+    notes.append(f"a chain of {len(factors)} matrices was reordered, {saving}")
     spans, pending = [], [(0, len(factors) - 1)]
     while pending:
         first, last = pending.pop()
@@ -119,7 +137,7 @@ def _reordered(chain: Chain, new: Mapping[Node, Node], checks: Checks, notes: li
         if result.dtype.kind in "fc":
             losses = _losses(result, is_final=last - first == len(factors) - 1 and not chain.scalings)
             total = Reduce("add", losses, tuple(range(len(losses.shape))))
-            checks.conditions.append(_is_less(total, MOST_MEAN_LOSS * result.size))
+            checks.conditions.append(_is_less(total, _scaled(MOST_MEAN_LOSS, result.size, total.dtype)))
             checks.row_losses.append(losses)
     scaled: Node = result
     for op, scalars in chain.scalings:
@@ -129,13 +147,13 @@ def _reordered(chain: Chain, new: Mapping[Node, Node], checks: Checks, notes: li
     return scaled
 
 
-def cheapest_order(shapes: Sequence[Shape]) -> tuple[float, np.ndarray[tuple[int, int], np.dtype[np.intp]]]:
+def cheapest_order(shapes: Sequence[Shape]) -> tuple[Any, np.ndarray[tuple[int, int], np.dtype[np.intp]]]:
     """The fewest multiplications, and for each run of factors the last one that goes in its left half."""
-    count = len(shapes)
-    sides = np.array([shapes[0][-2], *(shape[-1] for shape in shapes)], float)
-    rank = max(map(len, shapes))
-    batches = stacks = np.array([((1,) * rank + shape)[-rank:-2] for shape in shapes], float).reshape(count, rank - 2)
-    cost, cuts = np.zeros((count, count)), np.zeros((count, count), np.intp)
+    count, rank, number = len(shapes), max(map(len, shapes)), object if is_symbolic(tuple(shapes)) else float
+    sides = np.fromiter([shapes[0][-2], *(shape[-1] for shape in shapes)], number)
+    leading = [length for shape in shapes for length in ((1,) * rank + shape)[-rank:-2]]
+    batches = stacks = np.fromiter(leading, number).reshape(count, rank - 2)
+    cost, cuts = np.zeros((count, count), number), np.zeros((count, count), np.intp)
     for length in range(1, count):
         first = np.arange(count - length)[:, None]
         cut, last = first + np.arange(length), first + length
@@ -144,7 +162,7 @@ def cheapest_order(shapes: Sequence[Shape]) -> tuple[float, np.ndarray[tuple[int
         choices = cost[first, cut] + cost[cut + 1, last] + joining
         cost[first, last] = choices.min(axis=1, keepdims=True)
         cuts[first, last] = first + choices.argmin(axis=1, keepdims=True)
-    return float(cost[0, -1]), cuts
+    return cost[0, -1], cuts
 
 
 def _losses(product: Matmul, is_final: bool) -> Node:
@@ -161,10 +179,12 @@ def _losses(product: Matmul, is_final: bool) -> Node:
     for bits in (MODERATE_LOSS, min(SEVERE_LOSS, info.nmant - 3)):
         is_lost = _is_less(size, Map("multiply", real, largest, Constant(2.0**-bits, real)))
         loss = Map("where", real, is_lost, Constant(2.0**bits, real), loss)
-    in_range = _is_less(largest, info.max / (4 * depth))
+    in_range = _is_less(largest, Map("divide", real, Constant(info.max, real), _scaled(4, depth, real)))
     if not is_final:
         smallest = _extreme_terms("minimum", *map(_nonzero_size, product.operands))
-        is_normal = Map("logical_or", BOOL, _is_less(info.tiny, smallest), _is_less(info.tiny * depth, size))
+        is_normal = Map(
+            "logical_or", BOOL, _is_less(info.tiny, smallest), _is_less(_scaled(info.tiny, depth, real), size)
+        )
         in_range = Map("logical_and", BOOL, in_range, is_normal)
     return Reduce("add", Map("where", real, in_range, loss, Constant(inf, real)), (len(product.shape) - 1,))
 
@@ -191,6 +211,10 @@ def _is_moderate(scalar: Node, count: int) -> list[Node]:
 def _nonzero_size(node: Node) -> Node:
     size = _size(node)
     return Map("where", size.dtype, Map("equal", BOOL, size, Constant(0, size.dtype)), Constant(inf, size.dtype), size)
+
+
+def _scaled(factor: float, length: int, dtype: DType) -> Node:
+    return Map("multiply", dtype, Constant(factor, dtype), cast(length_value(length), dtype))
 
 
 def _size(node: Node) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from math import prod
 
 import numpy as np
@@ -23,7 +24,9 @@ from ..ir.graph import (
     rewrite,
     walk,
 )
+from ..ir.lengths import greatest, steps_in
 from ..ir.regions import (
+    Span,
     arrangement,
     beneath,
     box,
@@ -31,6 +34,7 @@ from ..ir.regions import (
     dense_strides,
     flipped,
     strides_through,
+    upto,
     view,
     whole,
     with_new_axis,
@@ -71,11 +75,15 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
         return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
     row_stride = _row_stride(right)
-    is_thin = depth <= THIN or rows <= (1 if row_stride else THIN) or columns <= (1 if depth > 4 * THIN else THIN)
+    is_thin = (
+        depth <= THIN
+        or rows <= (1 if row_stride else THIN)
+        or (columns <= THIN and (columns <= 1 or depth <= 4 * THIN))
+    )
     if dtype.kind not in "fc" or is_thin:
         return _as_reduction(left, right)
-    is_flat = rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
-    if is_flat and right.nbytes > CACHED_BYTES and not row_stride and _row_stride(flipped(right)):
+    is_flat = right.nbytes > CACHED_BYTES and rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
+    if is_flat and not row_stride and _row_stride(flipped(right)):
         return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
     if dtype.kind == "c":
         return _in_real_parts(left, right, target)
@@ -91,8 +99,8 @@ def _is_used_in_place(right: Node, rows: int) -> bool:
     size = depth * columns * right.dtype.itemsize
     if not (row_stride := _row_stride(right)):
         return bool(_row_stride(flipped(right))) and size <= CACHED_BYTES // 4
-    few_rows = rows < PACKED_ROWS * (4 if depth <= 128 else 1)
-    return few_rows or size <= CACHED_BYTES or row_stride * right.dtype.itemsize <= DENSE_ROW_BYTES
+    is_near = size <= CACHED_BYTES or row_stride * right.dtype.itemsize <= DENSE_ROW_BYTES
+    return is_near or rows < PACKED_ROWS * (4 if depth <= 128 else 1)
 
 
 def _packed(left: Node, right: Node, target: Target) -> Matmul:
@@ -137,7 +145,7 @@ def _gram(left: Node, target: Target) -> Node:
         squares, cross = (_gram(a, target), _gram(b, target)), _product(a, flipped(b), target)
         return Map("complex", left.dtype, Map("subtract", real, *squares), Map("add", real, cross, flipped(cross)))
     side, depth = left.shape[-2:]
-    if side >= 2 * STRIP and depth >= DEPTH_SHARE // 2 and not target.is_gpu:
+    if depth >= DEPTH_SHARE // 2 and side >= 2 * STRIP and not target.is_gpu:
         return _mirrored(left, target)
     return _product(left, flipped(left), target)
 
@@ -145,21 +153,21 @@ def _gram(left: Node, target: Target) -> Node:
 def _mirrored(left: Node, target: Target) -> Node:
     """`x @ x.T` in strips of columns, each down to the diagonal and then mirrored: about half the work."""
     *batch, side, _ = left.shape
-    stack, width = list(map(range, batch)), max(side // (8 * STRIP), 1) * STRIP
+    stack, width = list(map(upto, batch)), operator.index(max(side // (8 * STRIP), 1)) * STRIP
     result: Node = Empty(left.dtype, (*batch, side, side))
-    for start in range(0, side, width):
-        columns = range(start, min(start + width, side))
-        strip = _product(_sliced(left, -2, range(columns.stop)), flipped(_sliced(left, -2, columns)), target)
-        result = Update(result, box([*stack, range(columns.stop), columns]), strip)
+    for start in range(0, steps_in(side, width) * width, width):
+        columns = Span(start, min(start + width, side))
+        strip = _product(_sliced(left, -2, upto(columns.stop)), flipped(_sliced(left, -2, columns)), target)
+        result = Update(result, box([*stack, upto(columns.stop), columns]), strip)
         if start:
-            result = Update(result, box([*stack, columns, range(start)]), flipped(_sliced(strip, -2, range(start))))
+            result = Update(result, box([*stack, columns, upto(start)]), flipped(_sliced(strip, -2, upto(start))))
     return result
 
 
 def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     """A small product of long rows has too few tiles to share out, so it becomes a sum of shallower products."""
     depth, dtype = left.shape[-1], left.dtype
-    share = max(DEPTH_SHARE, depth // 256)
+    share = greatest(DEPTH_SHARE, depth // 256)
     count = depth // share
     stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
     if not (target.is_gpu or _is_used_in_place(stacks.operands[1], 0)):
@@ -167,20 +175,20 @@ def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     total = Reduce("add", stacks, (len(stacks.shape) - 3,))
     if count * share == depth:
         return total
-    rest = range(count * share, depth)
+    rest = Span(count * share, depth)
     return Map("add", dtype, total, _product(_sliced(left, -1, rest), _sliced(right, -2, rest), target))
 
 
 def _stacked(matrix: Node, axis: int, count: int, share: int) -> Node:
     """The start of `axis`, cut into a stack of `count` matrices."""
-    part = with_new_axis(_sliced(matrix, axis, range(share)), -3)
+    part = with_new_axis(_sliced(matrix, axis, upto(share)), -3)
     shape = (*part.shape[:-3], count, *part.shape[-2:])
     steps = [list(row) for row in arrangement(shape, [*range(len(shape) - 3), len(shape) - 2, len(shape) - 1]).steps]
     steps[axis][-3] = share
     return view(matrix, Region(shape, (0,) * len(steps), tuple(map(tuple, steps))))
 
 
-def _sliced(node: Node, axis: int, part: range) -> Node:
-    ranges = [range(length) for length in node.shape]
+def _sliced(node: Node, axis: int, part: Span) -> Node:
+    ranges = list(map(upto, node.shape))
     ranges[axis] = part
     return view(node, box(ranges))

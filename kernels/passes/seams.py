@@ -13,7 +13,7 @@ from math import prod
 from typing import TypeAlias
 
 from ..ir.graph import Constant, Empty, Graph, Map, Node, Region, Update, View, rewrite_from, walk
-from ..ir.regions import are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
+from ..ir.regions import Span, are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
 MOST_CELLS = 27
@@ -126,10 +126,10 @@ class _Cutter:
         return [(node.operands[1], _broadcast_part(node.operands[1], region._replace(starts=starts)))]
 
 
-def _runs(node: Node, seams: Seams) -> list[list[range]]:
+def _runs(node: Node, seams: Seams) -> list[list[Span]]:
     """For each axis, the stretches between its seams."""
     edges = [sorted({0, length, *(at for k, at in seams if k == axis)}) for axis, length in enumerate(node.shape)]
-    return [[range(*pair) for pair in pairwise(each)] for each in edges]
+    return [[Span(start, stop) for start, stop in pairwise(each) if start < stop] for each in edges]
 
 
 def _with_plain_box(update: Update) -> Update:
@@ -139,7 +139,7 @@ def _with_plain_box(update: Update) -> Update:
         return update
     columns = [tuple(steps[axis] * (n > 1) for steps in region.steps) for axis, n in enumerate(region.shape)]
     starts = tuple(n - 1 if min(steps, default=0) < 0 else 0 for n, steps in zip(region.shape, columns, strict=True))
-    value = view(broadcast(update.operands[1], region.shape), Region(tuple(map(len, ranges)), starts, tuple(columns)))
+    value = view(broadcast(update.operands[1], region.shape), Region(box(ranges).shape, starts, tuple(columns)))
     return Update(update.operands[0], box(ranges), value)
 
 

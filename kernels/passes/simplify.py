@@ -62,6 +62,8 @@ def _simplified(node: Node, target: Target) -> Node:
 
 def _simplified_fold(node: Reduce) -> Node:
     (operand,) = node.operands
+    if 0 in operand.shape:
+        return broadcast(Constant(0 if node.op == "add" else identity(node.op, node.dtype), node.dtype), node.shape)
     lengths = [operand.shape[axis] for axis in node.axes if operand.shape[axis] != 1]
     kept = [axis for axis in range(len(operand.shape)) if axis not in node.axes]
     if not lengths:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from math import log2
-
-from ..ir.nest import Access, Nest, Term, TermKind
+from ..ir.nest import Access, Nest, Term, TermKind, size_class
 from .patterns import SHUFFLED_STRIDES
 
-LONGEST_BAKED = 16
 FAR = 1024  # stands for every stride that gets no special code
 
 
@@ -16,7 +13,7 @@ def outline_of(nest: Nest) -> Nest:
 
 
 def _classes(lengths: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(n if n <= LONGEST_BAKED else max(1 << round(log2(n)), 24) for n in lengths)
+    return tuple(map(size_class, lengths))
 
 
 def _blurred(term: Term) -> Term:
@@ -28,5 +25,5 @@ def _blurred(term: Term) -> Term:
 
 
 def _blurred_access(place: Access) -> Access:
-    strides = tuple([s if s in (0, 1) or s in SHUFFLED_STRIDES else FAR for s in place.strides])
+    strides = tuple([int(s) if s in (0, 1) or s in SHUFFLED_STRIDES else FAR for s in place.strides])
     return Access(min(place.buffer, 0), 0, strides, tuple([FAR * bool(s) for s in place.tile_strides]))

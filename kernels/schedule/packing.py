@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..ir.nest import Nest, Term, TermKind, only
-from .outline import LONGEST_BAKED
+from ..ir.nest import LONGEST_BAKED, Nest, Term, TermKind, only
 from .parts import temporary, tidied
 from .patterns import Pattern, pattern_of
 from .roles import Role, loops_with

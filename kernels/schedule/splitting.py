@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..ir.lengths import steps_in
 from ..ir.nest import (
     Access,
     Loops,
@@ -16,6 +17,7 @@ from ..ir.nest import (
     is_arg,
     keeps_order,
     replaced,
+    size_class,
     value_fold,
     with_loops,
 )
@@ -46,8 +48,9 @@ def loop_to_split(nest: Nest) -> int | None:
 
 
 def chunk_length(nest: Nest, loop: int) -> int:
-    """It follows from the shape alone, so that the order of a sum never depends on the threads."""
+    """It follows from the size classes alone, so that the order of a sum never depends on the threads."""
     terms = list(zip(nest.terms, free_loops(nest.terms), strict=True))
+    nest = nest._replace(extents=tuple(map(size_class, nest.extents)))
     elements = max(nest.size(loops | {loop}) for _, loops in terms)
     wanted = min(max(elements // 16, CHUNK_ELEMENTS // 8), CHUNK_ELEMENTS)
     length = wanted * nest.extents[loop] // elements
@@ -62,7 +65,7 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
     """The partial results of the first folds over `loop`, perhaps their totals, and then the rest of the work."""
     chunks = len(nest.extents)  # the new loop
     wide = with_loops(nest, range(chunks + 1))
-    wide = wide._replace(extents=(*nest.extents, -(-nest.extents[loop] // length)))
+    wide = wide._replace(extents=(*nest.extents, steps_in(nest.extents[loop], length)))
     terms, free = wide.terms, free_loops(wide.terms)
     rounds: list[int] = []  # how many runs through the whole loop, one after another, each term waits for
     for term in terms:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil, prod
+from math import prod
 
+from ..ir.lengths import example, greatest, least, rounded_up, steps_in
 from ..ir.nest import SCRATCH, Access, Nest, Term, TermKind, replaced
 from ..ir.statements import Function
 from ..ir.target import PRODUCT_ROWS, WARP, Target
@@ -40,10 +41,10 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
         if not across:
             tiles = replaced(tiles, rows, chunk_length(nest, rows))
             continue
-        others = prod(ceil(nest.extents[loop] / (tiles[loop] or 1)) for loop in shared - {rows})
-        share = max(nest.extents[rows] * others // PRODUCT_TASKS, 4 * PRODUCT_ROWS)
-        most = min(PRODUCT_TILE_BYTES // row_bytes, share, PRODUCT_TILE_ROWS)
-        tiles = replaced(tiles, rows, _even_share(nest.extents[rows], max(most, 2 * PRODUCT_ROWS), PRODUCT_ROWS))
+        others = prod(steps_in(nest.extents[loop], tiles[loop] or 1) for loop in shared - {rows})
+        share = greatest(nest.extents[rows] * others // PRODUCT_TASKS, 4 * PRODUCT_ROWS)
+        most = least(least(PRODUCT_TILE_BYTES // row_bytes, share), PRODUCT_TILE_ROWS)
+        tiles = replaced(tiles, rows, _even_share(nest.extents[rows], greatest(most, 2 * PRODUCT_ROWS), PRODUCT_ROWS))
     return nest._replace(tiles=tiles)
 
 
@@ -55,7 +56,7 @@ def with_scratch(nest: Nest, target: Target) -> tuple[Nest, int]:
     for term in nest.terms:
         if term.kind in (TermKind.STAGE, TermKind.PRODUCT):
             places[term.accesses[-1].offset], size = _scratch_tile(nest, term, total // term.dtype.itemsize, target)
-            total += _round_up(size * term.dtype.itemsize, 64)
+            total += rounded_up(size * term.dtype.itemsize, 64)
     if not places:
         return nest, 0
     terms = tuple(
@@ -76,7 +77,7 @@ def _scratch_tile(nest: Nest, term: Term, offset: int, target: Target) -> tuple[
         if target.is_gpu:
             size *= length | 1 if size == 1 else length
         else:
-            size *= (ceil(length / line) | 1) * line if size == 1 else _round_up(length, PRODUCT_ROWS)
+            size *= (steps_in(length, line) // 2 * 2 + 1) * line if size == 1 else rounded_up(length, PRODUCT_ROWS)
     rewind = tuple(-stride * tile for stride, tile in zip(strides, nest.tiles, strict=True))
     return Access(SCRATCH, offset, tuple(strides), rewind), size
 
@@ -92,22 +93,18 @@ def task_tiles(nest: Nest, roles: Sequence[Role], function: Function, cycles: fl
         tiles[loop] = _even_share(tiles[loop], WARP if target.is_gpu else TRANSPOSE_TILE, 32)
     wanted = GPU_THREADS / function.lanes if target.is_gpu else min(cycles / TASK_CYCLES, MOST_TASKS)
     for loop in free:
-        pieces = int(wanted / task_count(nest, tiles))
+        pieces = int(wanted / example(task_count(nest, tiles)))
         if pieces > 1 and not (target.is_gpu and loop in function.transposed):
-            tiles[loop] = _round_up(ceil(tiles[loop] / pieces), function.steps[loop])
+            tiles[loop] = rounded_up(steps_in(tiles[loop], pieces), function.steps[loop])
     return tiles
 
 
 def task_count(nest: Nest, tiles: Sequence[int]) -> int:
     count = 1
     for extent, tile in zip(nest.extents, tiles, strict=True):
-        count *= -(-extent // tile)
+        count *= 1 if tile is extent else steps_in(extent, tile)
     return count
 
 
 def _even_share(length: int, most: int, step: int) -> int:
-    return _round_up(ceil(length / ceil(length / most)), step)
-
-
-def _round_up(length: int, step: int) -> int:
-    return -(-length // step) * step
+    return rounded_up(steps_in(length, steps_in(length, most)), step)

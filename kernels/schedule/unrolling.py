@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..ir.nest import Loops, Nest, Term, TermKind, keeps_order, op_cost, widest_item
+from ..ir.nest import LONGEST_BAKED, Loops, Nest, Term, TermKind, keeps_order, op_cost, widest_item
 from ..ir.target import GPU, Target
 from .costs import memory_bytes
-from .outline import LONGEST_BAKED
 from .patterns import Pattern, pattern_of
 from .roles import Role, Space, loops_with
 from .tree import Pass, passes, terms_of

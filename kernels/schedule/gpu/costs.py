@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from math import ceil, log2, prod
 from typing import NamedTuple
 
-from ...ir.nest import SCRATCH, Term, TermKind, op_cost
+from ...ir.nest import LONGEST_BAKED, SCRATCH, Term, TermKind, op_cost
 from ...ir.target import BLOCK_THREADS, WARP, scratch_room
 from ..costs import memory_bytes
-from ..outline import LONGEST_BAKED
 from ..patterns import Pattern, pattern_of
 from ..roles import Role, Space, loops_with
 from ..tree import Pass, passes, terms_of

@@ -1,0 +1,74 @@
+"""Formulas: lengths and assumptions as a register program, which a launcher or a tape runs at each call.
+
+The first registers hold the symbols. Each instruction is an opcode and two operands, and fills the next register.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import reduce
+from typing import NamedTuple
+
+from .lengths import Assumption, Atom, Integer, Length
+
+
+class Opcode(IntEnum):
+    """Operands are registers, except for the number of a CONSTANT and the position of a STORE."""
+
+    CONSTANT = 0
+    ADD = 1
+    MULTIPLY = 2
+    FLOOR_DIVIDE = 3
+    REMAINDER = 4
+    MINIMUM = 5
+    MAXIMUM = 6
+    EQUAL = 7  # this and the next two end the program unless their operands stand in that relation
+    NOT_EQUAL = 8
+    GREATER_EQUAL = 9
+    STORE = 10  # puts the second operand among the outputs
+
+
+class Program(NamedTuple):
+    symbols: int
+    instructions: tuple[int, ...]  # three words each
+    outputs: tuple[int, ...]  # with 0 for those that are stored
+
+
+def program_of(symbols: Sequence[Atom], outputs: Iterable[Integer] = (), checks: Iterable[Assumption] = ()) -> Program:
+    atoms = {atom: register for register, atom in enumerate(symbols)}
+    lengths: dict[Length, int] = {}
+    instructions: dict[tuple[int, int, int], int] = {}
+
+    def emit(opcode: Opcode, a: int, b: int = 0) -> int:
+        return instructions.setdefault((opcode, a, b), len(symbols) + len(instructions))
+
+    def of_atom(atom: Atom) -> int:
+        if atom not in atoms:
+            assert atom.op is not None
+            atoms[atom] = emit(Opcode[atom.op.upper()], *map(of_length, atom.operands))
+        return atoms[atom]
+
+    def of_length(n: Integer) -> int:
+        if type(n) is not Length:
+            return emit(Opcode.CONSTANT, n)
+        if n not in lengths:
+            factors = [
+                [*map(of_atom, monomial), *[of_length(k)] * (k != 1 or not monomial)] for monomial, k in n.terms.items()
+            ]
+            lengths[n] = fold(Opcode.ADD, [fold(Opcode.MULTIPLY, each) for each in factors])
+        return lengths[n]
+
+    def fold(opcode: Opcode, registers: list[int]) -> int:
+        return reduce(lambda a, b: emit(opcode, a, b), registers)
+
+    for difference, relation in checks:
+        # The constant term stands apart, so that the checks on one length share its register.
+        constant = difference.terms.get((), 0)
+        emit(Opcode[relation.upper()], of_length(difference - constant), of_length(-constant))
+    words = list(outputs)
+    for position, output in enumerate(words):
+        if type(output) is Length:
+            words[position] = 0
+            emit(Opcode.STORE, position, of_length(output))
+    return Program(len(symbols), tuple(word for instruction in instructions for word in instruction), tuple(words))
