@@ -13,6 +13,7 @@ class Code(NamedTuple):
     name: str  # made from a hash of the function's text
     prelude: tuple[str, ...]  # blocks of preprocessor lines; a file of many functions needs each block once, in order
     function: str
+    products: tuple[tuple[str, Code], ...] = ()  # each that it calls, by name, and a function that gives its address
 
     @property
     def source(self) -> str:

@@ -37,6 +37,7 @@ class Printer:
         self.function, self.lanes, self.target = function, function.lanes, target
         self.uses: set[tuple[str, tuple[DType, ...], DType, int]] = set()
         self.products: set[str] = set()
+        self.shared: dict[str, Code] = {}
 
     def code(self) -> Code:
         lines = list(self.block(self.function.body))
@@ -44,7 +45,8 @@ class Printer:
             lines.append("    stream_fence();")
         body = "\n".join(lines)
         name = "kernel_" + digest(self.opening("").encode(), body.encode())[:16]
-        return Code(name, (*self.headers(), *sorted(self.products)), f"{self.opening(name)}\n{body}\n}}\n")
+        function = f"{self.opening(name)}\n{body}\n}}\n"
+        return Code(name, (*self.headers(), *sorted(self.products)), function, tuple(self.shared.items()))
 
     def opening(self, name: str) -> str:
         return f"{SIGNATURE.format(name)}\n{{"
@@ -92,10 +94,14 @@ class Printer:
     def product(self, dtype: DType) -> str:
         """A product always fills the machine's vectors, whatever else the kernel holds."""
         lanes = self.target.lanes(dtype.itemsize)
-        self.uses |= {("fma", (dtype,) * 3, dtype, lanes), ("load_tile", (), dtype, lanes)}
+        uses = {("fma", (dtype,) * 3, dtype, lanes), ("load_tile", (), dtype, lanes)}
         vectors = self.target.panel_width(dtype) // lanes
         defines = {"TYPE": element_name(dtype), "W": lanes, "ROWS": PRODUCT_ROWS, "VECTORS": vectors}
-        self.products.add(
-            "".join(f"#define {name} {value}\n" for name, value in defines.items()) + '#include "cpu/product.h"'
+        block = "".join(f"#define {name} {value}\n" for name, value in defines.items()) + '#include "cpu/product.h"'
+        name = f"product_{type_name(dtype, lanes)}"
+        self.uses |= uses
+        self.products.add(block)
+        self.shared[name] = Code(
+            f"find_{name}", (*prelude(uses), block), f"void *find_{name}(void) {{ return {name}; }}\n"
         )
-        return f"product_{type_name(dtype, lanes)}"
+        return name

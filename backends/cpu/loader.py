@@ -18,6 +18,7 @@ from .toolchain import CompileError, Compiler, Unit
 
 _SOURCE_PER_PROCESS = 4000  # characters that take longer to compile than another compiler takes to start
 _OPENMP = ("-fopenmp",)
+_ELSEWHERE = ("-DPRODUCTS_ELSEWHERE",)  # see csrc/cpu/product.h
 
 
 class CacheInfo(NamedTuple):
@@ -63,9 +64,17 @@ class _Loading:
         self.identity = digest(toolchain.identity(compiler)).encode()
 
     def load(self, codes: Sequence[Code]) -> None:
-        missing = [code for code in dict.fromkeys(codes) if not self._find_kernel(code)]
-        batches = _batches(missing)
-        units = [Unit(source_of(batch)) for batch in batches]
+        products = dict.fromkeys(product for code in codes for _, product in code.products)
+        batches = [[product] for product in products if not self._find_kernel(product)]
+        # With its product gone from the cache, a kernel is compiled again too: the wait is the same.
+        lacking = {product for (product,) in batches}
+        missing = [
+            code
+            for code in dict.fromkeys(codes)
+            if any(product in lacking for _, product in code.products) or not self._find_kernel(code)
+        ]
+        batches += _batches(missing)
+        units = [Unit(source_of(batch), _ELSEWHERE * any(code.products for code in batch)) for batch in batches]
         if builds_runtime := not self._find_runtime():
             units.append(Unit(toolchain.read_csrc("runtime.c"), _OPENMP))
         if not units:
@@ -88,7 +97,11 @@ class _Loading:
         return (self.compiler, code) in _kernels
 
     def _add_kernels(self, codes: Iterable[Code], library: Any) -> None:
-        _kernels.update({(self.compiler, code): address_of(library, code.name) for code in codes})
+        for code in codes:
+            for name, product in code.products:
+                address = ffi.cast("void *(*)(void)", _kernels[self.compiler, product])()
+                library.write_variable(ffi.typeof("void *"), name, address)
+            _kernels[self.compiler, code] = address_of(library, code.name)
 
     def _find_runtime(self) -> bool:
         if self.compiler not in _runtimes:

@@ -1,5 +1,10 @@
 // One tile of a matrix product, from register tiles of ROWS rows by up to VECTORS vectors. A template: see vocabulary.h.
 
+// It takes longer to compile than most kernels do. So the loader builds it once, and points each library to that copy.
+#ifdef PRODUCTS_ELSEWHERE
+void (*FN(product))(E *, i64, const E *, i64, i64, const E *, i64, i64, i64, i64, i64, i64);
+#else
+
 #define PANEL (VECTORS * W)
 
 // The register tile of `a` times one panel of `b`, stored at `out`, or added to it. Rows past the last repeat the last.
@@ -78,6 +83,7 @@ OUT_OF_LINE void FN(product)(E *out, i64 out_row, const E *a, i64 a_row, i64 a_s
 }
 
 #undef PANEL
+#endif
 #undef ROWS
 #undef VECTORS
 #undef TYPE

@@ -67,7 +67,7 @@ def in_stages(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> l
 
 def _packed(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> list[Nest]:
     outline = outline_of(with_scratch(nest, target)[0])
-    return packed(nest, best_schedule(outline, target).schedule.roles, new_buffer)
+    return packed(nest, outline, best_schedule(outline, target).schedule.roles, new_buffer)
 
 
 def _loop_to_cut(nest: Nest, target: Target) -> int | None:

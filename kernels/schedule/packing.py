@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import lru_cache
 
 from ..ir.nest import LONGEST_BAKED, Nest, Term, TermKind, only
 from .parts import temporary, tidied
@@ -13,10 +14,10 @@ from .tree import loop_tree, passes, terms_of
 FEWEST_REPEATS = 64
 
 
-def packed(nest: Nest, roles: Sequence[Role], new_buffer: Callable[[int], int]) -> list[Nest]:
+def packed(nest: Nest, outline: Nest, roles: tuple[Role, ...], new_buffer: Callable[[int], int]) -> list[Nest]:
     """The copies that are worth making for this schedule, and then the nest, which reads them along its lanes."""
     copies, terms = [], list(nest.terms)
-    for k, lane in _transposed_often(nest, roles).items():
+    for k, lane in _transposed_often(outline, roles).items():
         load = nest.terms[k]
         others = [loop for loop, stride in enumerate(load.accesses[0].strides) if stride and loop != lane]
         place = temporary(nest, load.dtype, [*others, lane], new_buffer)
@@ -26,7 +27,8 @@ def packed(nest: Nest, roles: Sequence[Role], new_buffer: Callable[[int], int]) 
     return [*copies, nest._replace(terms=tuple(terms))]
 
 
-def _transposed_often(nest: Nest, roles: Sequence[Role]) -> dict[int, int]:
+@lru_cache(maxsize=4096)
+def _transposed_often(nest: Nest, roles: tuple[Role, ...]) -> dict[int, int]:
     """Such loads, each with its lane loop. A short loop is written out, and its tiles are then hoisted anyway."""
     found: dict[int, int] = {}
     for path, each in passes(loop_tree(nest, nest.unrolled)):

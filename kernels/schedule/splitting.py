@@ -43,7 +43,7 @@ def can_split(nest: Nest, loop: int) -> bool:
 
 
 def loop_to_split(nest: Nest) -> int | None:
-    long = [loop for loop, extent in enumerate(nest.extents) if extent >= SHORTEST_SPLIT and can_split(nest, loop)]
+    long = [loop for loop, extent in enumerate(nest.extents) if can_split(nest, loop) and extent >= SHORTEST_SPLIT]
     return long[0] if long else None
 
 

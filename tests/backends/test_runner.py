@@ -197,3 +197,18 @@ def test_a_failure_to_compile_gives_numpys_answer_and_one_warning(module, name, 
         assert len(caught) == 1
         with pytest.raises(kind), nf.config(strict=True):
             compiled(ours)
+
+
+@pytest.mark.c_backend
+def test_kernels_share_one_product_in_memory_and_on_disk(run_python, tmp_path):
+    script = """
+        a = np.arange(400.0).reshape(20, 20)
+        for function in (lambda a: a @ a + 1, lambda a: abs(a @ a.T)):
+            assert np.array_equal(nf.jit(function)(a), function(a))
+            print(nf.cache_info().compiles)
+    """
+    assert run_python(script, NUMFUSE_CACHE_DIR=tmp_path).split() == ["2", "3"]
+    assert run_python(script, NUMFUSE_CACHE_DIR=tmp_path).split() == ["0", "0"]
+    (product,) = (path for path in tmp_path.glob("*/*.so") if b"find_product" in path.read_bytes())
+    product.unlink()
+    assert run_python(script, NUMFUSE_CACHE_DIR=tmp_path).split() == ["2", "2"]
