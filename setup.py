@@ -1,10 +1,14 @@
-"""What pyproject.toml cannot say: the repository root is the package, and two extensions are optional."""
+"""What pyproject.toml cannot say: the repository root is the package, and its extensions are optional."""
 
 import numpy
 from setuptools import Extension, find_packages, setup
 
 LAYERS = ["dsl*", "backends*", "kernels*"]
-EXTENSIONS = {"numfuse.backends.cpu._launcher": "csrc/launcher.c", "numfuse.dsl.tape._dispatch": "csrc/dispatch.c"}
+EXTENSIONS = {
+    "numfuse.backends.cpu._launcher": "csrc/launcher.c",
+    "numfuse.backends.cpu._routine": "csrc/routine.c",
+    "numfuse.dsl.tape._dispatch": "csrc/dispatch.c",
+}
 
 setup(
     package_dir={"numfuse": "."},

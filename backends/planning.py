@@ -40,7 +40,7 @@ class Homes(NamedTuple):
 
 
 def make_plan(graph: Graph, options: Options, target: Target | None = None) -> Plan:
-    target = target or (GPU if options.backend == "cuda" else _host_target())
+    target = target or (GPU if options.backend == "cuda" else host_target())
     optimised, notes = optimise(graph, options, target)
     fused, steps, results, buffers = nests_of(optimised, options, target)
     zeroed = set() if target.is_gpu else {step.cleared for step in steps}.intersection(results)
@@ -61,7 +61,7 @@ def _allocation(result: Result, is_zeroed: bool) -> Allocation:
     return Allocation(node.dtype, node.shape, strides, is_zeroed)
 
 
-def _host_target() -> Target:
+def host_target() -> Target:
     return Target(host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64"))
 
 

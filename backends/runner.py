@@ -15,10 +15,12 @@ import numpy as np
 from ..kernels.ir.graph import Graph, with_lengths
 from ..kernels.ir.lengths import Atom, evaluated, example, greatest, least, rounded_up
 from ..kernels.ir.options import Options
+from ..kernels.loops.routine import Routine
 from .cpu import loader, toolchain
 from .cpu.formula import formula
 from .cpu.launcher import PortableLauncher
 from .cpu.machine import cores
+from .cpu.routines import Interface, caller_of
 from .plan import Plan
 from .planning import make_plan
 
@@ -92,6 +94,22 @@ def new_runner(
         return _with_plan(partial(launcher.run_on_host, runner, graph), runner.plan) if on_device else runner
     written = partial(plan_again, graph, options._replace(reorder_matmul=False), on_device)
     return _checked(runner, cache(written)) if plan.checks else runner
+
+
+def compiled_routine(routine: Routine, interface: Interface, options: Options) -> Any:
+    """What calls a loop; see `caller_of`. None, after a warning, if it cannot be compiled."""
+    from .loop_plans import plan_routine  # most programs have no loop to compile
+
+    try:
+        return caller_of(plan_routine(routine).code, interface, options)
+    except Exception as error:
+        compiler = toolchain.compiler()
+        if isinstance(error, toolchain.CompileError | OSError) and compiler and not toolchain.works(compiler):
+            return None
+        if options.strict or isinstance(error, (Warning, TimeoutError)):
+            raise
+        _warn_of_failure(error)
+        return None
 
 
 def _warn_of_failure(error: Exception) -> None:

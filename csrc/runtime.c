@@ -8,6 +8,10 @@
 
 typedef void nf_kernel(char *const *buffers, const int64_t *parameters, int64_t task, char *scratch);
 
+typedef void nf_watch(void);
+
+static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
 static int64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -43,8 +47,6 @@ void nf_start(int inherited_openmp) {
     pthread_atfork(0, 0, note_fork);
 }
 
-static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 /* One thread's own tasks, and what it got done. */
 typedef struct {
     _Alignas(NF_CACHE_LINE) int64_t next;
@@ -68,9 +70,20 @@ static void work(const nf_launch *launch, share *shares, int count, int me, char
     shares[me].busy = now() - start;
 }
 
+static void wait_for(const int *counter, int goal, nf_watch *watch) {
+    for (int64_t start = now(); __atomic_load_n(counter, __ATOMIC_RELAXED) < goal;) {
+        if (now() - start > MILLISECOND) {
+            watch();
+            nanosleep(&(struct timespec){0, MILLISECOND / 10}, 0);
+        }
+    }
+}
+
 /* Runs the tasks from `first` on in one region. Returns the time saved, going by the thread that did the most. */
-static int64_t run_region(const nf_launch *launch, int64_t first, int threads, char *const *buffers, char *scratch) {
+static int64_t run_region(const nf_launch *launch, int64_t first, int threads, char *const *buffers, char *scratch,
+                          nf_watch *watch) {
     int64_t tasks = launch->tasks - first, start = now();
+    int finished = 0;
     share shares[threads];
     for (int k = 0; k < threads; k++)
         shares[k] = (share){.next = first + tasks * k / threads, .end = first + tasks * (k + 1) / threads};
@@ -79,6 +92,10 @@ static int64_t run_region(const nf_launch *launch, int64_t first, int threads, c
     {
         int me = omp_get_thread_num();
         work(launch, shares, threads, me, buffers, scratch + me * launch->scratch_bytes);
+        if (watch && me)
+            __atomic_fetch_add(&finished, 1, __ATOMIC_RELAXED);
+        else if (watch)
+            wait_for(&finished, omp_get_num_threads() - 1, watch);
     }
 
     const share *best = shares;
@@ -88,7 +105,7 @@ static int64_t run_region(const nf_launch *launch, int64_t first, int threads, c
     return (int64_t)((double)best->busy / best->done * tasks) - (now() - start);
 }
 
-static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch) {
+static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch, nf_watch *watch) {
     int threads = launch->threads > 1 && !forked ? least(launch->threads, omp_get_max_threads()) : 1;
     if (threads == 1) {
         run_tasks(launch, 0, launch->tasks, buffers, scratch);
@@ -102,7 +119,7 @@ static void run_launch(const nf_launch *launch, char *const *buffers, char *scra
         first = end;
     }
     if (first < launch->tasks) {
-        int64_t loss = -run_region(launch, first, threads, buffers, scratch);
+        int64_t loss = -run_region(launch, first, threads, buffers, scratch, watch);
         credit = least(credit - least(loss, MOST_AT_STAKE), MOST_CREDIT);
     }
 }
@@ -111,11 +128,14 @@ static void run_launch(const nf_launch *launch, char *const *buffers, char *scra
 
 void nf_start(int inherited_openmp) { (void)inherited_openmp; }
 
-static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch) {
+static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch, nf_watch *watch) {
+    (void)watch;
     run_tasks(launch, 0, launch->tasks, buffers, scratch);
 }
 
 #endif
+
+#include "rounds.h"
 
 nf_runner nf_run;
 
@@ -132,7 +152,7 @@ int64_t nf_run(const nf_program *program, int64_t position, char *const *buffers
         } else if (after < end && program->may_pause) { /* a plan of one launch never reads the clock */
             pause_at = now() + TIME_SLICE;
         }
-        run_launch(launch, buffers, memory + program->workspace_bytes);
+        run_launch(launch, buffers, memory + program->workspace_bytes, 0);
         next = after;
     }
     return 0;

@@ -29,6 +29,7 @@ class CacheInfo(NamedTuple):
 
 _kernels: dict[tuple[Compiler, Code], int] = {}
 _runtimes: dict[Compiler, int] = {}
+_runtime_libraries: dict[Compiler, Any] = {}
 _counts: Counter[str] = Counter()
 _unswept: dict[str, int] = {}  # the bytes added to each folder since it was last trimmed
 _lock = RLock()
@@ -50,6 +51,11 @@ def load(codes: Sequence[Code], compiler: Compiler, cache_dir: str | None) -> tu
     with _lock:
         _Loading(compiler, store.folder_for(cache_dir)).load(codes)
         return _addresses(codes, compiler)
+
+
+def in_runtime(compiler: Compiler, function: str) -> int:
+    """The address of another of the runtime's functions, after a `load`."""
+    return address_of(_runtime_libraries[compiler], function)
 
 
 def _addresses(codes: Sequence[Code], compiler: Compiler) -> tuple[int, list[int]]:
@@ -121,6 +127,7 @@ class _Loading:
 
     def _start_runtime(self, library: Any, inherited_openmp: bool) -> None:
         library.load_function(ffi.typeof("void(*)(int)"), "nf_start")(inherited_openmp)
+        _runtime_libraries[self.compiler] = library
         _runtimes[self.compiler] = address_of(library, "nf_run")
 
     def _key(self, source: str) -> str:

@@ -105,6 +105,12 @@ class Traced(ArrayFace):
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
         return super().__index__()
 
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return loop.truth(self) if (loop := current_trace().loop) else super().__bool__()
+
+    def _length(self) -> Any:
+        return loop.length(self) if (loop := current_trace().loop) else super()._length()
+
     def _lower(self, lower: Lower) -> Ref | None:
         ref = self._storage.real(self._window)
         return current_trace().tape.effect(getitem, ref, lower(())) if ref and self._scalar else ref
@@ -117,6 +123,8 @@ class Traced(ArrayFace):
         return value[()] if self._scalar else value.astype(self.dtype, copy=False)
 
     def _value(self) -> Any:
+        if (loop := current_trace().loop) and not self.shape:
+            return loop.value(self)
         if (known := self._known()) is None:
             raise NeedsValue("a computed value that Python needs")
         return known
@@ -151,6 +159,8 @@ def outside_array(source: Ref) -> Traced:
     """What stands for an array of the caller's. Its layout is guarded."""
     trace = current_trace()
     tape, ref = trace.tape, source
+    if trace.loop:
+        return trace.loop.array(source)  # type: ignore[no-any-return]
     if is_device_array(ref.value):
         tape.check_type(ref)
         tape.check_value(tape.read(device_layout, ref))

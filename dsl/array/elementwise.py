@@ -18,9 +18,8 @@ from . import primitives, scalars
 from .arrays import Traced
 from .assignment import assign, spelled
 from .routing import compile_call, implements
-from .storage import Storage
+from .storage import new_storage
 from .symbols import Exit, NotCompiled, Symbol
-from .trace import current_trace
 from .windows import result_layout
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
@@ -152,7 +151,7 @@ def apply(
         return [_beyond_range(ufunc, operands)]
     layout = result_layout(shape, windows)
     return [
-        Traced(Storage(current_trace(), layout, result, Map(row, result, *nodes)), layout, not shape)
+        Traced(new_storage(layout, Map(row, result, *nodes)), layout, not shape)
         for row, result in zip(rows, given, strict=True)
     ]
 
@@ -232,7 +231,7 @@ def _power_operands(base: Any, exponent: Any, dtype: DType, shape: Shape) -> tup
         return base, primitives.wrap(Constant(exponent, dtype))
     if dtype.kind == "i" and 0 not in shape:
         exponent = primitives.as_traced(exponent, dtype)
-        primitives.require(_refuse_negative, np.any(exponent < 0))
+        primitives.fails_if(np.any(exponent < 0))
         exponent = np.maximum(exponent, 0)  # the check runs after the power
     return base, exponent
 

@@ -14,6 +14,7 @@ from .primitives import basic_key
 from .routing import compile_call, implements
 from .selecting import BasicKey, indexed
 from .symbols import NotCompiled
+from .trace import current_trace
 from .windows import Window, has_lengths, through, within
 
 GATHER = "indexing by integer arrays"  # the composite's key in the table
@@ -22,7 +23,7 @@ GATHER = "indexing by integer arrays"  # the composite's key in the table
 @implements(operator.getitem)
 def read(x: Any, key: Any, /) -> Any:
     x = x if type(x) is Traced else primitives.as_traced(x)
-    if (basic := basic_key(key)) is not None:
+    if (basic := _basic_key(x, key)) is not None:
         window, is_element = _indexed(x._storage.layout, x._window, basic)
         view = Traced(x._storage, window)
         return primitives.snapshot(view, is_element) if is_element or x._scalar else view
@@ -37,7 +38,7 @@ def write(x: Any, key: Any, value: Any, /) -> None:
         raise TypeError(f"{x.__class__.__name__!r} object does not support item assignment")
     if not x._window.writeable:
         raise ValueError("assignment destination is read-only")
-    if (basic := basic_key(key)) is not None:
+    if (basic := _basic_key(x, key)) is not None:
         window, is_element = _indexed(x._storage.layout, x._window, basic)
         value = value if type(value) is Traced and not value._scalar else primitives.as_assigned(value, x.dtype)
         if is_element and value.ndim:
@@ -47,6 +48,10 @@ def write(x: Any, key: Any, value: Any, /) -> None:
         masks.assign_where(*masked, value)
     else:
         raise NotCompiled
+
+
+def _basic_key(x: Traced, key: Any) -> BasicKey | None:
+    return loop.key(x, key) if (loop := current_trace().loop) else basic_key(key)
 
 
 @memoized(8192)

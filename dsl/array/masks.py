@@ -216,8 +216,7 @@ def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> An
         row = _FOLDS[function]
         terms = whole != 0 if row.startswith("logical") else whole
         if row in ("maximum", "minimum"):
-            message = f"zero-size array to reduction operation {row} which has no identity"
-            primitives.require(lambda found: _refuse_empty(found, message), np.any(mask.array))
+            primitives.fails_if(~np.any(mask.array))
         return function(np.where(chosen, terms, identity(row, primitives.native(terms.dtype))), axes)
     terms = whole if whole.dtype.kind in "fc" else whole.astype(np.float64)
     count = np.sum(mask.array) * (whole.size // mask.array.size if axis is None else 1)
@@ -228,8 +227,3 @@ def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> An
     squares = np.square(np.abs(terms - mean))
     variance = (total(squares) / count).astype(squares.dtype)
     return variance if function is np.var else np.sqrt(variance)
-
-
-def _refuse_empty(found: Any, message: str) -> None:
-    if not found:
-        raise ValueError(message)

@@ -20,7 +20,7 @@ from .arrays import Traced
 from .routing import compiled_dtype as compiled_dtype
 from .routing import native as native
 from .selecting import BasicKey, rearranged
-from .storage import Storage
+from .storage import new_storage
 from .symbols import NotCompiled, Symbol, as_length, holds_symbol, plain
 from .trace import Check, Place, current_trace
 from .windows import Array, Window, axis_order, dense, has_lengths, layout_of, result_layout, through
@@ -90,16 +90,13 @@ def as_assigned(value: Any, dtype: DType) -> Traced:
         return as_traced(value, dtype)
     result, limits = as_traced(value, dtype), np.iinfo(dtype)
     if not isinstance(value, Symbol):
-        _check_fits(dtype, value)
+        dtype.type(int(value.real))
     elif value.dtype.kind in "fc" or not all(
         limits.min <= n <= limits.max for n in value_range(node_of(as_traced(value)))
     ):
-        require(partial(_check_fits, dtype), as_traced(value))
+        whole = np.trunc(value.real.astype(np.float64)) if value.dtype.kind in "fc" else value
+        fails_if(~((whole >= limits.min) & (whole < limits.max + 1)))
     return result
-
-
-def _check_fits(dtype: DType, value: Any) -> None:
-    dtype.type(int(value.real))
 
 
 def node_of(x: Traced) -> Node:
@@ -118,7 +115,7 @@ def wrap(
         layout = result_layout(node.shape, tuple(x._window for x in like if type(x) is Traced))
     else:
         layout = dense(node.shape, tuple(order))
-    storage, scalar = Storage(current_trace(), layout, node.dtype, node), scalar and not node.shape
+    storage, scalar = new_storage(layout, node), scalar and not node.shape
     storage.swapped = not (scalar or dtype is None or dtype.isnative)
     return Traced(storage, layout, scalar)
 
@@ -178,17 +175,18 @@ def concrete(x: Any) -> Any:
     return x._value() if type(x) is scalars.Number else x.__index__() if type(x) is Length else x
 
 
-def require(check: Callable[..., Any], *values: Any) -> None:
-    """`check(*real values)` runs before anything lands. If it raises, CPython runs the region instead."""
-    current_trace().checks.append(Check(check, tuple(map(node_of, values)), only_warns=False))
+def fails_if(found: Any) -> None:
+    """NumPy would raise where the truth value `found` holds. In such a call nothing lands, and NumPy is left to."""
+    if type(found) is Traced or found:
+        current_trace().check(Check(node_of(as_traced(found))))
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True) -> None:
     """Warns from the user's line at every call, or at those in which the traced truth value `when` holds."""
     trace = current_trace()
     if category is not _IGNORED.get() and (type(when) is Traced or when):
-        values = (node_of(when),) if type(when) is Traced else ()
-        trace.checks.append(Check(partial(_warn_at, trace.place, message, category), values, only_warns=True))
+        found = node_of(when) if type(when) is Traced else None
+        trace.check(Check(found, partial(_warn_at, trace.place, message, category)))
 
 
 @contextmanager
@@ -201,8 +199,8 @@ def ignoring(category: type[Warning]) -> Iterator[None]:
         _IGNORED.reset(token)
 
 
-def _warn_at(place: Place | None, message: str, category: type[Warning], found: Any = True) -> None:
-    if found and place is None:  # a spec has no lines, so the warning goes to its caller's
+def _warn_at(place: Place | None, message: str, category: type[Warning]) -> None:
+    if place is None:  # a spec has no lines, so the warning goes to its caller's
         warnings.warn(message, category, stacklevel=3)
-    elif found and place:
+    else:
         warnings.warn_explicit(message, category, place.filename, place.line, registry=_SHOWN[place.filename])

@@ -14,7 +14,7 @@ from ...kernels.ir.lengths import Length, is_symbolic
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
 from .measures import pack
-from .operands import Method, Operand
+from .operands import ArrayFace, Method, Operand
 from .routing import Routed, compile_call, implements, is_compiled, route
 from .symbols import Exit, Lower, leaves, real
 from .trace import current_trace
@@ -51,7 +51,8 @@ class Number(Operand):
         return self._ref
 
     def _value(self) -> Any:
-        return current_trace().pin(self._ref)
+        trace = current_trace()
+        return trace.loop.value(self) if trace.loop else trace.pin(self._ref)
 
     def _opened(self, dtype: Any = None) -> Any:
         """A bool is far more often a setting, such as `keepdims`, than data."""
@@ -59,11 +60,15 @@ class Number(Operand):
 
     def _length(self) -> Any:
         trace, is_integer = current_trace(), type(self._ref.value) is int or isinstance(self._ref.value, np.integer)
+        if trace.loop:
+            return trace.loop.length(self)
         return trace.measures.length_of(self._ref, trace.pin) if is_integer and not trace.on_device else self._value()
 
     def _node(self, dtype: DType) -> Node:
         """This number as an operand of `dtype`. A Python integer that does not fit raises, as in NumPy."""
         trace, ref, value = current_trace(), self._ref, self._ref.value
+        if trace.loop:
+            return trace.loop.node(self, dtype)
         if trace.tape.has_value_check(ref) and type(value) is int:
             return Constant(value, dtype)
         if isinstance(value, np.generic):
@@ -76,6 +81,8 @@ class Number(Operand):
         return trace.input(trace.tape.read(_quiet(convert) if dtype.kind == "c" else convert, ref), dtype)
 
     def __bool__(self) -> bool:  # type: ignore[override]
+        if loop := current_trace().loop:
+            return loop.truth(self)
         return bool(real(self if isinstance(self._ref.value, bool | np.bool_) else calculate(bool, self)))
 
     def __index__(self) -> int:
@@ -129,6 +136,8 @@ def as_numbers(value: Any) -> Any:
     """`value`, or a tuple, with a number for each `Length`, which the user's code must not meet."""
     if type(value) is tuple and is_symbolic(value):
         return tuple(map(as_numbers, value))
+    if type(value) is Length and (loop := current_trace().loop):
+        return loop.number(value)
     if type(value) is Length and (measures := current_trace().measures).owns(value):
         return Number(measures.ref_of(value))
     return value
@@ -136,7 +145,10 @@ def as_numbers(value: Any) -> Any:
 
 def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a pure function of numbers. It is a step of the tape if any of them can change between calls."""
-    tape = current_trace().tape
+    trace = current_trace()
+    if trace.loop and (result := trace.loop.calculate(function, args, kwargs)) is not NotImplemented:
+        return result
+    tape, args = trace.tape, tuple(real(x) if isinstance(x, ArrayFace) else x for x in args)
     if all(tape.has_value_check(leaf._ref) for leaf in leaves((args, kwargs)) if type(leaf) is Number):
         result = function(*real(args), **real(kwargs))
     else:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from itertools import compress
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...kernels.ir.graph import Region, Shape
 from ...kernels.ir.lengths import example, greatest, has_surely, is_surely, least, memoized
@@ -17,6 +17,12 @@ BasicKey: TypeAlias = tuple[Any, ...]  # integers, None, Ellipsis, and (start, s
 
 _WHOLE_SLICE: Any = (None, None, None)
 _BASE = 4  # of the strides of a probe, whose offset and strides then have one digit for each axis
+
+
+class InRange(NamedTuple):
+    """An integer of an index that is known to lie in `0 <= position < length`."""
+
+    position: int
 
 
 def indexed(shape: Shape, key: BasicKey) -> Region:
@@ -37,7 +43,8 @@ def indexed(shape: Shape, key: BasicKey) -> Region:
             moves.append((start, step, len(lengths)))
             lengths.append(count)
         else:
-            moves.append((_position(part, len(moves), shape[len(moves)]), 0, 0))
+            position = part.position if type(part) is InRange else _position(part, len(moves), shape[len(moves)])
+            moves.append((position, 0, 0))
     steps = tuple(tuple(step * (k == axis) for k in range(len(lengths))) for _, step, axis in moves)
     return Region(tuple(lengths), tuple(start for start, _, _ in moves), steps)
 

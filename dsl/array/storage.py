@@ -15,7 +15,7 @@ from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update
 from ...kernels.ir.lengths import is_surely, is_symbolic, memoized
 from ..tape.recorder import Ref
 from .symbols import Exit, Overlap
-from .trace import Trace
+from .trace import Trace, current_trace
 from .windows import (
     Array,
     Window,
@@ -164,6 +164,14 @@ class Storage:
             copy = tape.add(tape.trials, partial(_native_copy, pinned(window)), self.ref)
             self.trace.inputs[key] = self.trace.input(copy, self.dtype, dense(window.shape))
         return self.trace.inputs[key]
+
+
+def new_storage(layout: Window, node: Node) -> Storage:
+    trace = current_trace()
+    made: Storage = (
+        trace.loop.storage(layout, node.dtype, node) if trace.loop else Storage(trace, layout, node.dtype, node)
+    )
+    return made
 
 
 def is_awkward(array: Array) -> bool:

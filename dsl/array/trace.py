@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,11 +28,38 @@ class Place(NamedTuple):
 
 
 class Check(NamedTuple):
-    """`function(*values)` raises, or warns, where NumPy would."""
+    """Where the truth value `found` holds, NumPy would raise; or, with `warn`, it would do that."""
 
-    function: Callable[..., Any]
-    values: tuple[Node, ...]
-    only_warns: bool
+    found: Node | None  # None holds always
+    warn: Callable[[], None] | None = None
+
+
+class LoopBody(Protocol):
+    """What symbols ask of a compiled loop. In one, numbers change from step to step, and arrays are in memory."""
+
+    def storage(self, layout: Window, dtype: DType, node: Node) -> Any: ...
+
+    def array(self, source: Ref) -> Any:
+        """What stands for an array of the caller's."""
+
+    def key(self, array: Any, key: Any) -> Any:
+        """An index, with its integers checked and made positions."""
+
+    def calculate(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A pure function of numbers. NotImplemented if they are the same in every step."""
+
+    def node(self, number: Any, dtype: DType) -> Node: ...
+
+    def length(self, integer: Any) -> Any: ...
+
+    def number(self, length: Any) -> Any: ...
+
+    def value(self, number: Any) -> Any:
+        """The real value, on the path that is being evaluated."""
+
+    def truth(self, operand: Any) -> bool: ...
+
+    def append(self, target: Any, value: Any) -> None: ...
 
 
 class Trace:
@@ -54,6 +81,7 @@ class Trace:
         self.work = 0  # the elements that have been read, roughly
         self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
         self.place: Place | None = None  # of the user's line
+        self.loop: LoopBody | None = None
 
     def pin(self, ref: Ref) -> Any:
         """The value, which later calls must then have too."""
@@ -67,6 +95,9 @@ class Trace:
 
     def note_work(self, size: int) -> None:
         self.work += size if self.measures.owns(size) else example(size)
+
+    def check(self, check: Check) -> None:
+        self.checks.append(check)
 
     def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """One step of a spec. A dry run puts something else here, to go on where this would exit."""

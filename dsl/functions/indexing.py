@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...kernels.ir.graph import INDEX, Gather, Node, broadcast_shapes
-from ...kernels.ir.lengths import Length, example, has_surely, is_symbolic, proves
+from ...kernels.ir.lengths import Length, example, has_surely, proves
 from ...kernels.ir.ranges import value_range
 from ..array import NotCompiled, Traced, implements
 from ..array.indexing import GATHER
-from ..array.primitives import as_traced, node_of, require
+from ..array.primitives import as_traced, fails_if, node_of
 from ..array.symbols import as_length
 from .common import an_array, at, filled, holds_traced, long_stand_in, modelled_on, positions, stand_in, takes_out
 
@@ -101,11 +100,8 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
         )
     low, high = value_range(node_of(index))
     is_proven = proves(low + length) and proves(length - 1 - high)
-    if not is_proven and is_symbolic((length, index.shape)):
-        extremes = index.min(initial=0), index.max(initial=0)
-        require(partial(_check_bounds, axis), as_traced(length), *extremes)
-    elif not is_proven:
-        require(partial(_check_bounds, axis, length), index.min(), index.max())
+    if not is_proven:
+        fails_if(np.any((index < -length) | (index >= length)))
     if not proves(low):
         index = np.where(index < 0, index + length, index)
     return as_traced(index if is_proven else np.clip(index, 0, length - 1))

@@ -19,8 +19,8 @@ from ..array.primitives import (
     as_assigned,
     as_traced,
     compiled_dtype,
+    fails_if,
     node_of,
-    require,
     warn,
     wrap,
 )
@@ -232,15 +232,10 @@ def _register_position(function: Any, op: str, nan: float | None = None) -> None
         if _is_empty(array, axis):
             function(stand_in(array), axis)
         if nan is not None and array.dtype.kind in "fc":
-            require(_refuse_all_nan, np.isnan(array).all(axis).any())
+            fails_if(np.isnan(array).all(axis).any())
         axes = reduced_axes(array, axis)
         node = Reduce(op, node_of(_without_nan(array, nan)), axes) if axes else Constant(0, model.dtype)
         return modelled_on(model, with_unit_axes(node, axes) if keepdims else node)
-
-
-def _refuse_all_nan(found: Any) -> None:
-    if found:
-        raise ValueError("All-NaN slice encountered")
 
 
 _register_total(np.sum, np.add)

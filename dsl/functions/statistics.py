@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...kernels.ir.lengths import Length, greatest
 from ..array import NotCompiled, Traced, implements
-from ..array.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, require, warn
+from ..array.primitives import EMPTY_MEAN, NO_FREEDOM, as_traced, fails_if, warn
 from .common import UNSET, scalar_if_0d, squared_magnitude, takes_out
 
 
@@ -127,7 +127,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, returned: Any = False
         weights = _aligned(as_traced(weights), a, axes)
         dtype = np.result_type(a.dtype, weights.dtype, np.float64 if a.dtype.kind in "biu" else np.bool_)
         scale = np.sum(weights, axes, dtype, keepdims=keepdims)
-        require(_refuse_zero_weight, np.any(scale == 0))
+        fails_if(np.any(scale == 0))
         result = np.sum(np.multiply(a, weights, dtype=dtype), axes, keepdims=keepdims) / scale
     if not returned:
         return result
@@ -143,8 +143,3 @@ def _aligned(weights: Any, a: Traced, axes: tuple[int, ...] | None) -> Any:
     if weights.shape != tuple(a.shape[axis] for axis in axes):
         raise ValueError("Shape of weights must be consistent with shape of a along specified axis.")
     return np.moveaxis(weights[(..., *[None] * (a.ndim - len(axes)))], range(len(axes)), axes)
-
-
-def _refuse_zero_weight(found: Any) -> None:
-    if found:
-        raise ZeroDivisionError("Weights sum to zero, can't be normalized")

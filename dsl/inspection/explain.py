@@ -30,7 +30,7 @@ class Explanation(CallPlans):
         counts = f"{counted(len(self.kernels), 'kernel')}, {counted(len(self.fallbacks), 'fallback')}"
         yield f"{counts}, {self.flops:,} flops, {self.temporary_bytes:,} temporary bytes"
         if self.retrace_reason:
-            yield f"Traced again at each call, because of {self.retrace_reason}"
+            yield f"Evaluated again at each call, because of {self.retrace_reason}"
         if self.fallbacks:
             yield _section("Left to NumPy", "\n".join(map(str, self.fallbacks)))
         for number, plan in enumerate(self.plans[:MOST_SHOWN], 1):
@@ -40,9 +40,10 @@ class Explanation(CallPlans):
 
 
 def _paragraphs_of(plan: Plan, names: Names) -> Iterator[str]:
-    yield _section("Graph before optimisation", draw(plan.graph, names))
-    after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.checks)
-    yield _section("Graph after optimisation", after)
+    if plan.graph.roots:  # a loop has no graph
+        yield _section("Graph before optimisation", draw(plan.graph, names))
+        after = "unchanged" if plan.optimised == plan.graph else draw(plan.optimised, names, plan.checks)
+        yield _section("Graph after optimisation", after)
     if plan.notes:
         yield _section("Notes", "\n".join(plan.notes))
     for number, kernel in enumerate(plan.kernels[:MOST_SHOWN], 1):

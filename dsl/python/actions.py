@@ -12,13 +12,15 @@ from importlib.util import resolve_name
 from types import ModuleType
 from typing import Any
 
-from ..array.symbols import Exit, real
+from ..array.arrays import Traced
+from ..array.scalars import is_number
+from ..array.symbols import Exit, leaves, real
 from ..tape.steps import MISSING
 from . import patterns, protocols
 from .attributes import attribute, set_attribute
 from .bytecode.listing import NULL, UNBOUND
 from .frames import Frame, new_cell
-from .objects import Function, Machine, Silence, key_of, opened
+from .objects import Function, Machine, Outside, Silence, key_of, opened
 from .protocols import is_same, items, mapping, text_of
 
 ACTIONS: dict[str, Callable[[Machine, Frame, Any], Any]] = {}
@@ -273,7 +275,14 @@ def advance(machine: Machine, frame: Frame, _: None) -> bool:
     frame.stack.append(value := next(frame.stack[-1], MISSING))
     if value is MISSING:
         del frame.stack[-2:]
+    elif frame.point not in frame.counts:
+        frame.counts[frame.point] = any(map(_is_number_or_row, leaves(value)))
     return value is MISSING
+
+
+def _is_number_or_row(value: Any) -> bool:
+    value = value.ref.value if type(value) is Outside else value
+    return is_number(value) or (type(value) is Traced and (value._scalar or value._window is not value._storage.layout))
 
 
 @_action

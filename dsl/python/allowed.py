@@ -43,7 +43,7 @@ from .protocols import items, iterate, mapping, one_by_one, operate, text_of, tr
 
 def _of_numbers(function: Callable[..., Any], machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
     values = [x if type(x) is Number or is_constant(x) else plain(x) for x in map(opened, args)]
-    return calculate(function, *(real(x) if isinstance(x, Traced) else x for x in values), **real(kwargs))
+    return calculate(function, *values, **real(kwargs))
 
 
 _function: Any

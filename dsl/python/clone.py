@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from weakref import ref as weak
 
 from ..tape.steps import JUMP
-from .bytecode.flow import states_of
+from .bytecode.flow import loops_of, states_of
 from .bytecode.listing import Handler, Listing
 
 
@@ -24,23 +24,28 @@ class Stretch(NamedTuple):
 
 class Clone:
     def __init__(self, listing: Listing, namespace: dict[str, Any], new_entry: Callable[[Clone, int], Any]) -> None:
-        self.listing, self.globals, self._new_entry = listing, namespace, new_entry
+        self.listing, self.globals, self.new_entry = listing, namespace, new_entry
         self.states = states_of(listing)
         self.plain: set[int] = set()  # the points that no region gains by: CPython runs through them
         self.entered: set[int] = set()  # the points at which a region that does gain starts
+        # The heads of the loops that may run natively. CPython never goes round one without asking its entry.
+        self.native = {head for head in loops_of(listing) if listing.instructions[head].falls_through}
         self._entries: dict[int, Any] = {}
         self._resumptions: dict[Stretch, Resumption] = {}
 
     def entry(self, point: int) -> Any:
         """The site of the regions that start at a point."""
         if point not in self._entries:
-            self._entries.setdefault(point, self._new_entry(self, point))
+            self._entries.setdefault(point, self.new_entry(self, point))
         return self._entries[point]
 
     def resumption(self, stretch: Stretch) -> Resumption:
         if stretch not in self._resumptions:
             self._resumptions.setdefault(stretch, Resumption(self, stretch))
         return self._resumptions[stretch]
+
+    def body(self, head: int) -> list[int]:
+        return list(range(head, loops_of(self.listing)[head] + 1))
 
     def stretch(self, point: int, *points: int) -> Stretch:
         return Stretch(point, frozenset(points), self.listing.instructions[point].handler)
@@ -74,7 +79,7 @@ class Resumption:
         clone, (point, points, handler, raises) = self.clone, self.stretch
 
         def stop_at(point: int) -> tuple[Any, Any] | None:
-            if point in points or (point in clone.plain and point not in clone.entered):
+            if point not in clone.native and (point in points or (point in clone.plain and point not in clone.entered)):
                 return None
             self.stops.add(point)
             return JUMP, weak(clone.entry(point))  # the collector cannot see what a code object holds

@@ -97,8 +97,10 @@ class OutsideList(_Container, Sequence[Any]):
     def __init__(self, machine: Machine, ref: Ref) -> None:
         super().__init__(machine, ref)
         self.appended: list[Any] = []
+        self.is_read = False
 
     def _length_before(self) -> int:
+        self.is_read = True
         return int(self.machine.trace.pin(self.machine.tape.read(len, self.ref)))
 
     def length(self) -> Any:
@@ -110,6 +112,7 @@ class OutsideList(_Container, Sequence[Any]):
         return self._length_before() + len(self.appended)
 
     def __bool__(self) -> bool:  # type: ignore[override]
+        self.is_read = True
         return bool(self.appended) or super().__bool__()
 
     def __getitem__(self, index: Any) -> Any:
@@ -127,6 +130,7 @@ class OutsideList(_Container, Sequence[Any]):
         return self.assigned[index] if index in self.assigned else self._item(index)
 
     def _item(self, index: int) -> Outside:
+        self.is_read |= index < 0
         item = read(self.machine, operator.getitem, self.ref, index)
         self.machine.trace.data.add(item.ref.origin)
         return item
@@ -148,6 +152,8 @@ class OutsideList(_Container, Sequence[Any]):
         self._assign(range(len(self))[operator.index(index)], value)
 
     def append(self, value: Any, /) -> None:
+        if self.machine.trace.loop:
+            return self.machine.trace.loop.append(self, value)
         self.machine.stores[self.ref, "append", len(self.appended)] = list.append, self.ref, value
         self.appended.append(value)
 
@@ -158,7 +164,7 @@ class OutsideList(_Container, Sequence[Any]):
         return self.appended.pop()
 
     def _opened(self, dtype: Any = None) -> Any:
-        items = self.ref.value
+        items, self.is_read = self.ref.value, True
         first = items[0][0] if items and type(items[0]) in (list, tuple) and items[0] else next(iter(items), None)
         if len(items) <= LONGEST_OPENED or not is_quantity(first):
             return self.kind(self)

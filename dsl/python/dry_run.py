@@ -5,12 +5,13 @@ NumPy's own functions are run, on copies. What any other call gives is unknown, 
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from types import MethodType
+from types import CellType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +37,11 @@ from ..array.trace import Trace, active
 from ..array.windows import Array, real_view
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
-from .bytecode.flow import depth_after
-from .bytecode.listing import Instruction
+from ..tape.steps import MISSING
+from .bytecode.flow import depth_after, loops_of
+from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
+from .dry_loops import plan_of_loop
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
 from .frames import Frame, Mark
@@ -46,7 +49,8 @@ from .jit import Jit, jit
 from .launching import graphs_of, size_of
 from .lifting import RULES
 from .lowering import Lowering
-from .objects import Bound, Function, Instance, Outside, is_constant, opened
+from .objects import Bound, Cell, Function, Instance, Outside, is_constant, opened
+from .positions import STAND_INS
 from .regions import is_worth_compiling
 from .sites import Fallback, History, Site, callers_place, tracing
 
@@ -54,6 +58,7 @@ MOST_CUTS = 200
 
 _WRITE_FILES = ("save", "savez", "savez_compressed", "savetxt", "tofile", "dump", "flush")
 _GENERATORS = ("Generator", "RandomState")
+_ITERATORS = (enumerate, zip, reversed, np.ndindex, itertools.product)
 _ON_ARRAYS = {"operate": 2, "get_slice": 3, "set_item": 3, "set_slice": 4}  # actions, and their operands
 _PUSH_NOTHING = ("store_attribute", "set_item", "set_slice", "append", "extend", "add_item", "update", "merge")
 
@@ -94,7 +99,9 @@ class DryRun(Evaluator):
         super().__init__(trace)
         trace.attempt = self.attempt  # type: ignore[method-assign]
         self.home, self.long_loops = home, long_loops
-        self.graphs: dict[Graph, tuple[Ref, ...]] = {}  # with what is in their slots
+        self.graphs: dict[Graph | Plan, tuple[Ref, ...]] = {}  # with what is in their slots; a loop has its plan
+        self.recipes: dict[int, tuple[Any, ...]] = {}  # by id: each iterator, and the call that would make the real one
+        self.in_native_loop: tuple[Frame, int] | None = None
         self.fallbacks: dict[Fallback, None] = {}
         self.cuts = 0
         self.is_exact = True  # nothing has been skipped, so an error is one that the call would raise
@@ -109,7 +116,9 @@ class DryRun(Evaluator):
         lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = graphs_of(trace, wanted)
-        if is_worth_compiling(size_of(graphs), is_last and not self.cuts, trace.options.strict or trace.on_device):
+        if not self.is_muted() and is_worth_compiling(
+            size_of(graphs), is_last and not self.cuts, trace.options.strict or trace.on_device
+        ):
             self.graphs.update(dict.fromkeys(graphs, tuple(trace.slots)))
         self.cuts += 1
         if is_last:
@@ -201,8 +210,17 @@ class DryRun(Evaluator):
         return Unknown()
 
     def note(self, refusal: Exit, operands: Any) -> None:
+        for frame in () if self.is_muted() else self.frames:
+            heads = [head for head, last in loops_of(frame.listing).items() if head <= frame.point <= last]
+            if heads := [head for head in heads if (id(frame.listing.code), head) not in self.long_loops]:
+                self.long_loops.add((id(frame.listing.code), min(heads)))
+                raise _LongLoop
         self.cut(operands)
-        if isinstance(refusal, NotCompiled) and not any(type(leaf) is Unknown for leaf in leaves(operands)):
+        if (
+            isinstance(refusal, NotCompiled)
+            and not self.is_muted()
+            and not any(type(leaf) is Unknown for leaf in leaves(operands))
+        ):
             self.fallbacks[Fallback(refusal.what, *(self.trace.place or callers_place()))] = None
 
     # Going on from there
@@ -216,6 +234,9 @@ class DryRun(Evaluator):
 
     def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         callee, place = opened(callee), self.trace.place
+        if any(callee is each for each in _ITERATORS):
+            made = super().call(callee, args, kwargs)
+            return self.recipes.setdefault(id(made), (made, callee, args, kwargs))[0]
         if self.is_inside_library or (type(callee) is Bound and type(opened(callee.function)) is Function):
             return super().call(callee, args, kwargs)
         is_library = type(callee) is Function and callee.ref is not None and package_of(callee.ref.value) != self.home
@@ -263,7 +284,10 @@ class DryRun(Evaluator):
     def perform(self, frame: Frame, instruction: Instruction) -> Any:
         before, action = list(frame.stack), instruction.action
         try:
-            return super().perform(frame, instruction)
+            jumps = super().perform(frame, instruction)
+            if action == "iterate":
+                self.recipes.setdefault(id(frame.stack[-1]), (frame.stack[-1], iter, before[-1:], {}))
+            return jumps
         except Exit as refusal:
             if self.is_inside_library or action == "throw":
                 raise
@@ -302,14 +326,48 @@ class DryRun(Evaluator):
     # Loops
 
     def at_head(self, frame: Frame, comes_back: bool, is_outermost: bool) -> None:
-        if (id(frame.listing.code), frame.point) not in self.long_loops:
+        is_for = frame.listing.instructions[frame.point].action == "advance"
+        if (id(frame.listing.code), frame.point) not in self.long_loops and not self.is_muted():
             return super().at_head(frame, comes_back, is_outermost=False)
         self.cut(())
         self.is_exact = False
-        if comes_back and frame.listing.instructions[frame.point].action != "advance":
+        if not comes_back and not self.is_muted():
+            self.note_loop(frame)
+        if comes_back and not is_for:
             raise _Lost
         if comes_back:
             frame.stack[-1] = iter(())
+
+    def note_loop(self, frame: Frame) -> None:
+        is_own = frame.globals.ref.value.get("__name__", "").partition(".")[0] == self.home
+        plan, fallbacks = plan_of_loop(frame, self.entered_with, self.trace.options, is_own)
+        self.graphs[plan] = ()
+        self.fallbacks.update(dict.fromkeys(fallbacks))
+        self.in_native_loop = (frame, frame.point) if plan.kernels else None
+
+    def is_muted(self) -> bool:
+        """One step of a compiled loop is walked, but only to learn what it leaves in the variables."""
+        frame, head = self.in_native_loop or (None, 0)
+        return frame in self.frames and head <= frame.point <= loops_of(frame.listing)[head]
+
+    def entered_with(self, value: Any) -> Any:
+        """What CPython's frame would hold for a value. A loop is only evaluated, so it may be the caller's own."""
+        if id(value) in self.recipes:
+            _, function, args, kwargs = self.recipes[id(value)]
+            function = STAND_INS.get(id(function), function)
+            return function(*map(self.entered_with, args), **{k: self.entered_with(x) for k, x in kwargs.items()})
+        if type(value) is Outside or (id(value) in self.sources and type(value) is not Traced):
+            return (value.ref if type(value) is Outside else self.sources[id(value)][1]).value
+        if type(value) is Cell:
+            return CellType(*[self.entered_with(value.contents)] * (value.contents is not MISSING))
+        if type(value) is Instance and type(value._fields) is dict and not value.slots:
+            made = object.__new__(value.kind) if value.kind is not SimpleNamespace else SimpleNamespace()
+            vars(made).update({name: self.entered_with(field) for name, field in value._fields.items()})
+            return made
+        try:
+            return value if type(value) is Absent else self.real(value)
+        except (_Lost, Exit):
+            return object()
 
     def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
         if self.is_inside_library:
@@ -361,7 +419,8 @@ def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
             walk.cut(result, is_last=True)
             backend: Any = "cuda" if options.backend == "cuda" or walk.trace.on_device else "c"
             named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
-        plans = tuple(make_plan(graph, options._replace(backend=backend, strict=False)) for graph in walk.graphs)
-        names = (_names_in(graph, refs, named) for graph, refs in walk.graphs.items())
+        options = options._replace(backend=backend, strict=False)
+        plans = tuple(each if type(each) is Plan else make_plan(each, options) for each in walk.graphs)  # type: ignore[arg-type]
+        names = (_names_in(plan.graph, refs, named) for plan, refs in zip(plans, walk.graphs.values(), strict=True))
         reason = None if walk.trace.is_reusable else Fallback("a lazy array", *(walk.trace.place or callers_place()))
         return Findings(plans, tuple(walk.fallbacks), reason, tuple(names))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from .. import config
 from ..array.symbols import Exit
 from ..tape.recorder import Recorder, Ref
 from ..tape.steps import JUMP, MISMATCHES, Tape
-from .bytecode.flow import Held
-from .bytecode.listing import NULL, UNBOUND
 from .clone import Clone
 from .evaluator import Evaluator
 from .following import LARGE, is_worth_following, package_of
-from .frames import Doubtful, Frame, frame_for
+from .frames import Frame, frame_at, frame_for
 from .lowering import Lowering
 from .objects import Outside
 from .regions import RegionSite, jump
-from .sites import Site, tracing
+from .sites import Site, float_errors_matter, tracing
+
+if TYPE_CHECKING:
+    from .loops.entering import NativeLoop
 
 MOST_FRUITLESS = 10  # functions of one library that are followed, one after another, with no kernel to show for it
 
@@ -167,25 +168,35 @@ class Entry(_Member):
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._options().backend != "numpy":
-            return self._region(args, kwargs)
+            return self._loop(args) or self._region(args, kwargs)
         with tracing(args, kwargs, self._options(), self._history) as trace:
             evaluator = Evaluator(trace)
             listing = self._of.listing
             inside = [k for k in self._of.states if listing.catchers(k)[-1:] == listing.catchers(self._point)[-1:]]
             return self._keep(self._plain_tape(evaluator, inside))
 
+    @cached_property
+    def _native(self) -> NativeLoop:
+        from .loops.entering import NativeLoop  # most programs have no loop to compile
+
+        return NativeLoop(self._of, self._point, is_own=self._package == self._family.home)
+
+    def _loop(self, args: tuple[Any, ...]) -> Tape | None:
+        """For the loop whose head this is. None if CPython is to run it, with its body as regions."""
+        if self._point not in self._of.native or float_errors_matter():
+            return None
+        outcome = self._native.tape(args, self._options(), self._history, self._otherwise([]))
+        if type(outcome) is Tape:
+            self._note_gain(has_kernels=True)
+            return self._keep(outcome)
+        if not outcome.is_final:  # type: ignore[union-attr]
+            return Recorder(args).tape(None, self._otherwise(self._of.body(self._point)))
+        self._of.native.discard(self._point)
+        self._forget()
+        return None
+
     def _frame(self, evaluator: Evaluator) -> Frame:
-        listing, state = self._of.listing, self._of.states[self._point]
-        values = (Outside(evaluator, ref) for ref in evaluator.tape.arguments)
-        variables: list[Any] = [UNBOUND] * len(listing.variables)
-        for slot in state.slots:
-            variables[slot] = next(values) if slot in state.bound else Doubtful(next(values))
-        frame = Frame(listing, evaluator.lift(evaluator.tape.constant(self._of.globals)), variables, self._point)
-        for held in state.stack:
-            frame.stack.append(
-                NULL if held is Held.NULL else Doubtful(next(values)) if held is Held.SAVED else next(values)
-            )
-        return frame
+        return frame_at(evaluator, self._of.listing, self._of.globals, self._point)
 
     def _clone(self, evaluator: Evaluator, frame: Frame) -> Clone:
         return self._of

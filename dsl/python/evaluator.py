@@ -13,6 +13,7 @@ from ..tape.recorder import Ref
 from ..tape.steps import MISSING
 from . import calls, lifting
 from .actions import ACTIONS
+from .bytecode.flow import loops_of
 from .bytecode.listing import Handler, Instruction
 from .frames import Frame, Mark, frame_for
 from .objects import Function, Outside, Silence, is_constant, opened
@@ -20,8 +21,9 @@ from .objects import Function, Outside, Silence, is_constant, opened
 DEEPEST = 40  # calls, one inside another
 LONG_WORK = 50_000  # elements: a signal may well arrive during so much
 
-# A loop is unrolled while all of its steps together stay within these. CPython runs a longer one, step by step.
+# A loop is unrolled while all of its steps together stay within these. A longer one is left to its head's entry.
 MOST_STEPS = 1024
+MOST_SMALL_STEPS = 16  # on numbers or small arrays
 MOST_INSTRUCTIONS = 60_000
 MOST_OPERATIONS = 2_500
 MOST_SMALL_OPERATIONS = 300
@@ -155,19 +157,33 @@ class Evaluator:
         elif frame.point in frame.loops:
             start, steps = frame.loops[frame.point]
             frame.loops[frame.point] = start, steps + 1
-            if is_too_long(start, self.mark(), steps + 1, length_hint(frame.stack[-1]) if is_for else 0):
+            left, is_on_numbers = (
+                length_hint(frame.stack[-1]) if is_for else 0,
+                frame.counts.get(frame.point, not is_for),
+            )
+            if is_too_long(
+                start, self.mark(), steps + 1, left, is_on_numbers and not frame.listing.code.co_flags & CO_GENERATOR
+            ):
                 self.refuse_loop(frame, start, is_outermost)
-        elif not is_for:  # the region began inside this loop
+        else:  # the region began inside this loop
             raise Cut("the next step of a loop", len(self.visited))
+
+    def start_of_loop(self, frame: Frame) -> int | None:
+        """The step at which the frame entered the loop that it is in, if that was after the region's start."""
+        ends = loops_of(frame.listing)
+        starts = (start.step for head, (start, _) in frame.loops.items() if head <= frame.point <= ends.get(head, -1))
+        return min(starts, default=None)
 
     def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
         raise Cut("a long loop", start.step) if is_outermost else Exit("a long loop")
 
 
-def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int) -> bool:
+def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, may_be_native: bool) -> bool:
     scale = 1 + steps_left / steps
     instructions, operations, work = (after - before for before, after in zip(start[1:], now[1:], strict=True))
     if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
+        return True
+    if may_be_native and steps + steps_left > MOST_SMALL_STEPS and work < SMALL_OPERATION * max(operations, 1):
         return True
     if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
         return operations * scale > 4 * MOST_OPERATIONS

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..array.arrays import Traced
 from ..array.operands import Operand
-from .bytecode.reader import IS_KNOWN_VERSION
+from .bytecode.reader import IS_KNOWN_VERSION, listing_of
 from .containers import OutsideDict, OutsideList
 from .objects import Bound, Instance, Outside
 
@@ -39,7 +39,7 @@ def package_of(function: Any) -> str:
 
 
 def is_worth_following(function: FunctionType, arguments: list[Any], home: str) -> bool:
-    """The user's own helpers are, unless they deal in numbers alone. A library's are if they get a large array."""
+    """The user's own helpers are, if they may meet an array or hold a loop. A library's are, given a large array."""
     package, largest = package_of(function), _largest_array(arguments)
     if package == home:
         names = [name for name in function.__code__.co_names if name in function.__globals__]
@@ -47,6 +47,7 @@ def is_worth_following(function: FunctionType, arguments: list[Any], home: str) 
             largest > 0
             or any(_may_lead_to_arrays(function.__globals__[name], function) for name in names)
             or bool(function.__closure__)
+            or bool(listing_of(function.__code__).heads)
         )
     return (
         largest >= LARGE

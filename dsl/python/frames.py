@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from ..array.symbols import Lower, Symbol
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
-from .bytecode.listing import UNBOUND, Listing
+from .bytecode.flow import Held, states_of
+from .bytecode.listing import NULL, UNBOUND, Listing
 from .bytecode.reader import listing_of
 from .calls import bind
 from .containers import OutsideDict
@@ -41,6 +42,7 @@ class Frame:
         self.listing, self.globals, self.variables, self.point = listing, namespace, variables, point
         self.stack: list[Any] = []
         self.loops: dict[int, tuple[Mark, int]] = {}  # by head: where each loop began, and its steps since
+        self.counts: dict[int, bool] = {}  # by head: whether the loop goes over numbers, or the rows of an array
 
     def value_of(self, slot: int) -> Any:
         """What a variable holds, or MISSING if it is unbound."""
@@ -65,6 +67,21 @@ def frame_for(machine: Machine, function: Function, args: tuple[Any, ...], kwarg
     for slot in listing.cells:
         variables[slot] = new_cell(machine, variables[slot])
     return Frame(listing, function.part("__globals__"), variables)
+
+
+def frame_at(machine: Machine, listing: Listing, namespace: dict[str, Any], point: int) -> Frame:
+    """The frame in the middle of a call. The tape's arguments are its variables, and then its stack."""
+    state = states_of(listing)[point]
+    values = (Outside(machine, ref) for ref in machine.tape.arguments)
+    variables: list[Any] = [UNBOUND] * len(listing.variables)
+    for slot in state.slots:
+        variables[slot] = next(values) if slot in state.bound else Doubtful(next(values))
+    frame = Frame(listing, machine.lift(machine.tape.constant(namespace)), variables, point)
+    for held in state.stack:
+        frame.stack.append(
+            NULL if held is Held.NULL else Doubtful(next(values)) if held is Held.SAVED else next(values)
+        )
+    return frame
 
 
 def new_cell(machine: Machine, value: Any) -> Cell:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from math import prod
-from operator import getitem
+from operator import getitem, not_
 from typing import Any, NamedTuple
 
-from ...backends.cuda.device import is_device_array
-from ...backends.cuda.memory import to_host
 from ...backends.runner import compiled
 from ...kernels.ir.graph import Graph, Input, Matmul, Node, Result, Update, View, Write, walk
 from ...kernels.ir.lengths import greatest, symbols_of
@@ -37,7 +36,7 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
     region that has both gives its checks a graph of their own, which comes first.
     """
     results = tuple(Result(storage.whole(), axis_order(storage.layout)) for storage in wanted)
-    checked = tuple(Result(node, tuple(range(len(node.shape)))) for check in trace.checks for node in check.values)
+    checked = tuple(Result(check.found, ()) for check in trace.checks if check.found)
     writes = tuple(
         Write(storage.node, target)
         for storage in trace.outside
@@ -62,14 +61,16 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
 
     pure = pending.pop(0) if pending and not pending[0].writes else None
     arrays = pure and run(pure)
-    position = 0 if pending else len(wanted)
-    outcomes = []
-    for check in trace.checks:
-        assert arrays or not check.values
-        numbers, position = range(position, position + len(check.values)), position + len(check.values)
-        outcomes.append((check, [tape.add(tape.trials, getitem, arrays, tape.constant(k)) for k in numbers if arrays]))
-    for check, values in sorted(outcomes, key=lambda pair: pair[0].only_warns):  # or CPython might warn again
-        tape.insist(tape.add(tape.trials, partial(_passes, check.function), *values))
+    numbers = count(0 if pending else len(wanted))
+    outcomes = [
+        (
+            check,
+            [tape.add(tape.trials, getitem, arrays, tape.constant(next(numbers)))] if arrays and check.found else [],
+        )
+        for check in trace.checks
+    ]
+    for check, found in sorted(outcomes, key=lambda pair: bool(pair[0].warn)):  # or CPython might warn again
+        tape.insist(tape.add(tape.trials, partial(_passes, check.warn) if check.warn else not_, *found))
     arrays = run(pending[0]) if pending else arrays
     picks: list[Any] = []
     for number, storage in enumerate(wanted):
@@ -78,10 +79,11 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     tape.effects[:0] = picks
 
 
-def _passes(check: Callable[..., Any], *values: Any) -> bool:
+def _passes(warn: Callable[[], None], found: Any = True) -> bool:
     try:
-        check(*((to_host(value) if is_device_array(value) else value)[()] for value in values))
-    except MISMATCHES:
+        if found:
+            warn()
+    except MISMATCHES:  # a filter has made the warning an error
         return False
     return True
 

@@ -79,9 +79,9 @@ class Lowering:
         stores = [(function, owner, *map(self, values)) for function, owner, *values in self.evaluator.stores.values()]
         for store in stores:
             self.tape.effect(*store)
-        self._guard_distinct({owner for _, owner, *_ in stores})
+        self.guard_distinct({owner for _, owner, *_ in stores})
 
-    def _guard_distinct(self, written: set[Ref]) -> None:
+    def guard_distinct(self, written: set[Ref]) -> None:
         """An object that is assigned to must not, at a later call, be another that the region has looked into."""
         tape, by_type = self.tape, defaultdict(list)
         for _, ref in self.evaluator.lifted.values():

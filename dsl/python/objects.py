@@ -21,11 +21,16 @@ _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, frozenset,
 class Machine(Protocol):
     """What Python's operations need of the evaluator."""
 
-    trace: Trace
     tape: Recorder
     lifted: dict[int, tuple[Any, Ref]]  # the symbol for each object of the caller's, by the object's id
     sources: dict[int, tuple[Any, Ref]]  # the reverse, by the symbol's id
-    stores: dict[Hashable, tuple[Any, ...]]  # the assignments that wait: each a function, an owner, and arguments
+
+    @property
+    def trace(self) -> Trace: ...
+
+    @property
+    def stores(self) -> dict[Hashable, tuple[Any, ...]]:
+        """The assignments that wait: each a function, an owner, and arguments."""
 
     def lift(self, ref: Ref) -> Any: ...
 
@@ -42,7 +47,13 @@ def is_constant(value: Any) -> bool:
     return kind in _SCALARS or kind in (np.finfo, np.iinfo) or issubclass(kind, np.generic | np.dtype)
 
 
-class Outside(Symbol):
+class Unopened(Symbol):
+    """It stands for a value that is yet to be looked at."""
+
+    __slots__ = ()
+
+
+class Outside(Unopened):
     """A value of the caller's that the region has not looked at. It can be passed on with no guard."""
 
     __slots__ = ("_found", "machine", "ref")
@@ -60,7 +71,7 @@ class Outside(Symbol):
 
 
 def opened(value: Any) -> Any:
-    return value._opened() if type(value) is Outside else value
+    return value._opened() if issubclass(type(value), Unopened) else value
 
 
 def read(machine: Machine, function: Callable[..., Any], owner: Ref, *arguments: Any) -> Outside:

@@ -19,6 +19,7 @@ from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
 from .attributes import class_of, member
+from .bytecode.listing import UNBOUND
 from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
 from .lifting import is_hint
 from .objects import Bound, Function, Instance, Machine, Outside, is_constant, key_of, opened, read
@@ -257,6 +258,12 @@ def is_same(machine: Machine, left: Any, right: Any) -> bool:
     """`left is right`."""
     if left is right:
         return True
+    if machine.trace.loop:  # what several paths may have made has no one identity
+        left, right = opened(left), opened(right)
+        if left is right or any(x is None or x is UNBOUND for x in (left, right)):
+            return left is right
+        if any(isinstance(value, Operand | tuple) for value in (left, right)):
+            raise Exit("the identity of a value in a loop")
     refs = [_source(machine, value) for value in (left, right)]
     if refs[0] is not None and refs[1] is not None:
         if refs[0].is_constant and refs[1].is_constant:

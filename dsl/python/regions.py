@@ -24,6 +24,7 @@ from .frames import Frame
 from .launching import Size, graphs_of, launch, size_of
 from .lowering import Lowering, fetch_indices
 from .objects import Bound, Function, Instance, opened
+from .positions import STAND_INS
 from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
 
 # Between two stretches of CPython's, less than this is not worth a kernel.
@@ -111,6 +112,13 @@ class RegionSite(Site):
                     if is_from_signal(error):
                         raise
                     ending = _earlier(ending, evaluator, error)
+                    # A loop that cannot be unrolled to its end is left whole to the entry at its head.
+                    if (
+                        (start := evaluator.start_of_loop(frame)) is not None
+                        and start <= ending.step
+                        and not isinstance(error, Cut)
+                    ):
+                        ending = Ending(start, Cut("a loop", start))
                     continue
                 if history.learn(evaluator.trace):
                     ending = None
@@ -155,6 +163,9 @@ class RegionSite(Site):
         first = len(frame.stack) - 2 - (how[0] if action == "call" else 1 + how)
         position = first + (frame.stack[first] is NULL)
         callee, owners = opened(frame.stack[position]), list[Any]()
+        if id(callee) in STAND_INS and frame.listing.instructions[frame.point + 1].action == "iterate":
+            frame.stack[position] = STAND_INS[id(callee)]
+            return True
         while type(callee) in (Bound, Instance) and len(owners) < 3:
             owners.insert(0, callee.owner if type(callee) is Bound else callee)
             callee = opened(callee.function) if type(callee) is Bound else member(evaluator, callee.kind, "__call__")

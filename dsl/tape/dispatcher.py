@@ -47,19 +47,19 @@ class PortableDispatcher:
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         tapes = self._tapes
         for rank, tape in enumerate(tapes):
-            if (registers := _registers_if_it_applies(tape, args, kwargs)) is not None:
+            if (registers := registers_if_it_applies(tape, args, kwargs)) is not None:
                 if rank and tapes is self._tapes:
                     self._tapes = (tape, *tapes[:rank], *tapes[rank + 1 :])
                 return _finish(tape, registers, args, kwargs)
         made = self._miss(*args, **kwargs)
-        return _finish(made, _registers_if_it_applies(made, args, kwargs), args, kwargs) if type(made) is Tape else made
+        return _finish(made, registers_if_it_applies(made, args, kwargs), args, kwargs) if type(made) is Tape else made
 
 
 def _is_jump(result: Any) -> bool:
     return type(result) is list and len(result) > 1 and result[0] is JUMP
 
 
-def _registers_if_it_applies(tape: Tape, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
+def registers_if_it_applies(tape: Tape, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
     if tape.positional != len(args) or tape.keywords != tuple(kwargs):
         return None
     registers = [*args, *kwargs.values(), *[None] * (tape.registers - len(args) - len(kwargs)), *tape.constants]

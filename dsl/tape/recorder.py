@@ -155,12 +155,15 @@ class Recorder:
             self.values_of((), list(self._assumptions))
         phases = [self.guards, *((self.trials, self.effects) if result else ((), ()))]
         guards, trials, effects = map(tuple, _without_idle_reads(phases, result))
-        used = {operand for step in (*guards, *trials, *effects) for operand in step.operands}
-        used.update([result.register] if result else [])
-        constants = tuple(ref.value if ref.register in used else None for ref in reversed(self._constants.values()))
         positional, registers = len(self.arguments) - len(self.keywords), next(self._numbers)
         last = result.register if result else None
+        constants = self.constants((*guards, *trials, *effects), last)
         return Tape(positional, self.keywords, registers, constants, guards, trials, effects, last, otherwise)
+
+    def constants(self, steps: Sequence[Step], result: int | None) -> tuple[Any, ...]:
+        """For a tape of these steps, which keeps alive only those that it uses."""
+        used = {result, *(operand for step in steps for operand in step.operands)}
+        return tuple(ref.value if ref.register in used else None for ref in reversed(self._constants.values()))
 
 
 def _without_idle_reads(phases: Sequence[Sequence[Step]], result: Ref | None) -> Sequence[Sequence[Step]]:

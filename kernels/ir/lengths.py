@@ -115,6 +115,12 @@ class Atom:
         self.age = next(_ages)
         self.made: dict[Hashable, Any] = {}  # the lengths and atoms in which this one is the newest
 
+    def narrow(self, lows: Iterable[Integer] = (), highs: Iterable[Integer] = ()) -> None:
+        """Adds bounds. What could not be proved without them is forgotten."""
+        self.lows, self.highs = (*self.lows, *lows), (*self.highs, *highs)
+        for made in self.made.values():
+            getattr(made, "memo", {}).clear()
+
     def __repr__(self) -> str:
         return f"{self.op}{self.operands}" if self.op else f"n{self.age}"
 

@@ -67,7 +67,7 @@ def _parts(explanation: CallPlans) -> Iterator[str]:
     figures = (figure.split(" ", 1) for figure in _figures(explanation))
     yield _div("nf-row", *(f'<span class="nf-figure"><b>{number}</b> {noun}</span>' for number, noun in figures))
     if reason := explanation.retrace_reason:
-        yield _list("nf-note nf-warning", "Traced again at each call, because of", [_located(reason)])
+        yield _list("nf-note nf-warning", "Evaluated again at each call, because of", [_located(reason)])
     yield _list("nf-note nf-warning", "Left to NumPy", map(_located, dict.fromkeys(explanation.fallbacks)))
     plans, shown = explanation.plans, 0
     room = MOST_SOURCE // max(1, min(len(explanation.kernels), MOST_KERNELS))
@@ -93,8 +93,10 @@ def _figures(explanation: CallPlans) -> list[str]:
 
 
 def _plan(plan: Plan, names: Names, count: int, room: int) -> Iterator[str]:
-    yield _list("nf-note", "Optimised", map(escape, plan.notes))
-    if groups := groups_of(plan, names, count):
+    yield _list("nf-note", "Optimised" if plan.graph.roots else "Loop", map(escape, plan.notes))
+    if not plan.graph.roots:  # a loop has no graph
+        yield _div("nf-kernels", *(_kernel(kernel, 1, hue(0), room) for kernel in plan.kernels[:count]))
+    elif groups := groups_of(plan, names, count):
         cards = [
             _kernel(plan.kernels[k], k + 1, hue(number), room)
             for number, group in enumerate(groups)

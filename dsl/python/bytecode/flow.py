@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import dis
 from enum import Enum
+from functools import lru_cache
 from inspect import CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType
 from typing import NamedTuple
 
+from ....kernels.ir.graph import walk
 from .listing import Instruction, Listing
+from .reader import listing_of
 
 
 class Held(Enum):
@@ -32,7 +36,12 @@ class State(NamedTuple):
 
 def states_of(listing: Listing) -> dict[int, State]:
     """The state before each instruction that can be reached."""
-    code = listing.code
+    return _states_of(listing.code)
+
+
+@lru_cache(maxsize=256)
+def _states_of(code: CodeType) -> dict[int, State]:
+    listing = listing_of(code)
     parameters = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
     free = range(len(listing.variables) - len(code.co_freevars), len(listing.variables))
     given = frozenset([*range(parameters), *listing.cells, *free])
@@ -51,6 +60,58 @@ def states_of(listing: Listing) -> dict[int, State]:
 def can_hand_over(listing: Listing, states: dict[int, State], point: int) -> bool:
     """Whether a frame may be left, or entered, at this point. It may not be while it handles an error."""
     return Held.ERROR not in states[point].stack and listing.instructions[point].action != "end_loop"
+
+
+def loops_of(listing: Listing) -> dict[int, int]:
+    """The last point of each loop, by its head. Handlers are left out, wherever they jump back to."""
+    return _loops(listing.code)
+
+
+def live_at(listing: Listing, point: int) -> frozenset[int]:
+    """The variables whose present values may yet be read."""
+    return _live(listing.code)[point]
+
+
+def _next_points(instruction: Instruction, point: int) -> list[int]:
+    return [point + 1] * instruction.falls_through + ([] if instruction.target is None else [instruction.target])
+
+
+@lru_cache(maxsize=256)
+def _loops(code: CodeType) -> dict[int, int]:
+    instructions, ends = listing_of(code).instructions, dict[int, int]()
+    for point in sorted(walk([0], lambda point: _next_points(instructions[point], point))):
+        if (head := instructions[point].target) is not None and head <= point:
+            ends[head] = max(
+                point, (instructions[head].target or 0) - 1 if instructions[head].action == "advance" else 0
+            )
+    for head in sorted(ends, reverse=True):  # `continue` in a `while` may make a loop that ends inside another
+        ends[head] = max(end for inner, end in ends.items() if head <= inner <= ends[head])
+    return ends
+
+
+@lru_cache(maxsize=256)
+def _live(code: CodeType) -> list[frozenset[int]]:
+    listing = listing_of(code)
+    instructions, slots = listing.instructions, range(len(listing.variables))
+    if not _READS_ITS_FRAME.isdisjoint(listing.code.co_names):
+        return [frozenset(slots)] * len(instructions)
+    shared = frozenset([*listing.cells, *slots[len(slots) - len(listing.code.co_freevars) :]])
+    live, has_changed = [shared] * len(instructions), True
+    while has_changed:
+        has_changed = False
+        for point, each in reversed(list(enumerate(instructions))):
+            found = shared.union(*(live[k] for k in _next_points(each, point) if k < len(live)))
+            if each.action == "store":
+                found = found - ({each.argument} - shared)
+            found |= {each.argument} if each.action in _READS else set()
+            found |= live[each.handler.target] if each.handler else set()
+            has_changed |= found != live[point]
+            live[point] = found
+    return live
+
+
+_READS = ("load", "delete", "save", "make_cell")
+_READS_ITS_FRAME = frozenset({"locals", "vars", "dir", "eval", "evaluate", "query", "_getframe", "currentframe"})
 
 
 def depth_after(instruction: Instruction, depth: int) -> int:

@@ -46,10 +46,27 @@ class _Line(NamedTuple):
 def resumption(
     listing: Listing, states: dict[int, State], start: Start, stop_at: Callable[[int], tuple[Any, Any] | None]
 ) -> CodeType:
-    """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words."""
+    """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words.
+
+    If it stops at the start, which is then a loop's head, it does so only on coming back.
+    """
     writer = _Writer(listing, states)
     writer.open(start)
-    for point, words in sorted(_reached(listing, states, start, stop_at).items()):
+    first = listing.instructions[start.point]
+    if start.raises:
+        writer.emit("RAISE_VARARGS", 1)
+        onward = []
+    elif start.point in listing.heads and first.falls_through and stop_at(start.point):
+        writer.move_to(start.point)
+        writer.keep(start.point)
+        writer.emit("JUMP_FORWARD", target=start.point + 1)
+        onward = [start.point + 1, first.target, first.handler and first.handler.target]
+    else:
+        writer.emit("JUMP_FORWARD", target=start.point)
+        onward = [start.point]
+    for point, words in sorted(
+        _reached(listing, states, [*onward, start.handler and start.handler.target], stop_at).items()
+    ):
         writer.labels[point] = len(writer.lines)
         writer.move_to(point)
         if words is None:
@@ -60,10 +77,12 @@ def resumption(
 
 
 def _reached(
-    listing: Listing, states: dict[int, State], start: Start, stop_at: Callable[[int], tuple[Any, Any] | None]
+    listing: Listing,
+    states: dict[int, State],
+    pending: list[int | None],
+    stop_at: Callable[[int], tuple[Any, Any] | None],
 ) -> dict[int, tuple[Any, Any] | None]:
     reached: dict[int, tuple[Any, Any] | None] = {}
-    pending = [None if start.raises else start.point, start.handler and start.handler.target]
     while pending:
         if (point := pending.pop()) is None or point in reached:
             continue
@@ -124,10 +143,6 @@ class _Writer:
         self.emit("DELETE_SUBSCR")
         self.handler = start.handler
         self.emit("RESUME")
-        if start.raises:
-            self.emit("RAISE_VARARGS", 1)
-        else:
-            self.emit("JUMP_FORWARD", target=start.point)
 
     def fetch(self, number: int) -> None:
         self.emit("COPY", 1)

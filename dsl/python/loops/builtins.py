@@ -1,0 +1,238 @@
+"""The evaluator of loops: the builtins, subscripts and lists that mean something else where numbers change."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ....kernels.ir.graph import BOOL, Map
+from ....kernels.ir.lengths import Length, greatest
+from ....kernels.loops.routine import Append
+from ...array.arrays import Traced
+from ...array.scalars import calculate, is_number
+from ...array.symbols import Exit, real
+from ...tape.recorder import Ref
+from ...tape.steps import MISSING
+from .. import protocols
+from ..bytecode.listing import UNBOUND, Instruction
+from ..containers import OutsideList
+from ..frames import Frame
+from ..objects import opened
+from .draws import Draws
+from .effects import Lists, Stores
+from .exits import Handing
+from .heads import LoopWalker
+from .integers import is_varying, python_integer
+from .linalg import SMALL_MATRICES
+from .sequences import Counted, Enumerated, Grid, Span, Steps, Zipped, backwards, numbers_of, sequence_of
+from .states import saved
+from .walker import Generator
+from .writing import LoopTrace
+
+_RULES: dict[int, Callable[..., Any]] = {}
+
+
+class LoopEvaluator(LoopWalker):
+    stores: Stores
+
+    def __init__(self, trace: LoopTrace) -> None:
+        super().__init__(trace)
+        self.stores, self.lists, self.draws = Stores(self), Lists(self), Draws(self)
+
+    def begin(self) -> None:
+        super().begin()
+        self.items: list[tuple[Ref, Handing, Ref]] = []  # each a list, and how to make what is appended to it
+        self.stores.begin()
+        self.lists.begin()
+
+    def roots(self) -> list[Any]:
+        return [*super().roots(), *self.stores.roots(), *self.lists.tails.values()]
+
+    def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        callee = opened(callee)
+        if (rule := _RULES.get(id(callee))) and (result := rule(self, *args, **kwargs)) is not NotImplemented:
+            return result
+        if draw := self.draws.rule_for(callee):
+            return draw(*args, **kwargs)
+        return super().call(callee, args, kwargs)
+
+    def perform(self, frame: Frame, instruction: Instruction) -> Any:
+        action, stack = instruction.action, frame.stack
+        if action in ("truth", "not_") and is_varying(value := opened(stack[-1])):
+            node = self.body.arithmetic.truth(value)
+            stack[-1] = self.body.arithmetic.made(bool, node if action == "truth" else Map("logical_not", BOOL, node))
+            return False
+        is_subscript = action == "operate" and instruction.argument[0] is operator.getitem
+        if is_subscript and (item := self.item(opened(stack[-2]), stack[-1])) is not NotImplemented:
+            stack[-2:] = [item]
+            return False
+        return super().perform(frame, instruction)
+
+    def item(self, owner: Any, key: Any) -> Any:
+        """Of a sequence, by an index that changes; or the last item of a list that grows."""
+        kind, arithmetic = type(owner), self.body.arithmetic
+        if (
+            kind is OutsideList
+            and type(key) is int
+            and key == -1
+            and (tail := self.lists.note(owner, is_question=True))
+        ):
+            return self.other_than(UNBOUND, tail[1])
+        if not (kind in (OutsideList, list, str) or issubclass(kind, tuple | Span)):
+            return NotImplemented
+        if not isinstance(key := opened(key), int | np.integer) or not (is_varying(key) or kind is Span):
+            return NotImplemented
+        sequence = owner if kind is Span else numbers_of(self, owner) if kind is OutsideList else None
+        length = len(owner) if sequence is None else greatest(sequence.length, 0)
+        position = arithmetic.position(arithmetic.length(key), length)
+        return owner[arithmetic.choice(position, range(length))] if sequence is None else sequence.at(position)
+
+    def append(self, target: OutsideList, value: Any) -> None:
+        tail, value = self.lists.note(target, is_question=False), opened(value)
+        if not saved([value]).keys().isdisjoint(self.paths.save()):
+            raise Exit("appending a list or an object that may yet change")
+        lower = Handing(self)
+        result = lower(value)
+        self.trace.effect(Append(len(self.items), tuple(lower.words)))
+        self.items.append((target.ref, lower, result))
+        if tail:
+            tail[:] = python_integer(self.body.arithmetic.length(opened(tail[0])) + 1), value
+
+
+def _rule(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A rule that gives NotImplemented leaves the call to the usual one."""
+
+    def register(rule: Callable[..., Any]) -> Callable[..., Any]:
+        _RULES.update(dict.fromkeys(map(id, functions), rule))
+        return rule
+
+    return register
+
+
+@_rule(range)
+def _range(machine: LoopEvaluator, *args: Any) -> Any:
+    bounds = [machine.body.arithmetic.length(opened(each), may_fix=True) for each in args]
+    if Length not in map(type, bounds):
+        return range(*bounds)
+    return Span(0, *bounds) if len(bounds) == 1 else Span(*bounds)
+
+
+@_rule(len)
+def _len(machine: LoopEvaluator, value: Any, /) -> Any:
+    value = opened(value)
+    if type(value) is OutsideList and (tail := machine.lists.note(value, is_question=True)):
+        return tail[0]
+    return python_integer(greatest(value.length, 0)) if type(value) is Span else NotImplemented
+
+
+def _made_here(machine: LoopEvaluator, steps: Steps) -> Steps:
+    steps.depth = machine.depth
+    return steps
+
+
+@_rule(enumerate)
+def _enumerate(machine: LoopEvaluator, iterable: Any, start: Any = 0) -> Any:
+    return _made_here(machine, Enumerated(machine.own_steps(iterable), machine.body.arithmetic.length(opened(start))))
+
+
+@_rule(zip)
+def _zip(machine: LoopEvaluator, *iterables: Any, strict: Any = False) -> Any:
+    inners = tuple(map(machine.own_steps, iterables))
+    if protocols.truth(machine, strict) and any(each.length != inners[0].length for each in inners):
+        raise ValueError("zip() arguments have different lengths")
+    return _made_here(machine, Zipped(inners))
+
+
+_rule(reversed)(lambda machine, values, /: _made_here(machine, backwards(machine, values)))
+
+
+@_rule(np.ndindex)
+def _ndindex(machine: LoopEvaluator, *shape: Any) -> Any:
+    lengths = opened(shape[0]) if len(shape) == 1 and type(opened(shape[0])) is tuple else shape
+    spans = tuple(Span(0, machine.body.arithmetic.length(opened(n), may_fix=True)) for n in lengths)
+    for span in spans:
+        machine.trace.require(span.stop)
+    return machine.own_steps(Grid(spans))
+
+
+@_rule(itertools.product)
+def _product(machine: LoopEvaluator, *pools: Any, repeat: Any = 1) -> Any:
+    if not all(type(opened(pool)) in (range, Span) for pool in pools):
+        raise Exit("a product of more than ranges")
+    return machine.own_steps(Grid(tuple(sequence_of(machine, pool) for pool in pools) * real(repeat)))
+
+
+# The builtins that use up a sequence
+
+
+def _each(values: Any) -> Any:
+    for value in values:  # noqa: UP028 (a loop is what the walker knows)
+        yield value
+
+
+def _generator(machine: LoopEvaluator, values: Any) -> Generator | None:
+    """None if the items are few, and known one by one."""
+    values = opened(values)
+    is_long = isinstance(values, Counted) or type(values) is Traced
+    is_long |= type(values) is OutsideList and numbers_of(machine, values) is not None
+    return values if type(values) is Generator else machine.helper(_each, values) if is_long else None
+
+
+def _accumulate(function: Any, default: int, machine: LoopEvaluator, values: Any, /, start: Any = None) -> Any:
+    if (generator := _generator(machine, values)) is None:
+        return NotImplemented
+    first = default if start is None else start
+    return machine.fold(
+        generator, first, lambda total, item: (protocols.operate(machine, function, total, item), False)
+    )
+
+
+def _search(goal: bool, machine: LoopEvaluator, values: Any, /) -> Any:
+    if (generator := _generator(machine, values)) is None:
+        return NotImplemented
+    return machine.fold(
+        generator,
+        not goal,
+        lambda _, item: (goal, True) if protocols.truth(machine, item) == goal else (not goal, False),
+    )
+
+
+def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
+    generator = _generator(machine, args[0]) if len(args) == 1 else None
+    if opened(key) is not None:
+        return NotImplemented
+
+    def step(best: Any, item: Any) -> tuple[Any, bool]:
+        best, item = opened(best), opened(item)
+        if not all(is_number(x) or (type(x) is Traced and x._scalar) for x in (item, 0 if best is MISSING else best)):
+            raise Exit("the extreme of more than numbers")
+        if best is MISSING or not (is_varying(best) or is_varying(item)):
+            return item if best is MISSING else calculate(function, [best, item]), False
+        return machine.body.arithmetic.extreme(function, best, item), False
+
+    best = MISSING
+    if generator is not None:
+        best = machine.fold(generator, best, step)
+        return machine.other_than(MISSING, best) if default is MISSING else default if opened(best) is MISSING else best
+    for item in protocols.items(machine, args[0]) if len(args) == 1 else args:
+        best, _ = step(best, item)
+    if best is MISSING and default is MISSING:
+        raise ValueError("the sequence is empty")
+    return default if best is MISSING else best
+
+
+_rule(sum)(partial(_accumulate, operator.add, 0))
+_rule(math.prod)(partial(_accumulate, operator.mul, 1))
+_rule(any)(partial(_search, True))
+_rule(all)(partial(_search, False))
+_rule(min)(partial(_extreme, min))
+_rule(max)(partial(_extreme, max))
+
+for _function, _own in SMALL_MATRICES.items():
+    _rule(_function)(_own)

@@ -1,0 +1,100 @@
+"""Whether the loop at a head is to run natively, and the routines that it has had."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import inf
+from operator import length_hint
+from typing import Any
+
+import numpy as np
+
+from ....backends.cpu import routines
+from ....kernels.ir.options import Options
+from ...tape.steps import Tape
+from ..bytecode.flow import loops_of
+from ..clone import Clone
+from ..frames import Frame, frame_at
+from ..positions import Positions
+from ..sites import History, tracing
+from .compiling import Compilation, evaluate, loop_evaluator
+from .sequences import PLAIN_ITERATORS
+from .writing import Refusal
+
+MOST_ROUTINES = 24  # for one loop
+FEW_STEPS, LONG_LOOP = 8, 1000
+
+_SEQUENCES = (range, list, tuple, np.ndarray, Positions)
+
+
+class NativeLoop:
+    def __init__(self, clone: Clone, head: int, is_own: bool) -> None:
+        """A loop of a library's, which is not the user's `own`, must be known to be long."""
+        self.clone, self.head, self.is_own = clone, head, is_own
+        self.callers: list[Any] = []
+        self.helpers: dict[tuple[int, int], Clone] = {}
+        self.may_try_again = True
+        ends = loops_of(clone.listing)
+        is_for = clone.listing.instructions[head].action == "advance"
+        self.may_be_short = is_for and not any(head < inner <= ends[head] for inner in ends)
+
+    @contextmanager
+    def evaluated(self, args: tuple[Any, ...], options: Options, history: History) -> Iterator[Compilation]:
+        """Raises `Refusal` if CPython had better run the loop."""
+        if not routines.is_available() or options.backend == "cuda":
+            raise Refusal("loops are compiled only for the processor, with a C compiler", is_final=True)
+        if any(caller.credit < 0 for caller in self.callers):
+            raise Refusal("too many of its steps need CPython", is_final=True)
+        if len(self.callers) >= MOST_ROUTINES:
+            raise Refusal("what it is given keeps changing", is_final=True)
+        if not self.is_own and not LONG_LOOP <= _steps_left(args[-1] if args else None) < inf:
+            raise Refusal("it is a library's, and is not known to be long", is_final=True)
+        with tracing(args, {}, options, history) as trace, loop_evaluator(trace) as walker:
+            evaluate(walker, frame_at(walker, self.clone.listing, self.clone.globals, self.head))
+            yield Compilation(walker, self.clone_of)
+
+    def tape(
+        self, args: tuple[Any, ...], options: Options, history: History, one_step: Callable[..., Any]
+    ) -> Tape | Refusal:
+        if self.is_short(args[-1] if args else None):
+            with tracing(args, {}, options, history) as trace:
+                trace.tape.check_identity(trace.tape.read(self.is_short, trace.tape.arguments[-1]))
+                return trace.tape.tape(None, one_step)
+        history.misses += 1
+        try:
+            while True:
+                with self.evaluated(args, options, history) as compilation:
+                    walker = compilation.walker
+                    if options.strict and walker.fallbacks:
+                        raise walker.fallbacks[0].refusal()
+                    if not history.learn(walker.trace):
+                        tape, caller = compilation.launch(one_step)
+                        self.callers.append(caller)
+                        return tape
+        except Refusal as refusal:
+            # A first step is often unlike the others, so one more is tried.
+            refusal.is_final, self.may_try_again = refusal.is_final or not self.may_try_again, False
+            refusal.__context__ = None
+            return refusal.with_traceback(None)
+
+    def is_short(self, iterator: Any) -> bool:
+        return self.may_be_short and _steps_left(iterator) <= FEW_STEPS
+
+    def clone_of(self, frame: Frame) -> Clone:
+        """For a frame that a routine may be left in."""
+        listing, namespace = frame.listing, frame.globals.ref.value
+        if listing.code is self.clone.listing.code and namespace is self.clone.globals:
+            return self.clone
+        key = id(listing.code), id(namespace)
+        if key not in self.helpers:
+            self.helpers[key] = Clone(listing, namespace, self.clone.new_entry)
+        return self.helpers[key]
+
+
+def _steps_left(iterator: Any) -> float:
+    """Infinite if that cannot be told without running code of the user's."""
+    if type(iterator) in (enumerate, zip):
+        return min(map(_steps_left, iterator.__reduce__()[1]), default=0)
+    is_plain = type(iterator) in PLAIN_ITERATORS and type(iterator.__reduce__()[1][0]) in _SEQUENCES
+    return length_hint(iterator) if is_plain else inf

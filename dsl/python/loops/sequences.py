@@ -1,0 +1,293 @@
+"""What a compiled loop goes over. Each iterator is an immutable value, from which an exit can make the real one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from functools import reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ....kernels.ir.lengths import Integer, Length, greatest, is_surely, least
+from ...array.arrays import Traced
+from ...array.primitives import node_of
+from ...array.scalars import PYTHON_NUMBERS, is_quantity
+from ...array.symbols import Exit, Lower, Symbol
+from ...array.trace import current_trace
+from ...tape.recorder import Ref
+from ..containers import OutsideDict, OutsideList
+from ..objects import Machine, Outside, opened, read
+from ..positions import Positions
+from .integers import fits, python_integer, python_number
+
+MOST_UNROLLED = 32  # items that are no numbers
+
+_REDUCE = operator.methodcaller("__reduce__")
+_FORWARD: tuple[type, ...] = (type(iter(range(0))), type(iter([])), type(iter(())), type(iter(np.empty(0))))
+_BACKWARD: tuple[type, ...] = (reversed, type(reversed([])))
+PLAIN_ITERATORS = (*_FORWARD, *_BACKWARD)
+
+
+def _loop() -> Any:
+    return current_trace().loop
+
+
+class Counted(Symbol):
+    """It has a `length`, which may be negative for none, and an item `at` each position."""
+
+    length: Integer
+    is_static = False  # then the positions must be plain numbers
+
+    def at(self, position: Integer) -> Any:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        if type(self.length) is Length:
+            raise Exit("a sequence whose length is not known")
+        return map(self.at, range(self.length))
+
+
+class Span(Counted):
+    """A range."""
+
+    def __init__(self, start: Integer, stop: Integer, step: Integer = 1) -> None:
+        self.start, self.stop, self.step = start, stop, step
+        if not step:
+            raise ValueError("range() arg 3 must not be zero")
+        gap, size = (stop - start, step) if step > 0 else (start - stop, -step)
+        self.length = (gap + size - 1) // size
+
+    def at(self, position: Integer) -> Any:
+        return python_integer(self.start + position * self.step)
+
+    def _lower(self, lower: Lower) -> Ref:
+        return current_trace().tape.effect(
+            range, *(lower(python_integer(n)) for n in (self.start, self.stop, self.step))
+        )
+
+
+class Grid(Counted):
+    """The product of ranges."""
+
+    def __init__(self, spans: tuple[Span, ...]) -> None:
+        self.spans, self.lengths = spans, [greatest(span.length, 0) for span in spans]
+        self.length = prod(self.lengths)
+        if not fits(self.length):
+            for n in self.lengths:
+                _loop().trace.require(int(2 ** (62 / len(spans))) - n)
+
+    def at(self, position: Integer) -> Any:
+        index: list[Integer] = []
+        for n in reversed(self.lengths[1:]):
+            _loop().trace.require(n - 1)
+            position, rest = divmod(position, n)
+            index.insert(0, rest)
+        return tuple(span.at(k) for span, k in zip(self.spans, [position, *index], strict=False))
+
+    def _lower(self, lower: Lower) -> Ref:
+        return current_trace().tape.effect(Positions, lower(self.spans))
+
+
+class Rows(Counted):
+    """The items of an array. With `kind`, it stands for a list of such numbers, which is `source`."""
+
+    def __init__(self, array: Traced, source: Any, kind: type | None = None) -> None:
+        if not array.ndim:
+            raise TypeError("iteration over a 0-d array")
+        self.array, self.source, self.kind, self.length = array, source, kind, array.shape[0]
+
+    def at(self, position: Integer) -> Any:
+        item = self.array[position]
+        return python_number(self.kind, node_of(item)) if self.kind in PYTHON_NUMBERS else item
+
+    def _lower(self, lower: Lower) -> Ref:
+        return lower(self.source)
+
+
+class Fixed(Counted):
+    """Items that are known one by one."""
+
+    is_static = True
+
+    def __init__(self, source: Any, items: tuple[Any, ...]) -> None:
+        if len(items) > MOST_UNROLLED:
+            raise Exit("a long sequence of objects")
+        self.source, self.items, self.length = source, items, len(items)
+
+    def at(self, position: Integer) -> Any:
+        if type(self.source) in (list, OutsideList) and len(self.source) != self.length:
+            raise Exit("a list that changes while a loop goes over it")
+        return self.source[position] if type(self.source) in (list, OutsideList) else self.items[position]
+
+    def _lower(self, lower: Lower) -> Ref:
+        return lower(self.source if type(self.source) in (list, OutsideList) else self.items)
+
+
+class Steps(Counted):
+    """An iterator: the items that are left. It may be used only at the `depth` of loops where it was made."""
+
+    depth = -1
+
+    def after(self, count: Integer) -> Steps:
+        raise NotImplementedError
+
+    def nesting(self) -> list[Integer]:
+        """The lengths of the loops, one inside another, that take these steps."""
+        return [self.length]
+
+
+class Items(Steps):
+    """`source` is the real iterator, if CPython made it, and `state` what that would be given to be at this point."""
+
+    def __init__(self, sequence: Counted, state: Integer, step: int, source: Ref | None = None) -> None:
+        self.sequence, self.state, self.step, self.source = sequence, state, step, source
+        self.length, self.is_static = sequence.length - state if step > 0 else state + 1, sequence.is_static
+
+    def at(self, position: Integer) -> Any:
+        return self.sequence.at(self.state + self.step * position)
+
+    def after(self, count: Integer) -> Steps:
+        return Items(self.sequence, self.state + self.step * count, self.step, self.source)
+
+    def nesting(self) -> list[Integer]:
+        if type(self.sequence) is not Grid or not self.sequence.spans or not _loop().trace.holds(-self.state):
+            return super().nesting()
+        self.state, self.length = 0, self.sequence.length
+        return self.sequence.lengths
+
+    def _lower(self, lower: Lower) -> Ref:
+        tape = current_trace().tape
+        iterator = self.source or tape.effect(iter if self.step > 0 else reversed, lower(self.sequence))
+        tape.effect(
+            operator.call, tape.effect(getattr, iterator, lower("__setstate__")), lower(python_integer(self.state))
+        )
+        return iterator
+
+
+class Enumerated(Steps):
+    def __init__(self, inner: Steps, count: Integer) -> None:
+        self.inner, self.count, self.length, self.is_static = inner, count, inner.length, inner.is_static
+
+    def at(self, position: Integer) -> Any:
+        return python_integer(self.count + position), self.inner.at(position)
+
+    def after(self, count: Integer) -> Steps:
+        return Enumerated(self.inner.after(count), self.count + count)
+
+    def _lower(self, lower: Lower) -> Ref:
+        return current_trace().tape.effect(enumerate, lower(self.inner), lower(python_integer(self.count)))
+
+
+class Zipped(Steps):
+    def __init__(self, inners: tuple[Steps, ...], source: Ref | None = None) -> None:
+        self.inners, self.source = inners, source
+        self.is_static = any(each.is_static for each in inners)
+        fixed = [each.length for each in inners if each.is_static]
+        self.length = reduce(least, (each.length for each in inners))
+        if fixed and not is_surely(self.length, min(fixed)):
+            self.length = min(each.length for each in inners).__index__()
+
+    def at(self, position: Integer) -> Any:
+        return tuple(each.at(position) for each in self.inners)
+
+    def after(self, count: Integer) -> Steps:
+        return Zipped(tuple(each.after(count) for each in self.inners), self.source)
+
+    def _lower(self, lower: Lower) -> Ref:
+        inners = list(map(lower, self.inners))
+        return self.source or current_trace().tape.effect(zip, *inners)
+
+
+def sequence_of(machine: Machine, value: Any) -> Counted:
+    source, value = value, opened(value)
+    kind = type(value)
+    if issubclass(kind, Counted):
+        return value  # type: ignore[no-any-return]
+    if kind is range:
+        return Span(value.start, value.stop, value.step)
+    if kind is Traced:
+        return Rows(value, value)
+    if kind is OutsideList and (numbers := numbers_of(machine, value)) is not None:
+        return numbers
+    if (
+        kind in (list, OutsideList, dict, OutsideDict, str)
+        or issubclass(kind, tuple)
+        or "View" in kind.__name__
+        or "dict_" in kind.__name__
+    ):
+        if kind is OutsideList and len(value.ref.value) > MOST_UNROLLED:
+            raise Exit("a long sequence of objects")
+        return Fixed(source if kind is not list and kind is not OutsideList else value, tuple(value))
+    raise Exit(f"a loop over a {getattr(value, 'kind', kind).__name__}")
+
+
+def numbers_of(machine: Machine, items: OutsideList) -> Rows | None:
+    """A list of the caller's as an array, if it holds numbers of one type and the loop does not change it."""
+    kind = _item_type(items.ref.value)
+    if kind is None or items.assigned:
+        return None
+    tape = machine.tape
+    tape.check_identity(tape.read(_item_type, items.ref))
+    loop = _loop()
+    loop.converted.add(items.ref)
+    return Rows(loop.array(tape.read(np.array, items.ref, tape.constant(kind))), items, kind)
+
+
+def _item_type(items: list[Any]) -> type | None:
+    return type(items[0]) if items and is_quantity(items[0]) and len(set(map(type, items))) == 1 else None
+
+
+def steps_of(machine: Machine, value: Any) -> Steps:
+    sequence = sequence_of(machine, value)
+    return sequence if isinstance(sequence, Steps) else Items(sequence, 0, 1)
+
+
+def backwards(machine: Machine, value: Any) -> Steps:
+    sequence = sequence_of(machine, value)
+    if isinstance(sequence, Steps):
+        raise TypeError("an iterator is not reversible")
+    if type(sequence) is Span:
+        last = sequence.start + (greatest(sequence.length, 0) - 1) * sequence.step
+        return Items(Span(last, sequence.start - sequence.step, -sequence.step), 0, 1)
+    return Items(sequence, sequence.length - 1, -1)
+
+
+def under_way(machine: Machine, ref: Ref) -> Steps:
+    """A real iterator. What `pickle` is told of it says where it is."""
+    tape, kind, length = machine.tape, type(ref.value), _loop().arithmetic.length
+    if kind not in (*PLAIN_ITERATORS, enumerate, zip):
+        raise Exit(f"a loop over a {kind.__name__}")
+    tape.check_type(ref)
+    reduced = tape.read(_REDUCE, ref)
+    arguments = read(machine, operator.getitem, reduced, 1).ref
+    parts = [read(machine, operator.getitem, arguments, k) for k in range(tape.check_value(tape.read(len, arguments)))]
+    if kind is zip:
+        return Zipped(tuple(under_way(machine, each.ref) for each in parts), ref)
+    if kind is enumerate:
+        return Enumerated(under_way(machine, parts[0].ref), length(opened(parts[1])))
+    state = opened(read(machine, operator.getitem, reduced, 2))
+    return Items(
+        _real_sequence(machine, parts[0]), 0 if state is None else length(state), 1 - 2 * (kind in _BACKWARD), ref
+    )
+
+
+def _real_sequence(machine: Machine, value: Outside) -> Counted:
+    ref = value.ref
+    machine.tape.check_type(ref)
+    if type(ref.value) is range:
+        return span_of(machine, ref)
+    if type(ref.value) is Positions:
+        return Grid(
+            tuple(span_of(machine, each.ref, may_fix=True) for each in opened(read(machine, getattr, ref, "ranges")))
+        )
+    if type(ref.value) is tuple and (numbers := numbers_of(machine, OutsideList(machine, ref))) is not None:
+        return numbers
+    return sequence_of(machine, value)
+
+
+def span_of(machine: Machine, ref: Ref, may_fix: bool = False) -> Span:
+    start, stop, step = (opened(read(machine, getattr, ref, name)) for name in ("start", "stop", "step"))
+    length = _loop().arithmetic.length
+    return Span(length(start, may_fix), length(stop, may_fix), length(step, may_fix=True))

@@ -1,0 +1,7 @@
+"""From a loop of the user's to one that a printer only has to spell. See docs/architecture.md.
+
+routine, bounds         the statements, and what can be said of their integers
+inlining, scalarise     array statements become loops over elements
+tidy                    what nothing needs goes
+dependence, roles       which loops have independent steps, and which of those get threads and lanes
+"""

@@ -1,0 +1,98 @@
+"""Python's numbers and NumPy's keep their own arithmetic in a loop."""
+
+import cmath
+import math
+import operator
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.c_backend
+
+INTEGERS = [0, 1, -1, 2, 3, -7, 10, 63, 64, 255, 2**31, -(2**31), 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
+FLOATS = [0.0, -0.0, 1.0, -1.5, 2.5, 0.1, 3.0, 1e300, -1e-300, 2.0**53, 1e19, math.inf, -math.inf, math.nan]
+
+
+def on_pairs(function, left, right):
+    """The value of each pair, or the name of its error."""
+
+    def run(a, b):
+        out = []
+        for k in range(len(a)):
+            try:
+                out.append(function(a[k], b[k]))
+            except (ArithmeticError, ValueError) as error:
+                out.append(type(error).__name__)
+        return out
+
+    return run, ([x for x in left for _ in right], list(right) * len(left))
+
+
+def several(*functions):
+    return lambda *args: tuple([function(*args) for function in functions])
+
+
+EXACT = several(operator.lt, operator.eq, operator.ge, max, min)
+BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, divmod, EXACT]
+
+
+@pytest.mark.parametrize("function", [*BINARY, several(operator.and_, operator.or_, operator.xor), math.gcd])
+def test_integers(loops, function):
+    loops.agree(*on_pairs(function, INTEGERS, INTEGERS))
+
+
+@pytest.mark.parametrize("function", [operator.lshift, operator.rshift, operator.pow])
+def test_shifts_and_powers_of_integers(loops, function):
+    loops.agree(*on_pairs(function, INTEGERS, [0, 1, 2, 5, 31, 62, 63, 64, 70, -1]), rtol=1e-15)
+
+
+@pytest.mark.parametrize("function", [*BINARY, operator.pow])
+@pytest.mark.parametrize("left", [INTEGERS, FLOATS], ids=["int", "float"])
+def test_floats(loops, function, left):
+    loops.agree(*on_pairs(function, left, FLOATS))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [several(int, round, math.floor, math.ceil), several(abs, operator.neg, bool, math.isnan, math.atan), math.sqrt,
+     math.log, math.exp, math.acos, math.sin],
+)  # fmt: skip
+@pytest.mark.parametrize("values", [INTEGERS, FLOATS], ids=["int", "float"])
+def test_functions_of_one_number(loops, function, values):
+    loops.agree(*on_pairs(lambda x, _: function(x), values, [0, 1, 2]))
+
+
+def test_complex_numbers(loops):
+    def run(x):
+        z, sizes = 0j, []
+        for value in x:
+            z = z**2 / (3 + 1j) * 0.3 + complex(value, 0.1) - z.conjugate() * cmath.exp(0.1j * float(value)) / 9
+            sizes.append((abs(z), z.real, z))
+        return sizes
+
+    loops.agree(run, (np.linspace(-1, 1, 50),), rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i8", "u8", "f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("start", [0, 0.25])
+def test_a_total_takes_numpys_type_at_its_first_term(loops, dtype, start):
+    def run(x, total):
+        for value in x:
+            if value:
+                total = total * 3 + value
+        return total
+
+    x = (np.arange(40) % 3).astype(dtype)
+    with np.errstate(all="ignore"):
+        loops.agree(run, (x[: 18 if dtype == "f2" else None], start), (0 * x, start), rtol=1e-6 * (dtype == "c8"))
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 2, 127, 128], [0.5, -128.9, 128.0], [1.0, math.nan], [np.int64(5), np.int64(300)]]
+)
+def test_storing_what_does_not_fit_raises(loops, values):
+    def run(out, values):
+        for k in range(len(values)):
+            out[k] = values[k]
+
+    loops.agree(run, (np.zeros(99, "i1"), values[:1] * 40 + values))
