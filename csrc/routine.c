@@ -251,10 +251,13 @@ static int look_around(nf_context *context, int is_outermost) {
     if (self->next_look && start >= self->next_look && !context->is_interrupted) {
         take_gil(self);
         set_locks(self, 0);
-        PyObject *answer = PyErr_CheckSignals() < 0 ? NULL : PyObject_CallNoArgs(self->is_current);
+        const Py_ssize_t count = 1 + PyTuple_GET_SIZE(self->routine->inputs); /* the frame comes before the inputs */
+        PyObject *answer =
+            PyErr_CheckSignals() < 0 ? NULL : PyObject_Vectorcall(self->is_current, self->inputs - 1, count, NULL);
         if (!answer)
             hold_error(self);
-        context->is_stopping |= answer != Py_True || (is_outermost && self->routine->publishes);
+        context->is_stopping |= answer != Py_True;
+        context->is_due = self->routine->publishes;
         Py_XDECREF(answer);
         set_locks(self, 1);
         self->next_look = 0;
@@ -265,7 +268,7 @@ static int look_around(nf_context *context, int is_outermost) {
     }
     if (!self->released)
         self->released = PyEval_SaveThread();
-    return context->is_stopping;
+    return context->is_stopping |= is_outermost && context->is_due;
 }
 
 static int grow_appended(nf_context *context, i64 words) {
@@ -291,6 +294,16 @@ static void leave(nf_context *context, int checkpoint, const nf_word *values, i6
     PyList_SET_ITEM(self->result, 0, Py_NewRef(routine->jump));
     PyList_SET_ITEM(self->result, 1, Py_NewRef(PyTuple_GET_ITEM(described, 0)));
     PyList_SET_ITEM(self->result, PyList_GET_SIZE(self->result) - 1, Py_NewRef(self->error ? self->error : Py_None));
+}
+
+/* For a run that has reached no checkpoint. It must not simply fail, since a tape would then run it again. */
+static PyObject *jump_that_raises(call *self, PyObject *place, PyObject *frame) {
+    if (PyErr_Occurred())
+        hold_error(self);
+    PyObject *jump = Py_BuildValue("[OOO]", self->routine->jump, place, self->error);
+    if (jump && PyList_SetSlice(jump, 2, 2, frame) < 0)
+        Py_CLEAR(jump);
+    return jump;
 }
 
 static void clean_up(call *self) {
@@ -324,24 +337,24 @@ static PyObject *routine_run(PyObject *object, PyObject *const *arguments, Py_ss
     Routine *routine = (Routine *)object;
     const Py_ssize_t inputs = PyTuple_GET_SIZE(routine->inputs);
     nf_word words[MOST_WORDS];
-    if (count < 1 + inputs + routine->locks || !put_all(routine, arguments + 1, words))
+    if (count < 3 + inputs + routine->locks || !put_all(routine, arguments + 3, words))
         return PyErr_Format(PyExc_TypeError, "the routine does not apply to these inputs");
     call self = {
         .context = {look_around, leave, grow_appended, routine->run_round, routine->is_stopped, .threads = routine->threads},
         .routine = routine,
-        .is_current = arguments[0],
-        .inputs = arguments + 1,
-        .passed = arguments + 1 + inputs,
-        .passed_count = count - 1 - inputs,
+        .is_current = arguments[1],
+        .inputs = arguments + 3,
+        .passed = arguments + 3 + inputs,
+        .passed_count = count - 3 - inputs,
     };
-    if (set_locks(&self, 1) < 0) {
-        PyErr_SetObject((PyObject *)Py_TYPE(self.error), self.error);
-    } else if (routine->run(words, &self.context)) {
+    if (set_locks(&self, 1) < 0 || routine->run(words, &self.context)) {
         take_gil(&self);
         set_locks(&self, 0);
-        if (append_items(&self) == 0)
+        if (append_items(&self) == 0 && !self.error)
             PyErr_SetString(PyExc_MemoryError, "unable to allocate an array in a compiled loop");
     }
+    if (!self.result)
+        self.result = jump_that_raises(&self, arguments[0], arguments[2]);
     clean_up(&self);
     return self.result;
 }

@@ -65,12 +65,13 @@ struct nf_context {
     nf_block *kept;
     int threads;
     volatile int is_stopping, is_interrupted; /* the second implies the first: an error is pending */
+    int is_due; /* other threads have waited long enough for its effects: the outermost loop should poll */
     nf_worker *workers;
     nf_word *totals;
     i64 total_words, interrupted_at;
 };
 
 typedef int nf_applies(const nf_word *parameters);
-typedef int nf_routine(const nf_word *parameters, nf_context *context); /* nonzero if there is no memory */
+typedef int nf_routine(const nf_word *parameters, nf_context *context); /* nonzero if it ends at no checkpoint */
 
 #endif

@@ -205,16 +205,19 @@ class SerialPrinter(Text):
 
     def spend(self, loop: Loop, work: str) -> None:
         """Counts a loop's work. Whenever a good deal has been done, the runtime says whether to stop."""
-        head = loop.body[0] if loop.body else None
-        if self.may_undo is None and type(head) is not Checkpoint:
+        if self.may_undo is None and loop.line is None:
             return self.emit(f"fuel -= {work};")
-        with self.braces(f"if (UNLIKELY((fuel -= {work}) < 0))"):
+        is_outermost = self.may_undo is None and self.loop_depth == 1 and loop.role == "serial"
+        has_loops = any(type(each) is Loop and not _is_short(each) for each in loop.body)
+        with self.braces(f"if (UNLIKELY((fuel -= {work}) < 0{' || context->is_due' * (is_outermost and has_loops)}))"):
             self.emit("fuel = NF_FUEL;")
             if self.may_undo is not None:
-                return self.emit("if (worker->context->is_stopped(worker)) goto done;")
-            assert type(head) is Checkpoint
-            self.checkpoints[head.number] = head
-            self.bail(head.number, f"context->poll(context, {int(self.loop_depth == 1 and loop.role == 'serial')})")
+                self.emit("if (worker->context->is_stopped(worker)) goto done;")
+            elif loop.body and type(head := loop.body[0]) is Checkpoint:
+                self.checkpoints[head.number] = head
+                self.bail(head.number, f"context->poll(context, {int(is_outermost)})")
+            else:  # CPython could not go on from here, so only an error stops it
+                self.emit("if (context->poll(context, 0) && context->is_interrupted) goto done;")
 
 
 def declared(by_type: Mapping[str, list[str]]) -> list[str]:

@@ -66,7 +66,11 @@ def is_available() -> bool:
 
 
 def caller_of(code: Code, interface: Interface, options: Options) -> Any:
-    """It has `applies(*inputs)`, and `run(is_current, *inputs, *passed)`, which gives a jump."""
+    """It has `applies(*inputs)`, and `run(raising, is_current, frame, *inputs, *passed)`, which gives a jump.
+
+    `frame` is the tuple of CPython's values at the loop's head. A long run asks `is_current(frame, *inputs)`. One that
+    fails far from a checkpoint jumps to `raising`, with those values and the error.
+    """
     compiler = toolchain.compiler()
     assert compiler is not None
     _, (entry,) = loader.load([code], compiler, options.cache_dir)

@@ -117,8 +117,10 @@ def _reduction(variable: Variable, inside: list[Statement]) -> Reduction:
 
 def _step(value: Node, values: dict[Variable, Node], members: set[Variable]) -> tuple[str, Node | None]:
     """What an assignment does to a reduction's partial value."""
-    if value in members or type(value) is Constant:
-        return ("copy", None) if value in members else ("set", value)
+    if value in members:
+        return "copy", None
+    if type(value) is Constant:  # a comparison must tell whether it was assigned, which NaN and the two zeros foil
+        return ("set", value) if value.dtype.kind in "biu" or abs(value.value) > 0 else ("other", None)
     if type(value) is LengthValue:
         atoms = [a for a in atoms_of(value.length) if not members.isdisjoint(variables_in(Length({(a,): 1})))]
         if len(atoms) == 1 and not atoms[0].op and is_surely(split(value.length, atoms[0])[0], 1):

@@ -108,8 +108,8 @@ class Compilation:
                 self.tape.check(StepKind.APART, None, block.ref, *apart)
         return frozenset(found)
 
-    def launch(self, otherwise: Callable[..., Any]) -> tuple[Tape, Any]:
-        """The tape, and what calls the routine."""
+    def launch(self, otherwise: Callable[..., Any], raising: Any) -> tuple[Tape, Any]:
+        """The tape, and what calls the routine. `raising` is the place that raises an error at the loop's head."""
         walker, tape, trace = self.walker, self.tape, self.walker.trace
         locks = [ref.register for ref in walker.draws.locks.values()]
         lowered = [*self.ways.values(), *(each[1:] for each in walker.items)]
@@ -135,9 +135,9 @@ class Compilation:
         tape.check_identity(applies)
         tape.effects = []
         guards = tape.tape(tape.effect(StepKind.TUPLE, *inputs), otherwise)
-        state = tape.effect(StepKind.TUPLE, *tape.arguments), tape.effect(StepKind.TUPLE, *inputs)
-        is_current = tape.effect(partial, tape.constant(_is_current), tape.constant(guards), *state)
-        return tape.tape(tape.effect(caller.run, is_current, *inputs, *map(Ref, passed)), otherwise), caller
+        callbacks = tape.constant(raising), tape.constant(partial(_is_current, guards))
+        frame = tape.effect(StepKind.TUPLE, *tape.arguments)
+        return tape.tape(tape.effect(caller.run, *callbacks, frame, *inputs, *map(Ref, passed)), otherwise), caller
 
 
 def _item(list_at: int, lower: Handing, result: Ref, passed: list[int]) -> Item:
@@ -145,7 +145,7 @@ def _item(list_at: int, lower: Handing, result: Ref, passed: list[int]) -> Item:
     return Item(list_at, tuple(lower.forms), None if is_plain else lower.dispatcher(result, passed))
 
 
-def _is_current(tape: Tape, args: tuple[Any, ...], inputs: tuple[Any, ...]) -> bool:
+def _is_current(tape: Tape, args: tuple[Any, ...], *inputs: Any) -> bool:
     """Whether the routine would be given the same now as at its start."""
     registers = registers_if_it_applies(tape, args, {})
     pairs = () if registers is None else zip(inputs, (registers[k] for k in tape.effects[0].operands), strict=True)

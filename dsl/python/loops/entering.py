@@ -69,7 +69,8 @@ class NativeLoop:
                     if options.strict and walker.fallbacks:
                         raise walker.fallbacks[0].refusal()
                     if not history.learn(walker.trace):
-                        tape, caller = compilation.launch(one_step)
+                        raising = self.clone.stretch(self.head)._replace(points=frozenset(), raises=True)
+                        tape, caller = compilation.launch(one_step, self.clone.resumption(raising))
                         self.callers.append(caller)
                         return tape
         except Refusal as refusal:

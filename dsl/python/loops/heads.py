@@ -124,6 +124,7 @@ class LoopWalker(Walker):
         )
         nest = [] if steps is None else [(trips, _counter(trips)) for trips in steps.nesting()]
         self.depth += 1
+        self.paths.repeat_checkpoint()
         if steps is None:
             self.checkpoint()
         position: Integer = 0
@@ -135,6 +136,7 @@ class LoopWalker(Walker):
                 self.checkpoint()
                 openings.append(trace.out)
                 trace.out, trace.checkpoint = [], kept
+                self.paths.repeat_checkpoint()
         self.take_step(frame, inner, steps, position)
         self.depth -= 1
         back, is_settled = inner.pop(~head, []), True

@@ -52,6 +52,12 @@ class Paths:
         self.trace.out.append(Checkpoint(len(self.snapshots)))
         self.snapshots.append(Snapshot(self.save(), frames, iterator, is_rare))
 
+    def repeat_checkpoint(self) -> None:
+        """Opens a loop's body with the latest checkpoint, so that a long run can stop there for a signal."""
+        if self.trace.checkpoint is not None:
+            self.trace.out.append(Checkpoint(len(self.snapshots)))
+            self.snapshots.append(self.snapshots[self.trace.checkpoint.number])
+
     def meet(self, paths: list[Path], is_dead: Callable[[Any, Hashable], bool]) -> None:
         """Goes on from where the paths have ended. What differs between them gets new variables."""
         trace, (first, *others), label = self.trace, paths, Label()
