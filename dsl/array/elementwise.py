@@ -193,7 +193,7 @@ def node_for(operand: Any, dtype: DType) -> Node:
     if kind is scalars.Number:
         return operand._node(dtype)  # type: ignore[no-any-return]
     if kind is Length:
-        return primitives.length_node(operand, dtype)
+        return scalars.length_node(operand, dtype)
     if kind in scalars.PYTHON_NUMBERS or operand.dtype == dtype:
         return Constant(operand, dtype)
     return cast(Constant(operand, primitives.compiled_dtype(operand.dtype)), dtype)

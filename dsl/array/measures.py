@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any
 
 from ...kernels.ir.graph import Shape, walk
-from ...kernels.ir.lengths import Assumption, Length, example, greatest, least, symbols_of
+from ...kernels.ir.lengths import Assumption, Length, example, greatest, least, proves, symbol, symbols_of
 from ..tape.recorder import Recorder, Ref
 from ..tape.steps import ANY, StepKind, layout
 from .windows import Window, axis_order, layout_of, pinned
@@ -20,7 +20,7 @@ from .windows import Window, axis_order, layout_of, pinned
 FEWEST_VALUES = 3  # with fewer, as with a short last batch, each gets a tape of its own
 MOST_PINS = 4  # traces that assume a symbol's very value, after which it is a number again
 SHORTEST = 2  # lengths 0 and 1 broadcast and vanish, so they are never symbols
-LARGEST = 1 << 40  # an integer this large is no index, and a product with it might overflow
+LARGEST = 1 << 40  # no symbol is larger, which proves that most arithmetic on them does not overflow
 
 _ARITHMETIC: dict[Any, Callable[..., int]] = {
     **dict.fromkeys((operator.add, operator.iadd), operator.add),
@@ -78,6 +78,10 @@ class Measures:
         """Whether it is known when the guards run."""
         return type(length) is not Length or all(type(atom.source) is Ref for atom in symbols_of([length]))
 
+    def holds(self, length: int) -> bool:
+        """`length >= 0`, which is assumed if a guard can check it, and must otherwise be proved."""
+        return length >= 0 if self.owns(length) else proves(length)
+
     def ref_of(self, length: Length) -> Ref:
         """The register that holds the length as a Python integer."""
         if length not in self._refs:
@@ -90,9 +94,22 @@ class Measures:
         sources = walk([ref], lambda each: each.recipe[1:]) if self.has_symbols else ()
         return any(type(self._forms.get(each)) is Length for each in sources)
 
+    def known_length(self, ref: Ref) -> Length | None:
+        """The Python integer in a register, if it is worked out from lengths and constants alone."""
+        if not self._refs or type(ref.value) is not int:
+            return None
+        if not all(each in self._forms or each.is_constant or _operands(each) for each in self._parts(ref)):
+            return None
+        length = self.length_of(ref, operator.attrgetter("value"))
+        return length if type(length) is Length and -LARGEST < length < LARGEST else None
+
+    def _parts(self, ref: Ref) -> list[Ref]:
+        """The steps of integer arithmetic that lead to a register, operands first."""
+        return walk([ref], lambda each: () if each in self._forms else _operands(each))
+
     def length_of(self, ref: Ref, pin: Callable[[Ref], int]) -> int:
         """The integer in a register as a length. The parts of it that do not vary are given to `pin`."""
-        for each in walk([ref], lambda each: () if each in self._forms else _operands(each)):
+        for each in self._parts(ref):
             if each in self._forms:
                 continue
             if operands := _operands(each):
@@ -108,8 +125,8 @@ class Measures:
         is_expected = ref.origin in self.volatile or self.is_measured(ref)
         return not is_known and self.variety.varies(ref.origin, int(ref.value), is_expected)
 
-    def _symbol(self, ref: Ref, key: Hashable, low: int | None = None) -> Length:
-        length = self.tape.symbol(ref, low)
+    def _symbol(self, ref: Ref, key: Hashable, low: int = -LARGEST) -> Length:
+        length = self.tape.symbol(ref, low, LARGEST)
         self._keys[length].append(key)
         return length
 
@@ -127,7 +144,7 @@ class Measures:
     def _axis(self, array: Ref, axis: int) -> int:
         """Axes that are equally long share a symbol."""
         length, key = array.value.shape[axis], (array.origin, array.value.ndim, axis)
-        if not self.variety.varies(key, length) or length < SHORTEST:
+        if not self.variety.varies(key, length) or not SHORTEST <= length < LARGEST:
             return length  # type: ignore[no-any-return]
         if length in self._axes:
             self._equate(self._read(array, "shape", axis), self._axes[length])
@@ -145,7 +162,11 @@ class Measures:
             step, sign = abs(strides[axis]), -1 if strides[axis] < 0 else 1
             key = (array.origin, len(strides), axis, "stride")
             form = gapless.get(step, step)
-            if step not in gapless and step > max(example(inner), 1) and self.variety.varies(key, step):
+            if (
+                step not in gapless
+                and max(example(inner), 1) < step < LARGEST // size
+                and self.variety.varies(key, step)
+            ):
                 form = self._symbol(self._read(array, "strides", axis), key) * sign // size
                 self.tape.assume(Assumption(form - inner - 1, "greater_equal"))
             if type(form) is Length:
@@ -159,7 +180,7 @@ class Measures:
         return tape.read(operator.getitem, tape.read(getattr, array, tape.constant(name)), tape.constant(axis))
 
     def _equate(self, ref: Ref, length: int) -> None:
-        self.tape.assume(Assumption(self.tape.symbol(ref) - length, "equal"))
+        self.tape.assume(Assumption(symbol(ref, ref.value) - length, "equal"))
 
 
 def _operands(ref: Ref) -> tuple[Ref, ...]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Axes, Constant, DType, LengthValue, Node, cast
+from ...kernels.ir.graph import Axes, Constant, DType, Node, cast
 from ...kernels.ir.lengths import Length
 from ...kernels.ir.ranges import value_range
 from . import routing, scalars
@@ -58,7 +58,7 @@ def as_traced(x: Any, dtype: Any = None) -> Traced:
             return as_traced(x._value())
         return wrap(x._node(dtype or compiled_dtype(x.__class__)))
     if type(x) is Length:
-        return wrap(length_node(x, dtype or compiled_dtype(int)))
+        return wrap(scalars.length_node(x, dtype or compiled_dtype(int)))
     if type(x) in (list, tuple) and holds_symbol(x):
         stacked: Traced = routing.compile_call(np.asarray, (x, dtype), {})
         return stacked
@@ -73,16 +73,6 @@ def as_traced(x: Any, dtype: Any = None) -> Traced:
     return wrap(trace.input(trace.tape.constant(array), dtype, layout), axis_order(layout), dtype=given)
 
 
-def length_node(length: Length, dtype: DType) -> Node:
-    """A length as an operand of `dtype`. Like any Python integer, it raises if it does not fit."""
-    node: Node = LengthValue(length)
-    if dtype.kind in "iu" and dtype != node.dtype:
-        limits = np.iinfo(dtype)
-        if not (limits.min <= length and (dtype.itemsize == 8 or length <= limits.max)):
-            raise OverflowError(f"Python integer {length.example} out of bounds for {dtype}")
-    return cast(cast(node, np.dtype(np.float64)) if dtype.kind in "fc" else node, dtype)
-
-
 def as_assigned(value: Any, dtype: DType) -> Traced:
     """`value` as `array[...] = value` converts it: a NumPy scalar that a signed integer cannot hold raises."""
     value = plain(value, dtype)
@@ -91,12 +81,14 @@ def as_assigned(value: Any, dtype: DType) -> Traced:
     result, limits = as_traced(value, dtype), np.iinfo(dtype)
     if not isinstance(value, Symbol):
         dtype.type(int(value.real))
-    elif value.dtype.kind in "fc" or not all(
-        limits.min <= n <= limits.max for n in value_range(node_of(as_traced(value)))
-    ):
+    elif value.dtype.kind in "fc" or not all(limits.min <= n <= limits.max for n in range_of(as_traced(value))):
         whole = np.trunc(value.real.astype(np.float64)) if value.dtype.kind in "fc" else value
         fails_if(~((whole >= limits.min) & (whole < limits.max + 1)))
     return result
+
+
+def range_of(x: Traced) -> tuple[int, int]:
+    return value_range(node_of(x), current_trace().measures.holds)
 
 
 def node_of(x: Traced) -> Node:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Constant, DType, Node, cast
+from ...kernels.ir.graph import Constant, DType, LengthValue, Node, cast
 from ...kernels.ir.lengths import Length, is_symbolic
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
@@ -71,6 +71,8 @@ class Number(Operand):
             return trace.loop.node(self, dtype)
         if trace.tape.has_value_check(ref) and type(value) is int:
             return Constant(value, dtype)
+        if (length := trace.measures.known_length(ref)) is not None:
+            return length_node(length, dtype)
         if isinstance(value, np.generic):
             return cast(trace.input(ref, value.dtype), dtype)
         if type(value) is float and dtype.kind in "fc":
@@ -111,6 +113,16 @@ class Number(Operand):
 
     def _call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return calculate(getattr(self.__class__, name), self, *args, **kwargs)
+
+
+def length_node(length: Length, dtype: DType) -> Node:
+    """A length as an operand of `dtype`. Like any Python integer, it raises if it does not fit."""
+    node: Node = LengthValue(length)
+    if dtype.kind in "iu" and dtype != node.dtype:
+        limits = np.iinfo(dtype)
+        if not (limits.min <= length and (dtype.itemsize == 8 or length <= limits.max)):
+            raise OverflowError(f"Python integer {length.example} out of bounds for {dtype}")
+    return cast(cast(node, np.dtype(np.float64)) if dtype.kind in "fc" else node, dtype)
 
 
 def is_quantity(value: Any) -> bool:

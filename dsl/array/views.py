@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.ir import regions
 from ...kernels.ir.graph import Axes, Map, Region, Shape, broadcast_shapes, fits
-from ...kernels.ir.lengths import Length, example, is_symbolic, least
+from ...kernels.ir.lengths import Length, example, is_surely, is_symbolic, least
 from .arrays import Traced
 from .assignment import spelled
 from .primitives import as_traced, memory_order, native, node_of, rearrange, restride, snapshot, view_on, wrap
@@ -58,7 +58,7 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     if is_symbolic(x.shape):
         asked = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
         shape = tuple(1 if k in asked and n == 1 else n for k, n in enumerate(x.shape))
-        return _view(np.squeeze, _part_of(x, regions.whole(shape), writeable=True), axis)
+        a = x if is_surely(shape, x.shape) else _part_of(x, regions.whole(shape), writeable=True)
     return _view(np.squeeze, a, axis)
 
 

@@ -126,7 +126,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     head = head.astype(np.float32) if dtype == np.float16 else head
     first, (gap,) = head[0], np.diff(head)
     index = wrap(Iota(math.ceil(steps)))
-    values = index.astype(head.dtype)
+    values = index.astype(head.dtype, copy=False)
     values = values if gap == 1 else values * gap
     values = values if first == 0 and gap > 0 else first + values
     for position, stored in enumerate(head):

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...kernels.ir.graph import INDEX, Gather, Node, broadcast_shapes
-from ...kernels.ir.lengths import Length, example, has_surely, proves
-from ...kernels.ir.ranges import value_range
+from ...kernels.ir.lengths import Length, example, has_surely
 from ..array import NotCompiled, Traced, implements
 from ..array.indexing import GATHER
-from ..array.primitives import as_traced, fails_if, node_of
+from ..array.primitives import as_traced, fails_if, node_of, range_of
 from ..array.symbols import as_length
+from ..array.trace import current_trace
 from .common import an_array, at, filled, holds_traced, long_stand_in, modelled_on, positions, stand_in, takes_out
 
 
@@ -98,11 +98,11 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
             if type(length) is Length and index.min() < 0
             else as_traced(np.where(index < 0, index + example(length), index))
         )
-    low, high = value_range(node_of(index))
-    is_proven = proves(low + length) and proves(length - 1 - high)
+    (low, high), holds = range_of(index), current_trace().measures.holds
+    is_proven = holds(low + length) and holds(length - 1 - high)
     if not is_proven:
         fails_if(np.any((index < -length) | (index >= length)))
-    if not proves(low):
+    if not holds(low):
         index = np.where(index < 0, index + length, index)
     return as_traced(index if is_proven else np.clip(index, 0, length - 1))
 

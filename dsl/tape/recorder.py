@@ -110,11 +110,11 @@ class Recorder:
 
     # Lengths
 
-    def symbol(self, ref: Ref, low: int | None = None) -> Length:
-        """The integer in a register, which at later calls may be any that is `low` or more."""
-        length = symbol(ref, int(ref.value), () if low is None else (low,))
-        if low is not None:
-            self.assume(Assumption(length - low, "greater_equal"))
+    def symbol(self, ref: Ref, low: int, high: int) -> Length:
+        """The integer in a register, which at later calls may be any from `low` to `high`."""
+        length = symbol(ref, int(ref.value), [low], [high])
+        for margin in (length - low, high - length):
+            self.assume(Assumption(margin, "greater_equal"))
         return length
 
     def assume(self, assumption: Assumption) -> None:

@@ -28,7 +28,7 @@ class Variants(Dispatcher):
     def _miss(self, /, *inputs: Any) -> Tape:
         tape, slots = Recorder(inputs), self._graph.slots
         pairs = zip(self._symbols, tape.arguments[slots:], strict=True)
-        renewed = {atom: symbol(ref, int(ref.value), atom.lows) for atom, ref in pairs}
+        renewed = {atom: symbol(ref, int(ref.value), atom.lows, atom.highs) for atom, ref in pairs}
         is_fixed = self._on_device or self._options.backend == "cuda"
         with assuming(tape.assume):
             lengths = {length: evaluated(length, renewed) for length in lengths_in(self._graph)}

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from .lengths import Assumption, Atom, Integer, Length
 
+_INT64 = range(-(2**63), 2**63)  # a program that needs any other number fails
+
 
 class Opcode(IntEnum):
     """Operands are registers, except for the number of a CONSTANT and the position of a STORE."""
@@ -51,7 +53,7 @@ def program_of(symbols: Sequence[Atom], outputs: Iterable[Integer] = (), checks:
 
     def of_length(n: Integer) -> int:
         if type(n) is not Length:
-            return emit(Opcode.CONSTANT, n)
+            return emit(Opcode.CONSTANT, n) if n in _INT64 else emit(Opcode.EQUAL, of_length(0), of_length(1))
         if n not in lengths:
             factors = [
                 [*map(of_atom, monomial), *[of_length(k)] * (k != 1 or not monomial)] for monomial, k in n.terms.items()
@@ -65,7 +67,9 @@ def program_of(symbols: Sequence[Atom], outputs: Iterable[Integer] = (), checks:
     for difference, relation in checks:
         # The constant term stands apart, so that the checks on one length share its register.
         constant = difference.terms.get((), 0)
-        emit(Opcode[relation.upper()], of_length(difference - constant), of_length(-constant))
+        bound = max(-constant, _INT64.start) if relation == "greater_equal" else -constant
+        if relation != "not_equal" or bound in _INT64:
+            emit(Opcode[relation.upper()], of_length(difference - constant), of_length(bound))
     words = list(outputs)
     for position, output in enumerate(words):
         if type(output) is Length:

@@ -65,6 +65,7 @@ def by_size(a, x):
     "frames": lambda a, x: x[: len(x) // 5 * 5].reshape(-1, 5).sum(1),
     "flat": lambda a, x: (a + 1).reshape(-1)[::3] * a.T.ravel()[::3],
     "views": lambda a, x: (a[1:, ::-1], a.T, x[len(x) // 2 :], (x + 1)[2:]),
+    "far": lambda a, x: (x[: 10**30] + x[-(2**63) :], x * len(x) ** 12 / len(x), x.astype("i1") + len(x) % 7),
     "shapes": lambda a, x: (a.shape, a.size, len(x) - 1, np.shape(x), a.strides, a.nbytes, x + 1),
     "creation": lambda a, x: (np.zeros((len(x), 2)), np.arange(len(x)) * x, np.linspace(0, 1, len(x)), np.eye(len(x))),
     "assembly": lambda a, x: (np.concatenate([x, x[1:]]), np.stack([x, x], 1), np.roll(a, 1, 0), np.pad(a, 1)),

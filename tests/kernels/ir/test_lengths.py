@@ -78,6 +78,11 @@ def test_a_formula_gives_nothing_for_a_number_that_overflows(formula):
     n = symbol("n", 3)
     cube = formula(symbols_of([n]), [n * n * n])
     assert [cube(value) for value in (np.int8(-2), 2**20, 2**21, 2**70)] == [(-8,), (2**60,), None, None]
+    assumptions = []
+    with assuming(assumptions.append):
+        assert -(2**70) < n < 2**70 and n != 2**70
+    assert formula(symbols_of([n]), [n], assumptions)(4) == (4,)
+    assert formula(symbols_of([n]), [n + 2**70])(4) is None
     with pytest.raises(TypeError):
         cube(1.5)
     with pytest.raises(TypeError, match="takes 1 integers, not 2"):
