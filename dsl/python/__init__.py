@@ -7,6 +7,7 @@ patterns                         the same for `match`
 allowed                          the builtins and library functions that may be evaluated
 actions, evaluator               walk a listing, and run nothing
 lowering, launching              put a region's kernels, effects and results on a tape
+dead_arrays                      the results that need not be stored
 sites, regions, following, jit   find where each region ends, and where the next begins
 dry_run                          the same walk, for `nf.explain`
 """

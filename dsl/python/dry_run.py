@@ -41,6 +41,7 @@ from ..tape.steps import MISSING
 from .bytecode.flow import depth_after, loops_of
 from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
+from .dead_arrays import drop_dead_arrays
 from .dry_loops import plan_of_loop
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
@@ -113,6 +114,8 @@ class DryRun(Evaluator):
     def cut(self, live: Any, is_last: bool = False) -> None:
         """Notes the graphs so far. What they give is worked out through NumPy, and is the input of the next."""
         trace, lower = self.trace, _Tolerant(self)
+        for frame in self.frames:
+            drop_dead_arrays(frame)
         lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = graphs_of(trace, wanted)

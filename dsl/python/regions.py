@@ -18,6 +18,7 @@ from .attributes import member
 from .bytecode.flow import can_hand_over
 from .bytecode.listing import NULL
 from .clone import Clone, Stretch
+from .dead_arrays import drop_dead_arrays
 from .evaluator import STOPPED, Cut, Evaluator
 from .following import is_compilable
 from .frames import Frame
@@ -151,6 +152,8 @@ class RegionSite(Site):
                 place = clone.resumption(Stretch(point, frozenset(), handler))
             else:
                 place = clone.entry(point)
+            if not (ending.is_mishap or is_followed):
+                drop_dead_arrays(frame)
             result = jump(lower, clone, frame, place)
         lower.land_stores()
         return Region(evaluator, frame, ending, result, is_followed)

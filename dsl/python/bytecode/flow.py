@@ -72,6 +72,28 @@ def live_at(listing: Listing, point: int) -> frozenset[int]:
     return _live(listing.code)[point]
 
 
+def callees_from(listing: Listing, point: int) -> frozenset[str | None]:
+    """What may yet be called: "name" for a global, ".name" for an attribute, and None for any other callee."""
+    return _callees(listing.code, point)
+
+
+@lru_cache(maxsize=256)
+def _callees(code: CodeType, start: int) -> frozenset[str | None]:
+    instructions, states = listing_of(code).instructions, _states_of(code)
+
+    def name(call: int) -> str | None:
+        action, how = instructions[call][:2]
+        depth = len(states[call].stack) - (how[0] if action == "call" else 1 + how)  # without the arguments
+        earlier = (k for k in reversed(range(call)) if k + 1 in states and len(states[k + 1].stack) <= depth)
+        loader = next(k for k in earlier if instructions[k].action not in ("push_null", "swap"))
+        prefix = {"load_global": "", "load_attribute": "."}.get(instructions[loader].action)
+        return None if prefix is None or loader + 1 in joins else prefix + instructions[loader].argument
+
+    joins = {each.target for each in instructions}  # as in `(f if c else g)(x)`
+    points = walk([start], lambda k: [following for following, _ in _successors(instructions[k], k, states[k])])
+    return frozenset(name(k) for k in points if instructions[k].action in ("call", "call_unpacked"))
+
+
 def _next_points(instruction: Instruction, point: int) -> list[int]:
     return [point + 1] * instruction.falls_through + ([] if instruction.target is None else [instruction.target])
 
@@ -111,7 +133,9 @@ def _live(code: CodeType) -> list[frozenset[int]]:
 
 
 _READS = ("load", "delete", "save", "make_cell")
-_READS_ITS_FRAME = frozenset({"locals", "vars", "dir", "eval", "evaluate", "query", "_getframe", "currentframe"})
+_READS_ITS_FRAME = frozenset(
+    {"locals", "vars", "dir", "eval", "evaluate", "query", "bmat", "_getframe", "currentframe"}
+)
 
 
 def depth_after(instruction: Instruction, depth: int) -> int:
