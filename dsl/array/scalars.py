@@ -161,6 +161,8 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     if trace.loop and (result := trace.loop.calculate(function, args, kwargs)) is not NotImplemented:
         return result
     tape, args = trace.tape, tuple(real(x) if isinstance(x, ArrayFace) else x for x in args)
+    if _may_drop_imaginary_part(function, args):  # NumPy warns of that once, and a guard may run any number of times
+        raise Exit("a conversion of a complex number")
     if all(tape.has_value_check(leaf._ref) for leaf in leaves((args, kwargs)) if type(leaf) is Number):
         result = function(*real(args), **real(kwargs))
     else:
@@ -173,6 +175,14 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     if not all(map(is_number, leaves(result))):
         raise Exit("a calculation that gives no number")
     return result
+
+
+def _may_drop_imaginary_part(function: Any, args: tuple[Any, ...]) -> bool:
+    if not any(isinstance(each, np.complexfloating) for each in args):
+        return False
+    if isinstance(function, type):
+        return not issubclass(function, complex | np.complexfloating | bool | np.bool_)
+    return getattr(function, "__module__", None) == "math" or getattr(function, "__name__", None) == "astype"
 
 
 @lru_cache(maxsize=1024)

@@ -136,6 +136,8 @@ class Storage:
             self.base = self.result = tape.register()
             if self.swapped:
                 self.base = tape.effect(methodcaller("astype", self.dtype.newbyteorder()), self.result)
+            if self.kind is not np.ndarray:
+                self.base = tape.effect(methodcaller("view", self.kind), self.base)
         if window is self.layout:
             return self.base
         if self.kind is not np.ndarray:  # only the subclass knows how to make its views

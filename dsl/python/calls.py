@@ -33,6 +33,11 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 _PYTHONS_OWN = ("builtins", "collections", "_collections", "itertools", "operator")  # modules
 
+_KEEP_CLASS = frozenset({
+    "argmax", "argmin", "astype", "copy", "dot", "empty_like", "flatten", "full_like", "gradient", "nan_to_num",
+    "ones_like", "ravel", "repeat", "reshape", "roll", "take", "tile", "zeros_like",
+})  # fmt: skip
+
 _RULED: list[Any] = []  # keeps the keys of `RULES` alive, so that their ids stay theirs
 
 
@@ -57,7 +62,7 @@ def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
             return routing.route(machine.tape.check_identity(callee.ref), args, kwargs)
         return machine.inline(callee, args, kwargs)
     if kind is Method:
-        return _as_symbols(callee(*args, **kwargs))
+        return _in_class_of(callee.owner, callee.name, _as_symbols(callee(*args, **kwargs)), kwargs)
     if kind is Partial:
         return call(machine, callee.function, (*callee.args, *args), callee.kwargs | kwargs)
     if kind is Silence:
@@ -73,7 +78,8 @@ def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
     if issubclass(kind, Dispatcher):
         return callee._inline(machine, args, kwargs)
     if routing.knows(callee):
-        return _as_symbols(routing.route(callee, args, kwargs))
+        result = _as_symbols(routing.route(callee, args, kwargs))
+        return _in_class_of(args[0], callee.__name__, result, kwargs) if args and callee is not np.copy else result
     if kind in C_METHODS and args:
         return _call_method(machine, callee, opened(args[0]), args[1:], kwargs)
     if issubclass(kind, type):
@@ -104,6 +110,16 @@ def _as_symbols(result: Any) -> Any:
     if type(result) in (tuple, list) and any(type(leaf) is np.ndarray for leaf in leaves(result)):
         return type(result)(map(_as_symbols, result))
     return as_numbers(result)
+
+
+def _in_class_of(source: Any, name: str, result: Any, kwargs: dict[str, Any]) -> Any:
+    """NumPy's copies of a memory map are of its class, although they map nothing."""
+    is_of_map = name in _KEEP_CLASS and opened(source).__class__ is np.memmap
+    if is_of_map and "out" not in kwargs and opened(kwargs.get("subok", True)):
+        for leaf in leaves(result):
+            if type(leaf) is Traced and leaf._storage.ref is None and not leaf._scalar:
+                leaf._storage.kind = np.memmap
+    return result
 
 
 def _call_instance(machine: Machine, callee: Instance, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -24,6 +24,7 @@ class Machine(Protocol):
     tape: Recorder
     lifted: dict[int, tuple[Any, Ref]]  # the symbol for each object of the caller's, by the object's id
     sources: dict[int, tuple[Any, Ref]]  # the reverse, by the symbol's id
+    births: dict[int, tuple[Any, int]]  # the step that made a value, by the value's id
 
     @property
     def trace(self) -> Trace: ...

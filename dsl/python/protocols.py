@@ -18,7 +18,7 @@ from ..array.symbols import Exit, NotCompiled, Symbol, leaves, real
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
-from .attributes import class_of, member
+from .attributes import attribute, class_of, member
 from .bytecode.listing import UNBOUND
 from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
 from .lifting import is_hint
@@ -88,12 +88,12 @@ def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, lef
     """What an object's own operator gives with an array, if it is asked first or NumPy gives way to it."""
     is_in_place = function is not OPERATORS[stem].function
     owner, other = (left, right) if type(left) is Instance else (right, left)
-    if hasattr(owner.kind, "__array__") or hasattr(owner.kind, "__array_priority__"):  # an array of another library
+    if hasattr(owner.kind, "__array__"):  # an array of another library
         return NotImplemented
     if owner is left:
         names = [f"__i{stem}__"] * is_in_place + [f"__{stem}__"]
     else:
-        gives_way = member(machine, owner.kind, "__array_ufunc__") is None and other._priority <= 1 and not is_in_place
+        gives_way = other._priority <= 1 and not is_in_place and _outranks_arrays(machine, owner)
         names = [f"__{_MIRRORED.get(stem, 'r' + stem)}__"] * gives_way
     for name in names:
         if type(method := member(machine, owner.kind, name)) is not Function and method is not MISSING:
@@ -101,6 +101,14 @@ def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, lef
         if (result := _attempt(machine, owner, name, other)) is not NotImplemented:
             return result
     return NotImplemented
+
+
+def _outranks_arrays(machine: Machine, owner: Instance) -> bool:
+    """Whether ndarray's operators leave the work to this object's."""
+    if (override := member(machine, owner.kind, "__array_ufunc__")) is not MISSING:
+        return override is None
+    priority = attribute(machine, owner, "__array_priority__")
+    return priority is not MISSING and bool(real(priority) > 0)
 
 
 def _operate_on_known(function: Callable[..., Any], stem: str, operands: tuple[Any, ...]) -> Any:
@@ -264,6 +272,10 @@ def is_same(machine: Machine, left: Any, right: Any) -> bool:
             return left is right
         if any(isinstance(value, Operand | tuple) for value in (left, right)):
             raise Exit("the identity of a value in a loop")
+    steps = [machine.births[id(each)][1] for each in (left, right) if id(each) in machine.births]
+    if steps and type(left) is type(right) is Number and left._ref is right._ref:
+        # Equal calculations share a register, but may give two objects. So CPython does the later one.
+        raise Exit("the identity of a calculated number", max(steps))
     refs = [_source(machine, value) for value in (left, right)]
     if refs[0] is not None and refs[1] is not None:
         if refs[0].is_constant and refs[1].is_constant:

@@ -95,6 +95,61 @@ def test_the_type_of_a_converted_memory_map(convert, tmp_path):
     assert (type(got), got is mapped, got.base is mapped) == (type(want), want is mapped, want.base is mapped)
 
 
+COPIES = {
+    "methods": lambda x: (x.copy(), x.astype("f4"), x.flatten(), x.T.ravel(), x.T.reshape(-1), x.argmax(0), x.dot(x.T)),
+    "functions": lambda x: (np.zeros_like(x), np.roll(x, 1), np.tile(x, 2), np.nan_to_num(x), *np.gradient(x)),
+    "plain": lambda x: (np.copy(x), x.astype("f4", subok=False), x.copy() * 2, x.argmax(), x.copy()[0], x[0].copy()),
+}
+
+
+@pytest.mark.parametrize("function", COPIES.values(), ids=COPIES)
+def test_the_type_of_a_copied_memory_map(function, tmp_path):
+    mapped, compiled = np.memmap(tmp_path / "values", "f8", "w+", shape=(3, 2)), nf.jit(function)
+    for scale in (1, 2):
+        mapped[:] = np.arange(6).reshape(3, 2) * scale
+        with interpreted():
+            for got, want in zip(compiled(mapped), function(mapped), strict=True):
+                assert (type(got), got.tolist()) == (type(want), want.tolist())
+
+
+def test_equal_calculations_give_two_objects():
+    def function(n):
+        once = n + 0.5
+        return once is n + 0.5, once is once, float(n) is n, n * np.nan in [n * np.nan]
+
+    compiled = nf.jit(function)
+    for n in (1.0, 2.0):
+        assert compiled(n) == function(n) == (False, True, True, False)
+
+
+@pytest.mark.parametrize("convert", [float, np.float32, math.sin, lambda z: z.astype(int)])
+def test_a_lost_imaginary_part_warns_once_a_call(convert):
+    compiled = nf.jit(lambda z: (convert(z), convert(np.complex128(2))))
+    for real in (1, 2, 3):
+        with pytest.warns(np.exceptions.ComplexWarning) as caught:
+            compiled(np.complex128(real))
+        assert len(caught) == 2
+
+
+def test_an_object_with_an_array_priority_is_asked_first():
+    class Shift:
+        __array_priority__ = 100
+
+        def __init__(self, by):
+            self.by = by
+
+        def __mul__(self, other):
+            return other + self.by
+
+        def __rmul__(self, other):
+            return other - self.by
+
+    compiled = nf.jit(lambda x, shift: (shift * x, x * shift), strict=True)
+    for by in (1, 2):
+        with interpreted():
+            assert [each.tolist() for each in compiled(np.zeros(2), Shift(by))] == [[by, by], [-by, -by]]
+
+
 def test_strides_that_are_no_whole_items():
     field = np.zeros(4, "f8,i4")["f0"]
     odd = np.lib.stride_tricks.as_strided(np.arange(4), (2, 1, 2), (8, 123, 16))
