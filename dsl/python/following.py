@@ -21,6 +21,8 @@ MOST_SEARCHED = 200  # items and attributes, in looking for an array
 
 # Code that names one of these needs one frame from its start to its end.
 _NEEDS_ONE_FRAME = frozenset({"breakpoint", "set_trace", "exec", "settrace"})
+# Code that names one of these must be called by CPython itself, since the portable dispatcher has frames of its own.
+_READS_ITS_CALLER = frozenset({"_getframe", "f_back"})
 
 
 def is_compilable(function: Any) -> bool:
@@ -40,6 +42,8 @@ def package_of(function: Any) -> str:
 
 def is_worth_following(function: FunctionType, arguments: list[Any], home: str) -> bool:
     """The user's own helpers are, if they may meet an array or hold a loop. A library's are, given a large array."""
+    if not _READS_ITS_CALLER.isdisjoint(function.__code__.co_names):
+        return False
     package, largest = package_of(function), _largest_array(arguments)
     if package == home:
         names = [name for name in function.__code__.co_names if name in function.__globals__]
