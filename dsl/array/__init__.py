@@ -1,6 +1,7 @@
 """Traced arrays: they stand for NumPy's, and what is done to them becomes a graph. Nothing is computed here.
 
 trace, storage, windows   one region's graph, its blocks of memory, and the views on them
+measures, selecting       which lengths are symbols, and the views of a window that has them
 symbols, routing          what every stand-in is, and the table that sends a NumPy call to its meaning
 operands, scalars, arrays numbers and arrays
 primitives                what composites are written on

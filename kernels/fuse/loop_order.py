@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import permutations
 from math import log2
 
-from ..ir.nest import Nest, Term, TermKind, is_arg, only, size_class, value_fold, with_loops
+from ..ir.nest import Nest, Term, TermKind, is_arg, only, size_class, slack_of, value_fold, with_loops
 
 
 def arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
@@ -23,8 +23,9 @@ def arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
 
 def _spread(nest: Nest, loop: int) -> float:
     """How far, on a log scale, a step of the loop moves in memory. Stores count for more than loads."""
+    slack = slack_of(nest)
     steps = [
-        (1.5 if term.kind is TermKind.STORE else 1.0, size_class(abs(term.accesses[0].strides[loop])))
+        (1.5 if term.kind is TermKind.STORE else 1.0, size_class(abs(term.accesses[0].strides[loop]), slack))
         for term in nest.terms
         if term.kind in (TermKind.LOAD, TermKind.STORE, TermKind.GATHER) and term.accesses[0].strides[loop]
     ]

@@ -133,14 +133,27 @@ def with_loops(nest: Nest, order: Sequence[int]) -> Nest:
     return Nest(tuple(map(move, nest.terms)), pick(nest.extents), pick(nest.tiles), unrolled)
 
 
-def size_class(n: int) -> int:
-    """The round number that stands for `n` in decisions about speed. A `Length` is assumed to stay in its class."""
-    if n <= LONGEST_BAKED:
-        return 12 if LONGEST_EXACT < n < LONGEST_BAKED else int(n)
-    power = max(1 << ((2 * example(n) ** 2).bit_length() - 1) // 2, 32)  # the nearest, on a log scale
-    is_within = (power == 32 or n > isqrt(power * power // 2)) and n <= isqrt(2 * power * power)
+def size_class(n: int, slack: int = 1) -> int:
+    """The round number that stands for `n` in decisions about speed.
+
+    A `Length` is assumed to stay within a factor `slack` of its class. Only with 1 is the answer a function of `n`.
+    """
+    if n <= LONGEST_EXACT:
+        return int(n)
+    if example(n) <= LONGEST_BAKED:
+        low, usual, high = (LONGEST_BAKED,) * 3 if example(n) == LONGEST_BAKED else (0, 12, LONGEST_BAKED - 1)
+    else:
+        usual = max(1 << ((2 * example(n) ** 2).bit_length() - 1) // 2, 32)  # the nearest power of two, on a log scale
+        low, high = LONGEST_BAKED + 1 if usual == 32 else isqrt(usual * usual // 2) + 1, isqrt(2 * usual * usual)
+    is_within = low // slack <= n <= high * slack  # for a length, the comparisons make it so
     assert is_within
-    return power
+    return usual
+
+
+def slack_of(nest: Nest) -> int:
+    """For `size_class`. A nest with no float fold has the same bits under a neighbouring class's schedule."""
+    folds = (term for term in nest.terms if term.kind in (TermKind.FOLD, TermKind.SCAN))
+    return 1 if any(term.dtype.kind in "fc" for term in folds) else 2
 
 
 def replaced(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]:

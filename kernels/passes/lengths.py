@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ir.graph import Call, Graph, Update, walk, with_lengths
+from ..ir.graph import Call, Graph, Matmul, Reduce, Scan, Update, walk, with_lengths
 from ..ir.lengths import Length, substituted
 from ..ir.nest import LONGEST_EXACT
 from .subgraphs import bodies_of
@@ -27,11 +27,12 @@ def with_plain_lengths(graph: Graph) -> Graph:
     shapes = dict.fromkeys(node.region.shape if isinstance(node, Update) else node.shape for node in nodes)
     axes = dict.fromkeys(length for shape in shapes for length in shape)
     kept = [length for length in axes if type(length) is not Length]
+    has_float_folds = any(isinstance(node, Reduce | Scan | Matmul) and node.dtype.kind in "fc" for node in nodes)
     plain: dict[int, int] = {}
     for length in sorted(axes.keys() - set(kept), key=list(axes).index):
         if length <= LONGEST_EXACT:
             plain[length] = int(length)
-        elif length in kept:
+        elif has_float_folds and length in kept:
             plain[length] = kept[kept.index(length)]
         else:
             kept.append(length)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from ..ir.nest import Access, Nest, Term, TermKind, size_class
+from ..ir.nest import Access, Nest, Term, TermKind, size_class, slack_of
 from .patterns import SHUFFLED_STRIDES
 
 FAR = 1024  # stands for every stride that gets no special code
 
 
 def outline_of(nest: Nest) -> Nest:
-    return Nest(tuple(map(_blurred, nest.terms)), _classes(nest.extents), _classes(nest.tiles), nest.unrolled)
-
-
-def _classes(lengths: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(map(size_class, lengths))
+    slack = slack_of(nest)
+    extents, tiles = (tuple(size_class(n, slack) for n in lengths) for lengths in (nest.extents, nest.tiles))
+    return Nest(tuple(map(_blurred, nest.terms)), extents, tiles, nest.unrolled)
 
 
 def _blurred(term: Term) -> Term:

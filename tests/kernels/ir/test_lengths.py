@@ -129,6 +129,14 @@ def test_a_memoized_function_reports_its_assumptions_at_every_call():
     assert assumptions == [(n - 3, "greater_equal")] * 2 + [(8 - n, "greater_equal")]
 
 
+def test_with_slack_a_size_class_serves_its_neighbours():
+    n, assumptions = symbol("n", 100), []
+    with assuming(assumptions.append):
+        assert size_class(n, 2) == 128
+    (atom,) = symbols_of([n])
+    assert [k for k in range(1000) if all(each.holds({atom: k}) for each in assumptions)] == list(range(45, 363))
+
+
 def test_a_size_class_assumes_just_its_own_range():
     for first in (1, 8, 9, 15, 16, 17, 45, 46, 90, 91, 181, 182, 362):
         n, assumptions = symbol("n", first), []
