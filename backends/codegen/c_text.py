@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from ...kernels.ir.graph import Constant, DType, LengthValue, Map, Node
 from ...kernels.ir.lengths import Atom, Integer, terms_of
 from ...kernels.ir.target import Target
@@ -117,7 +119,8 @@ class Text:
 
     def assign(self, target: Variable, node: Node) -> None:
         value = "0" if type(target) is Memory and type(node) is Constant else self.value(node)
-        self.emit(f"{self.name(target)} = {value};")
+        is_range_check = type(node) is Map and node.op == "greater_equal" and node.operands[0].dtype == np.uint64
+        self.emit(f"{self.name(target)} = {f'UNLIKELY({value})' if is_range_check else value};")
 
     def value(self, node: Node) -> str:
         if type(node) is Read:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import groupby
 from typing import Literal
 
@@ -93,8 +93,12 @@ class LanesPrinter:
             is_whole = type(loop.trips) is int and not loop.trips % (self.most * width) and first == "0"
             if is_whole or self.most > 1 or (len(inside) <= LARGE_BODY and not has_masks):
                 step = self.most * width
-                with text.braces(f"for (; {counter} + {step} <= {end}; {counter} += {step})"):
-                    self.step("all")
+                with text.braces(f"if ({counter} + {step} <= {end})") if loop.reductions else nullcontext():
+                    with text.braces(f"for (; {counter} + {step} <= {end}; {counter} += {step})"):
+                        self.step("all")
+                    self.copies = range(1)
+                    for reduction in loop.reductions:
+                        self.absorb(reduction, [self.name(reduction.variable, k) for k in range(1, self.most)])
             self.copies = range(1)
             if not is_whole:
                 self.count = f"{end} - {counter}"
@@ -118,17 +122,24 @@ class LanesPrinter:
             self.text.emit(f"{self.name(self.mask, copy)} = {lanes};")
         self.block(self.lanes.loop.body)
 
-    def fold(self, reduction: Reduction) -> None:
-        variable, dtype = reduction.variable, reduction.variable.dtype
-        other = Variable(dtype)
+    def absorb(self, reduction: Reduction, vectors: list[str]) -> None:
+        """Combines each of these with the reduction's first vector."""
+        variable, other = reduction.variable, Variable(reduction.variable.dtype)
         self.active, self.lanes = "all", self.lanes._replace(varying=self.lanes.varying | {other})
-        swaps = [self.width >> k for k in range(1, self.width.bit_length())]
-        parts = [self.name(variable, copy) for copy in range(1, self.most)]
-        for text in (*parts, *(self.call("swap_lanes", dtype, self.name(variable, 0), str(d)) for d in swaps)):
-            self.text.emit(f"{self.name(other, 0)} = {text};")
+        for vector in vectors:
+            self.text.emit(f"{self.name(other, 0)} = {vector};")
             self.assign(variable, combined(reduction, variable, other))
-        part = Variable(dtype)
-        self.text.emit(f"{self.text.name(part)} = {self.text.first_lane(dtype, self.width, self.name(variable, 0))};")
+
+    def fold(self, reduction: Reduction) -> None:
+        variable, dtype, part = reduction.variable, reduction.variable.dtype, Variable(reduction.variable.dtype)
+        vector = self.name(variable, 0)
+        if reduction.op == "logical_or":
+            value = self.any_of([vector])
+        else:
+            distances = (self.width >> k for k in range(1, self.width.bit_length()))
+            self.absorb(reduction, [self.call("swap_lanes", dtype, vector, str(distance)) for distance in distances])
+            value = self.text.first_lane(dtype, self.width, vector)
+        self.text.emit(f"{self.text.name(part)} = {value};")
         self.text.assign(variable, combined(reduction, variable, part))
 
     # Values

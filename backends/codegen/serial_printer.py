@@ -32,6 +32,7 @@ from .c_text import Names, Text, declaration, member
 LARGEST_ON_STACK = 4096  # bytes of one array
 STEPS_BETWEEN_LOOKS = 4096  # of an innermost loop, which counts its work in such runs
 MOST_UNROLLED = 4
+MOST_SELECTED = 2  # assignments of floats in the arms of a branch that the C compiler may turn into selections
 
 
 class SerialPrinter(Text):
@@ -105,6 +106,8 @@ class SerialPrinter(Text):
             last = block[end - 1]
             after = _landing(block, end - 1) if type(last) is Jump and last.condition is None else None
             with self.braces(f"if ({'!' * jump.outcome}{self.leaf(jump.condition)})"):
+                if sum(map(_moves_a_float, block[place : after or end])) > MOST_SELECTED:
+                    self.emit("STAYS_A_BRANCH;")
                 self.block(block[place + 1 : end - bool(after)])
             if after:
                 with self.braces("else"):
@@ -231,6 +234,10 @@ def _is_short(statement: Statement) -> bool:
     if type(statement) is not Loop or cost_of((statement,)) >= SHORT_LOOP:
         return False
     return all(type(s.trips) is int and s.counter for s in statements((statement,)) if type(s) is Loop)
+
+
+def _moves_a_float(statement: Statement) -> bool:
+    return type(statement) is Assign and type(statement.value) is Variable and statement.value.dtype.kind == "f"
 
 
 def _landing(block: Block, place: int) -> int | None:

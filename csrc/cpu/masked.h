@@ -65,6 +65,12 @@ INLINE int FN(note_masked)(nf_worker *worker, E *p, i64 stride, Mask mask) {
 
 INLINE T FN(gather_masked)(const E *p, VECTOR(i64) offsets, Mask mask) {
     const u64 bits = FN(lane_bits)(mask);
+#if HAS_AVX512 && IS_PLAIN  // away from a boundary, an index that wraps or is clamped still goes up by one
+    const VECTOR(i64) origins = offsets - (VECTOR(i64)){EACH_LANE(LANE_NUMBER)}, first = origins[0] - (VECTOR(i64)){0};
+    Mask moved;
+    __asm__("vpcmpneqq %2, %1, %0" : "=k"(moved) : "v"(origins), "v"(first));
+    if (!(moved & mask)) return FN(load_where)(p + origins[0], mask);
+#endif
     if (bits != EVERY_LANE) {
         if (!bits) return FN(load_some)(p, 0, 0);
         const VECTOR(i64) active = -((i64)bits >> (VECTOR(i64)){EACH_LANE(LANE_NUMBER)} & 1);

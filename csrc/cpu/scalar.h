@@ -4,6 +4,9 @@
 #include "../routine.h"
 #include "target.h"
 
+// gcc selects floats by way of integer registers, which is slow on the path from one step to the next.
+#define STAYS_A_BRANCH __asm__("")
+
 INLINE i64 greatest(i64 a, i64 b) { return a > b ? a : b; }
 
 // As NumPy's: a zero divisor gives 0. Narrower integers are widened first.
@@ -25,7 +28,15 @@ INLINE u64 floor_divide_u64(u64 a, u64 b) { return b ? a / b : 0; }
 INLINE u64 remainder_u64(u64 a, u64 b) { return b ? a % b : 0; }
 
 // What does not fit gives what x86 gives, as in cast.h.
-INLINE i64 truncated(f64 x) { return __builtin_fabs(x) < 0x1p63 ? (i64)x : (i64)(1ull << 63); }
+INLINE i64 truncated(f64 x) {
+#if HAS_AVX2
+    i64 whole;
+    __asm__("vcvttsd2si %1, %0" : "=r"(whole) : "v"(x));
+    return whole;
+#else
+    return __builtin_fabs(x) < 0x1p63 ? (i64)x : (i64)(1ull << 63);
+#endif
+}
 
 INLINE nf_block *header_of(void *data) { return (nf_block *)data - 1; }
 

@@ -104,7 +104,8 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
         fails_if(np.any((index < -length) | (index >= length)))
     if not holds(low):
         index = np.where(index < 0, index + length, index)
-    return as_traced(index if is_proven else np.clip(index, 0, length - 1))
+    is_checked_first = current_trace().loop is not None  # elsewhere the check is part of the same kernel
+    return as_traced(index if is_proven or is_checked_first else np.clip(index, 0, length - 1))
 
 
 def _check_bounds(axis: int, length: int, *extremes: Any) -> None:

@@ -115,6 +115,10 @@ class Atom:
         self.age = next(_ages)
         self.made: dict[Hashable, Any] = {}  # the lengths and atoms in which this one is the newest
 
+    @property
+    def length(self) -> Length:
+        return Length({(self,): 1})
+
     def narrow(self, lows: Iterable[Integer] = (), highs: Iterable[Integer] = ()) -> None:
         """Adds bounds. What could not be proved without them is forgotten."""
         self.lows, self.highs = (*self.lows, *lows), (*self.highs, *highs)

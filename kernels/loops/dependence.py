@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import product
 
 from ..ir.graph import Constant, LengthValue, Map, Node
-from ..ir.lengths import Atom, Length, atoms_of, is_surely, split
+from ..ir.lengths import Atom, atoms_of, is_surely, split
 from .bounds import differ_between_steps, subscripts
 from .routine import (
     Aliases,
@@ -75,7 +75,7 @@ class Analysis:
         loads = dict.fromkeys(each.value for each in inside if type(each) is Assign and type(each.value) is Read)
 
         def varies(atom: Atom) -> bool:
-            return not changed.isdisjoint(variables_in(Length({(atom,): 1})))
+            return not changed.isdisjoint(variables_in(atom.length))
 
         shared = [each for each in stores if not self.aliases.blocks(each.memory) <= changed]
         for store, other in product(shared, (*stores, *loads)):
@@ -122,7 +122,7 @@ def _step(value: Node, values: dict[Variable, Node], members: set[Variable]) -> 
     if type(value) is Constant:  # a comparison must tell whether it was assigned, which NaN and the two zeros foil
         return ("set", value) if value.dtype.kind in "biu" or abs(value.value) > 0 else ("other", None)
     if type(value) is LengthValue:
-        atoms = [a for a in atoms_of(value.length) if not members.isdisjoint(variables_in(Length({(a,): 1})))]
+        atoms = [a for a in atoms_of(value.length) if not members.isdisjoint(variables_in(a.length))]
         if len(atoms) == 1 and not atoms[0].op and is_surely(split(value.length, atoms[0])[0], 1):
             return "copy" if is_surely(split(value.length, atoms[0])[1], 0) else "add", None
     if type(value) is not Map:

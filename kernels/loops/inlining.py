@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from math import inf
 from typing import NamedTuple
 
-from ..ir.graph import Empty, Node, Region, walk
+from ..ir.graph import Empty, Map, Node, Region, View, walk
 from ..ir.lengths import is_surely
+from ..ir.ops import OPS
 from .routine import (
     Aliases,
     Block,
@@ -21,6 +23,8 @@ from .routine import (
     values_of,
 )
 
+CHEAP = 1  # the cost of an element that is sooner worked out twice than stored
+
 
 class Placed(NamedTuple):
     statement: Statement
@@ -28,7 +32,7 @@ class Placed(NamedTuple):
 
 
 def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
-    """One that is read once, while all that it was made from is unchanged. A checkpoint makes a copy for itself."""
+    """One that is cheap or read once, while all that it was made from is unchanged. A checkpoint makes a copy for itself."""
     placed: list[Placed] = []
     _flatten(routine.body, (), placed)
     uses: defaultdict[Node, list[tuple[int, Node]]] = defaultdict(list)
@@ -40,6 +44,7 @@ def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
 
     inlined: dict[Memory, Define] = {}
     sources: dict[Memory, set[Memory]] = {}
+    costs: dict[Memory, float] = {}
     for place, (statement, loops) in enumerate(placed):
         if type(statement) is not Define or (memory := statement.target.memory) in written:
             continue
@@ -47,17 +52,32 @@ def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
         read = set().union(*(sources.get(node.memory, {node.memory}) for node in nodes if type(node) is Read))
         hot = [(at, node) for at, node in uses[memory] if type(placed[at].statement) is not Checkpoint]
         last = max((at for at, _ in uses[memory]), default=place)
-        is_clobbered = any(
-            place < at < last and aliases.may_overlap(target, source) for at, target in stores for source in read
+        until = max(
+            last, *(_end_of(placed, inner) for at, _ in uses[memory] for inner in placed[at].loops[len(loops) :]), place
         )
-        is_repeated = len(hot) > 1 or any(len(placed[at].loops) > len(loops) for at, _ in uses[memory])
+        is_clobbered = any(
+            place < at < until and aliases.may_overlap(target, source) for at, target in stores for source in read
+        )
+        cost = sum(costs.get(node.memory, 0) if type(node) is Read else _cost(node) for node in nodes)
+        is_repeated = (len(hot) > 1 and cost > CHEAP) or any(len(placed[at].loops) > len(loops) for at, _ in hot)
         is_free = not read and len(nodes) <= 2
         leaves_loop = any(placed[at].loops[: len(loops)] != loops for at, _ in uses[memory])
         if is_clobbered or leaves_loop or (is_repeated and not is_free) or any(isinstance(n, Empty) for n in nodes):
             continue
         if all(type(node) is Read and region_within(statement.target, node) for _, node in hot):
-            inlined[memory], sources[memory] = statement, read
+            inlined[memory], sources[memory], costs[memory] = statement, read, cost
     return inlined
+
+
+def _cost(node: Node) -> float:
+    """Of working one element out again."""
+    if type(node) is Map:
+        return OPS[node.op].cost if node.shape else 0
+    return inf if node.operands and type(node) is not View else 0
+
+
+def _end_of(placed: list[Placed], loop: int) -> int:
+    return 1 + max(at for at, each in enumerate(placed) if loop in each.loops)
 
 
 def _flatten(block: Block, loops: tuple[int, ...], placed: list[Placed]) -> None:

@@ -67,6 +67,7 @@ class Integers:
     def __init__(self, trace: LoopTrace) -> None:
         self.trace = trace
         self.lengths: dict[Any, Integer] = {}  # of variables and parameters
+        self.positions: dict[tuple[Integer, Integer], Length] = {}  # by index and length
         self.examples: dict[Node, Any] = {}  # of the elements that are loaded
 
     def exact(self, number: Any) -> Node:
@@ -146,12 +147,15 @@ class Integers:
         if trace.holds(-1 - index):
             trace.require(index + length)
             return index + length
+        position = self.positions.get((index, length))
+        if position is not None and any(position is fact for fact in trace.facts):  # this path has checked it
+            return position
         given, size = length_value(index), length_value(length)
-        wrapped = Map("where", INDEX, compared("less", index, 0), Map("add", INDEX, given, size), given)
-        position = self.opaque(wrapped, [0], [length - 1])
+        wrapped = Map("where", INDEX, _is_beyond(given, size), Map("add", INDEX, given, size), given)
+        position = self.positions[index, length] = self.opaque(wrapped, [0], [length - 1])
         if not (trace.holds(index + length) and trace.holds(length - 1 - index)):
-            unsigned = np.dtype(np.uint64)
-            trace.bail(Map("greater_equal", BOOL, cast(length_value(position), unsigned), cast(size, unsigned)))
+            trace.bail(_is_beyond(length_value(position), size))
+        trace.facts += (position,)
         return position
 
     def choice(self, n: Integer, values: range | None = None) -> int:
@@ -160,6 +164,11 @@ class Integers:
         if high - low >= MOST_CHOICES:
             raise Exit("an integer that Python needs")
         return next((k for k in range(low, high) if self.trace.decide(compared("equal", n, k))), high)
+
+
+def _is_beyond(index: Node, length: Node) -> Node:
+    """One comparison finds both an index that is negative and one that is too large."""
+    return Map("greater_equal", BOOL, cast(index, np.dtype(np.uint64)), cast(length, np.dtype(np.uint64)))
 
 
 def _is_affine(node: Node) -> bool:

@@ -149,8 +149,9 @@ class Arithmetic(Integers):
         if isinstance(number, int | np.integer | np.bool_):
             return self.of_node(self.exact(number))
         node = self.real(number)
-        self.trace.bail(test("logical_not", test("less", apply("absolute", node), 2.0**59)))
-        return self.opaque(cast(node if op == "trunc" else apply(op, node), INDEX), [-(2**59)], [2**59])
+        whole = cast(node if op == "trunc" else apply(op, node), INDEX)  # what is too large gives the lowest
+        self.trace.bail(test("greater_equal", cast(apply("add", whole, 2**59), np.dtype(np.uint64)), 2**60))
+        return self.opaque(whole, [-(2**59)], [2**59])
 
     def extreme(self, function: Any, best: Any, other: Any) -> Any:
         """Python's `min` or `max` of two. If their types differ, so does the result's, and the path splits."""
@@ -351,7 +352,7 @@ class Arithmetic(Integers):
         if name not in _REAL or len(nodes) != OPS[_ROWS[name]].arity:
             raise Exit(f"math.{name}")
         result = apply(_ROWS[name], *nodes)
-        if name == "sqrt":
+        if name == "sqrt" and not _is_never_negative(nodes[0]):
             self.trace.bail(test("less", nodes[0], 0))
         return self.made(float, result if name in _NEVER_FAIL or name == "sqrt" else self.unless_infinite(result))
 
@@ -364,6 +365,20 @@ class Arithmetic(Integers):
         if name not in _REAL:
             raise Exit(f"cmath.{name}")
         return self.made(complex, self.unless_infinite(apply(_ROWS[name], node)))
+
+
+def _is_never_negative(node: Node) -> bool:
+    if type(node) is not Map:
+        return type(node) is Constant and node.value >= 0
+    first, last = node.operands[0], node.operands[-1]
+    is_square = (node.op == "multiply" and first is last) or (node.op == "power" and last is Constant(2, last.dtype))
+    if first.dtype.kind == "f" and (is_square or node.op in ("square", "absolute", "fabs", "exp", "sqrt", "hypot")):
+        return True
+    return (
+        first.dtype.kind == "f"
+        and node.op in ("add", "multiply", "cast")
+        and all(map(_is_never_negative, node.operands))
+    )
 
 
 def _row(stem: str) -> str:

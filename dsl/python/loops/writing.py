@@ -157,6 +157,7 @@ class LoopTrace(Trace):
             self.require(n)
         elif relation == "equal" and not (self.holds(n) and self.holds(-n)):
             self.bail(compared("not_equal", n, 0))
+            self.facts += n, -n
         elif relation == "not_equal" and not (self.holds(n - 1) or self.holds(-n - 1)):
             self.bail(compared("equal", n, 0))
 
