@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ...kernels.ir.graph import Gather
+from ...kernels.ir.lengths import greatest, is_symbolic
 from ..array import NotCompiled, Traced, implements
-from ..array.primitives import as_traced, concrete, node_of, wrap
-from ..array.symbols import real
+from ..array.primitives import as_traced, concrete, memory_order, node_of, wrap
+from ..array.symbols import as_length, real
+from ..array.trace import current_trace
 from .common import (
     an_array,
     any_length,
@@ -22,6 +25,7 @@ from .common import (
     holds_traced,
     integer,
     operand,
+    positions,
     resized,
     shape_of,
     span,
@@ -181,6 +185,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return roll(np.ravel(a), shift, 0).reshape(a.shape)
     if not a.ndim and axis in ((), []):
         raise NotCompiled
+    if current_trace().loop and is_symbolic(lengths := tuple(map(as_length, shift if shape_of(shift) else [shift]))):
+        return _rolled_by_index(a, lengths, normalize_axis_tuple(axis, a.ndim, allow_duplicate=True))
     shifts = [0] * a.ndim
     amounts = [int(amount) for amount in shift] if shape_of(shift) else int(shift)
     for amount, rolled in np.broadcast(amounts, normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)):
@@ -196,6 +202,18 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     for block in product(*map(moves, shifts, a.shape)):
         result[tuple(target for _, target in block)] = a[tuple(source for source, _ in block)]
     return result
+
+
+def _rolled_by_index(a: Traced, amounts: tuple[int, ...], axes: tuple[int, ...]) -> Traced:
+    """For shifts that change from step to step, so that the parts have no fixed sizes."""
+    shifts = [0] * a.ndim
+    for k, rolled in np.broadcast(range(len(amounts)), axes):
+        shifts[rolled] += amounts[k]
+    indices = []
+    for axis, (amount, length) in enumerate(zip(shifts, a.shape, strict=True)):
+        index = positions(a.shape, axis) - amount % greatest(length, 1)
+        indices.append(node_of(np.where(index < 0, index + length, index)))  # type: ignore[arg-type]
+    return wrap(Gather(node_of(a), *indices), memory_order(a), dtype=a.dtype)
 
 
 @implements(np.fft.fftshift)

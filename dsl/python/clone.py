@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from weakref import ref as weak
 
 from ..tape.steps import JUMP
-from .bytecode.flow import loops_of, states_of
+from .bytecode.flow import consumptions_of, loops_of, states_of
 from .bytecode.listing import Handler, Listing
 
 
@@ -30,6 +30,7 @@ class Clone:
         self.entered: set[int] = set()  # the points at which a region that does gain starts
         # The heads of the loops that may run natively. CPython never goes round one without asking its entry.
         self.native = {head for head in loops_of(listing) if listing.instructions[head].falls_through}
+        self.native |= consumptions_of(listing)
         self._entries: dict[int, Any] = {}
         self._resumptions: dict[Stretch, Resumption] = {}
 
@@ -45,7 +46,7 @@ class Clone:
         return self._resumptions[stretch]
 
     def body(self, head: int) -> list[int]:
-        return list(range(head, loops_of(self.listing)[head] + 1))
+        return list(range(head, loops_of(self.listing).get(head, head + 1) + 1))
 
     def stretch(self, point: int, *points: int) -> Stretch:
         return Stretch(point, frozenset(points), self.listing.instructions[point].handler)
@@ -84,7 +85,7 @@ class Resumption:
             self.stops.add(point)
             return JUMP, weak(clone.entry(point))  # the collector cannot see what a code object holds
 
-        code = resumption(clone.listing, clone.states, Start(point, handler, raises), stop_at)
+        code = resumption(clone.listing, clone.states, Start(point, handler, raises, point in points), stop_at)
         return FunctionType(code, clone.globals, closure=tuple(CellType() for _ in code.co_freevars))
 
     def _throw(self, error: BaseException, *values: Any) -> list[Any]:

@@ -23,7 +23,7 @@ LONG_WORK = 50_000  # elements: a signal may well arrive during so much
 
 # A loop is unrolled while all of its steps together stay within these. A longer one is left to its head's entry.
 MOST_STEPS = 1024
-MOST_SMALL_STEPS = 16  # on numbers or small arrays
+MOST_COUNTED = 16  # steps over numbers or rows, and four times as many with those of inner loops
 MOST_INSTRUCTIONS = 60_000
 MOST_OPERATIONS = 2_500
 MOST_SMALL_OPERATIONS = 300
@@ -59,6 +59,7 @@ class Evaluator:
         self.births: dict[int, tuple[Any, int]] = {}  # by id: the step that made each value which a tape cannot build
         self.visited: list[int] = []  # the point of each step
         self.instructions = 0
+        self.counted = 0  # the steps of loops over numbers
 
     def arguments(self) -> tuple[tuple[Outside, ...], dict[str, Outside]]:
         """Those of the call that the tape is for: by position, and by name."""
@@ -148,7 +149,7 @@ class Evaluator:
         return False
 
     def mark(self) -> Mark:
-        return Mark(len(self.visited), self.instructions, len(self.trace.storages), self.trace.work)
+        return Mark(len(self.visited), self.instructions, len(self.trace.storages), self.trace.work, self.counted)
 
     def at_head(self, frame: Frame, comes_back: bool, is_outermost: bool) -> None:
         is_for = frame.listing.instructions[frame.point].action == "advance"
@@ -161,9 +162,8 @@ class Evaluator:
                 length_hint(frame.stack[-1]) if is_for else 0,
                 frame.counts.get(frame.point, not is_for),
             )
-            if is_too_long(
-                start, self.mark(), steps + 1, left, is_on_numbers and not frame.listing.code.co_flags & CO_GENERATOR
-            ):
+            self.counted += is_on_numbers
+            if is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
                 self.refuse_loop(frame, start, is_outermost)
         else:  # the region began inside this loop
             raise Cut("the next step of a loop", len(self.visited))
@@ -178,12 +178,12 @@ class Evaluator:
         raise Cut("a long loop", start.step) if is_outermost else Exit("a long loop")
 
 
-def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, may_be_native: bool) -> bool:
+def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbers: bool) -> bool:
     scale = 1 + steps_left / steps
-    instructions, operations, work = (after - before for before, after in zip(start[1:], now[1:], strict=True))
+    instructions, operations, work, counted = (after - before for before, after in zip(start[1:], now[1:], strict=True))
     if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
         return True
-    if may_be_native and steps + steps_left > MOST_SMALL_STEPS and work < SMALL_OPERATION * max(operations, 1):
+    if (is_on_numbers and steps + steps_left > MOST_COUNTED) or counted * scale > 4 * MOST_COUNTED:
         return True
     if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
         return operations * scale > 4 * MOST_OPERATIONS

@@ -23,6 +23,7 @@ class Mark(NamedTuple):
     instructions: int
     operations: int
     work: int
+    counted: int
 
 
 class Doubtful(Symbol):

@@ -32,7 +32,7 @@ class Placed(NamedTuple):
 
 
 def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
-    """One that is cheap or read once, while all that it was made from is unchanged. A checkpoint makes a copy for itself."""
+    """Those that are cheap or read once, while their sources are unchanged. A checkpoint makes a copy for itself."""
     placed: list[Placed] = []
     _flatten(routine.body, (), placed)
     uses: defaultdict[Node, list[tuple[int, Node]]] = defaultdict(list)

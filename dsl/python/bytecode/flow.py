@@ -67,6 +67,14 @@ def loops_of(listing: Listing) -> dict[int, int]:
     return _loops(listing.code)
 
 
+def consumptions_of(listing: Listing) -> set[int]:
+    """The points at which a generator expression is made, only to be the one argument of the next call."""
+    has_one = any(getattr(each, "co_name", "") == "<genexpr>" for each in listing.code.co_consts)
+    shapes = [(each.action, each.argument if each.action == "call" else None) for each in listing.instructions]
+    wanted = [("iterate", None), ("call", (0, ())), ("call", (1, ()))]
+    return {point for point in range(1, len(shapes) * has_one) if shapes[point - 1 : point + 2] == wanted}
+
+
 def live_at(listing: Listing, point: int) -> frozenset[int]:
     """The variables whose present values may yet be read."""
     return _live(listing.code)[point]

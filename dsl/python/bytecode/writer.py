@@ -32,6 +32,7 @@ class Start(NamedTuple):
     point: int
     handler: Handler | None  # for a signal that is pending as it starts
     raises: bool = False  # the list ends with an error, which is raised at once
+    must_run: bool = False  # its instruction is run, even if coming back to it is a stop
 
 
 class _Line(NamedTuple):
@@ -46,17 +47,14 @@ class _Line(NamedTuple):
 def resumption(
     listing: Listing, states: dict[int, State], start: Start, stop_at: Callable[[int], tuple[Any, Any] | None]
 ) -> CodeType:
-    """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words.
-
-    If it stops at the start, which is then a loop's head, it does so only on coming back.
-    """
+    """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words."""
     writer = _Writer(listing, states)
     writer.open(start)
     first = listing.instructions[start.point]
     if start.raises:
         writer.emit("RAISE_VARARGS", 1)
         onward = []
-    elif start.point in listing.heads and first.falls_through and stop_at(start.point):
+    elif start.must_run and stop_at(start.point):
         writer.move_to(start.point)
         writer.keep(start.point)
         writer.emit("JUMP_FORWARD", target=start.point + 1)

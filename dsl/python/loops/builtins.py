@@ -227,6 +227,8 @@ def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = No
     return default if best is MISSING else best
 
 
+CONSUMERS = (sum, math.prod, any, all, min, max)
+
 _rule(sum)(partial(_accumulate, operator.add, 0))
 _rule(math.prod)(partial(_accumulate, operator.mul, 1))
 _rule(any)(partial(_search, True))

@@ -18,7 +18,7 @@ from ...array.trace import Trace, active
 from ...tape.dispatcher import registers_if_it_applies
 from ...tape.recorder import Ref
 from ...tape.steps import JUMP, MISSING, StepKind, Tape
-from ..bytecode.flow import live_at
+from ..bytecode.flow import live_at, loops_of
 from ..bytecode.listing import UNBOUND
 from ..clone import Clone
 from ..frames import Frame
@@ -54,8 +54,11 @@ def evaluate(walker: LoopEvaluator, entered: Frame) -> None:
                 walker.begin()
                 for slot in live_at(frame.listing, frame.point):
                     frame.variables[slot] = UNBOUND if (value := frame.value_of(slot)) is MISSING else value
-                is_for = frame.listing.instructions[frame.point].action == "advance"
-                walker.compile(frame, under_way(walker, frame.stack[-1].ref) if is_for else None)
+                is_while = (
+                    frame.point in loops_of(frame.listing)
+                    and frame.listing.instructions[frame.point].action != "advance"
+                )
+                walker.compile(frame, None if is_while else under_way(walker, frame.stack[-1].ref))
                 return walker.lists.check_unread(walker.body.converted)
         except Exception as error:
             raise refusal_for(error) from None

@@ -18,6 +18,7 @@ from ..clone import Clone
 from ..frames import Frame, frame_at
 from ..positions import Positions
 from ..sites import History, tracing
+from .builtins import CONSUMERS
 from .compiling import Compilation, evaluate, loop_evaluator
 from .sequences import PLAIN_ITERATORS
 from .writing import Refusal
@@ -48,6 +49,8 @@ class NativeLoop:
             raise Refusal("too many of its steps need CPython", is_final=True)
         if len(self.callers) >= MOST_ROUTINES:
             raise Refusal("what it is given keeps changing", is_final=True)
+        if self.head not in loops_of(self.clone.listing) and not any(args[-3] is each for each in CONSUMERS):
+            raise Refusal("its generator is not given to a builtin that uses it up", is_final=True)
         if not self.is_own and not LONG_LOOP <= _steps_left(args[-1] if args else None) < inf:
             raise Refusal("it is a library's, and is not known to be long", is_final=True)
         with tracing(args, {}, options, history) as trace, loop_evaluator(trace) as walker:

@@ -15,6 +15,7 @@ from ...array.symbols import Exit
 from ..bytecode.flow import live_at, loops_of
 from ..bytecode.listing import UNBOUND
 from ..frames import Frame
+from ..objects import opened
 from .forms import Form, Room, is_same_form
 from .paths import Path, all_at_once
 from .sequences import Enumerated, Steps
@@ -48,11 +49,29 @@ class LoopWalker(Walker):
             frame.stack[-1], steps.depth = steps, 0
         if type(steps) is Enumerated and frame.listing.instructions[frame.point - 2].action != "call":
             raise Refusal("its `enumerate` may be in use elsewhere")  # an exit makes a new one
+        if steps is not None and frame.point not in loops_of(frame.listing):
+            return self.consume(frame, steps)
         self.loop(frame, edges := Edges(list))
         for point, paths in edges.items():
             for path in paths:
                 self.meet(frame, ~point if point < 0 else point, [path])
                 self.leave()
+
+    def consume(self, frame: Frame, steps: Steps) -> None:
+        """The two calls that make a generator, and use it up. It is the one loop that no region could take instead."""
+        if opened(frame.stack[-3]) in (any, all) and frame.listing.instructions[frame.point - 2].action != "call":
+            raise Refusal("its iterator may be in use elsewhere")
+        self.depth = steps.depth = 1  # as if in a loop, since there is no head to leave by
+        self.trace.takes_large_arrays = True
+        for point in (frame.point + 1, frame.point + 2):
+            self.straight(frame, edges := Edges(list), [], alone=True)
+            if point not in edges:
+                raise Refusal(f"every step meets {self.last_exit}")
+            self.meet(frame, point, edges[point])
+        if self.last_exit:
+            raise Refusal(f"a step may meet {self.last_exit}")  # CPython would have to start again
+        self.iterator = steps.after(greatest(steps.length, 0))
+        self.leave()
 
     def loop(self, frame: Frame, edges: Edges) -> None:
         head, instructions = frame.point, frame.listing.instructions
@@ -122,6 +141,8 @@ class LoopWalker(Walker):
         trace.checkpoint = kept = (
             None if learnt.has_effects or all(c.is_direct for c in self.calls) else entry.checkpoint
         )
+        if kept:  # where to stop for a signal
+            self.paths.repeat(kept)
         nest = [] if steps is None else [(trips, _counter(trips)) for trips in steps.nesting()]
         self.depth += 1
         self.paths.repeat_checkpoint()
@@ -167,6 +188,8 @@ class LoopWalker(Walker):
         points = range(head, loops_of(listing)[head] + 1)
         expects_errors = any(len(listing.catchers(point)) > len(listing.catchers(head)) for point in points)
         loop = Loop(body, line=listing.line(head), reason="it handles errors" * expects_errors)
+        if learnt.has_effects:
+            loop = loop._replace(reason="it has effects, inside a builtin")
         for trips, counter in reversed(nest):
             loop = loop._replace(counter=next(iter(atoms_of(counter))), trips=trips)
             loop = Loop((*openings.pop(), loop), line=loop.line, reason=loop.reason) if openings else loop

@@ -159,5 +159,5 @@ def _refuse_large(trace: LoopTrace, node: Node, shape: tuple[Any, ...]) -> None:
             if (example(work) if trace.varies(work) else work) >= LARGE_PRODUCT:
                 raise Exit("a large product")
     for size in {prod(shape), *(prod(each.shape) for each in walk([node]))}:
-        if not trace.varies(size) and size >= LARGE_ARRAY:
+        if not (trace.varies(size) or trace.takes_large_arrays) and size >= LARGE_ARRAY:
             raise Exit("a large array")

@@ -58,6 +58,10 @@ class Paths:
             self.trace.out.append(Checkpoint(len(self.snapshots)))
             self.snapshots.append(self.snapshots[self.trace.checkpoint.number])
 
+    def repeat(self, checkpoint: Resumable) -> None:
+        self.trace.out.append(Checkpoint(len(self.snapshots)))
+        self.snapshots.append(self.snapshots[checkpoint.number])
+
     def meet(self, paths: list[Path], is_dead: Callable[[Any, Hashable], bool]) -> None:
         """Goes on from where the paths have ended. What differs between them gets new variables."""
         trace, (first, *others), label = self.trace, paths, Label()

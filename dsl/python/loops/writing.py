@@ -60,6 +60,7 @@ class LoopTrace(Trace):
         super().__init__(trace.tape, trace.options, trace.volatile)
         self.given: dict[Hashable, Input] = {}
         self.invariant: set[Variable] = set()
+        self.takes_large_arrays = False
         self.about_inputs: list[Assumption] = []  # which every evaluation relies on
         self.begin()
 
