@@ -93,7 +93,8 @@ def reduce(
         ufunc.reduce(stand_in(a), **options)
     # A complex 1 in a masked factor's place would turn an infinity into NaN.
     is_spoilt = _is_complex_product(ufunc, model.dtype) and where is not True
-    is_spoilt |= ufunc is np.add and is_number(initial) and bool(calculate(_has_negative_zero, initial))
+    if ufunc is np.add and is_number(initial) and calculate(_has_negative_zero, initial):
+        is_spoilt = not _is_empty(a, axis)
     if initial is None or is_spoilt or not _folds(ufunc, model.dtype):
         raise NotCompiled
 
