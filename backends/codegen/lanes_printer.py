@@ -34,7 +34,7 @@ from .c_ops import type_name
 from .serial_printer import SerialPrinter, declared
 
 WORTH_SKIPPING = 25  # cycles of work, when no lane is active
-SMALL_BODY, LARGE_BODY = 16, 80  # statements
+SMALL_BODY, LARGE_BODY = 20, 80  # statements
 
 
 def combined(reduction: Reduction, total: Node, part: Node) -> Node:
@@ -64,6 +64,7 @@ def vectors_in_flight(lanes: Lanes) -> int:
     if len(inside) > LARGE_BODY or not (loop.reductions or any(type(each) is Loop for each in inside)):
         return 1
     most = 4 if len(inside) <= SMALL_BODY and not any(type(each) is Jump for each in inside) else 2
+    most = max(1, most // max(1, len(loop.reductions)))
     return max(1, min(most, loop.trips // lanes.width)) if type(loop.trips) is int else most
 
 

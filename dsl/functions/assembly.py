@@ -212,7 +212,7 @@ def _rolled_by_index(a: Traced, amounts: tuple[int, ...], axes: tuple[int, ...])
     indices = []
     for axis, (amount, length) in enumerate(zip(shifts, a.shape, strict=True)):
         index = positions(a.shape, axis) - amount % greatest(length, 1)
-        indices.append(node_of(np.where(index < 0, index + length, index)))  # type: ignore[arg-type]
+        indices.append(node_of(np.where(index < 0, index + length, index)))
     return wrap(Gather(node_of(a), *indices), memory_order(a), dtype=a.dtype)
 
 

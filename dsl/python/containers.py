@@ -17,6 +17,7 @@ from ..tape.steps import MISSING
 from .objects import Machine, Outside, key_of, read
 
 MOST_ITEMS = 1024  # that a builtin may be given, or that a container may have, within a region
+MOST_ARRAYS = 128  # in a list that a function of NumPy's is given; it is quicker to copy more than to guard them
 LONGEST_OPENED = 32  # numbers; a longer list is converted by NumPy in one step, and not read item by item
 
 
@@ -166,6 +167,8 @@ class OutsideList(_Container, Sequence[Any]):
     def _opened(self, dtype: Any = None) -> Any:
         items, self.is_read = self.ref.value, True
         first = items[0][0] if items and type(items[0]) in (list, tuple) and items[0] else next(iter(items), None)
+        if len(items) > MOST_ARRAYS and not is_quantity(first):
+            raise Exit("a long list of arrays")
         if len(items) <= LONGEST_OPENED or not is_quantity(first):
             return self.kind(self)
         # Its rows may be lists that have been assigned to.

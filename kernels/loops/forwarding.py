@@ -72,7 +72,7 @@ def _with_variable(loop: Loop, store: Store) -> tuple[list[Statement], Loop]:
     kept, has_steps, skip = Variable(memory.dtype), Variable(BOOL), Label()
     body: list[Statement] = []
     for each in loop.body:
-        body.append(each._replace(value=kept) if any(each is load for load in loads) else each)
+        body.append(next((Assign(load.target, kept) for load in loads if load is each), each))
         body += [Assign(kept, store.value)] * (each is store)
     first = Assign(kept, Read(memory, evaluated(earlier, {loop.counter: 0})))
     test = Assign(has_steps, Map("greater", BOOL, length_value(loop.trips), Constant(0, INDEX)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .routine import (
     Block,
     Checkpoint,
     Define,
+    Jump,
     Loop,
     Memory,
     Read,
@@ -59,7 +61,9 @@ def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
             place < at < until and aliases.may_overlap(target, source) for at, target in stores for source in read
         )
         cost = sum(costs.get(node.memory, 0) if type(node) is Read else _cost(node) for node in nodes)
-        is_repeated = (len(hot) > 1 and cost > CHEAP) or any(len(placed[at].loops) > len(loops) for at, _ in hot)
+        is_repeated = (
+            cost > CHEAP and not all(_are_exclusive(placed, a, b) for (a, _), (b, _) in pairwise(hot))
+        ) or any(len(placed[at].loops) > len(loops) for at, _ in hot)
         is_free = not read and len(nodes) <= 2
         leaves_loop = any(placed[at].loops[: len(loops)] != loops for at, _ in uses[memory])
         if is_clobbered or leaves_loop or (is_repeated and not is_free) or any(isinstance(n, Empty) for n in nodes):
@@ -74,6 +78,13 @@ def _cost(node: Node) -> float:
     if type(node) is Map:
         return OPS[node.op].cost if node.shape else 0
     return inf if node.operands and type(node) is not View else 0
+
+
+def _are_exclusive(placed: list[Placed], first: int, second: int) -> bool:
+    """Whether the path from one statement jumps over another, and all that lies between."""
+    between = [each.statement for each in placed[first:second]]
+    jump = next((each for each in between if type(each) is Jump), None)
+    return jump is not None and jump.condition is None and not any(each is jump.label for each in between)
 
 
 def _end_of(placed: list[Placed], loop: int) -> int:

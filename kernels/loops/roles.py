@@ -33,7 +33,7 @@ from .routine import (
 NOMINAL_TRIPS = 100  # of a loop whose length is not known
 NOMINAL_REPEATS = 16  # of a `while`
 FEWEST_STEPS = 5  # in a loop of known length, for lanes or threads
-WORTH_THREADS = 40_000  # cycles
+WORTH_THREADS = 160_000  # operations on elements
 SHORT_LOOP = 2_000  # cycles; a loop that is known to take fewer needs neither threads nor a look for signals
 CALL_COST, FOLD_COST, LOOP_COST = 20, 12, 4
 

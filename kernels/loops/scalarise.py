@@ -29,6 +29,7 @@ from ..ir.graph import (
     cast,
     length_value,
     rewrite,
+    rewrite_from,
     walk,
 )
 from ..ir.lengths import Integer, atoms_of, example, is_surely, least, proves, symbol
@@ -61,6 +62,8 @@ from .routine import (
 Index: TypeAlias = tuple[Integer, ...]
 Known: TypeAlias = dict[Node, Node]  # the variable that holds each value, on every path to here
 
+FEW_ELEMENTS = 4
+ROWS = 4  # of a matrix product, that are made together
 SUM_BLOCK = 1024  # terms of a long float sum that are added up before they join the total
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -164,24 +167,30 @@ class _Scalariser:
 
     # Arrays
 
-    def prepared(self, root: Node, is_outermost: bool = False) -> Node:
+    def prepared(self, root: Node, is_outermost: bool = False, is_operand: bool = False) -> Node:
         """The same value, once its numbers have been worked out, and whatever its elements would share stored."""
 
-        def rule(node: Node) -> Node:
+        def rule(old: Node, node: Node) -> Node:
             if type(node) is Read and node.memory in self.inlined:
                 whole, value = self.inlined[node.memory]
                 region = region_within(whole, node)
                 assert region is not None
-                node = _viewed(_spread(self.prepared(value), whole.shape), region)
+                node = _viewed(_spread(self.prepared(value, is_operand=True), whole.shape), region)
             elif isinstance(node, Scan | Update | Reshape):
                 node = self.stored(node)
             elif isinstance(node, Map | Gather | Matmul | View):
                 node = node.with_operands(tuple(self.unless_repeated(node, k) for k in range(len(node.operands))))
+            if (
+                isinstance(node, Matmul | Reduce)
+                and (old is not root or is_operand)
+                and not proves(FEW_ELEMENTS - prod(node.shape))
+            ):
+                node = self.stored(node)  # so that what follows may have lanes, whichever loop of this has
             return node if node.shape or is_outermost or isinstance(node, Empty) else self.element(node, ())
 
         if type(root) is Map and not root.shape:
             return self.number(root)
-        return rewrite([root], rule)[0]
+        return rewrite_from([root], rule)[0]
 
     def unless_repeated(self, node: Node, k: int) -> Node:
         operand = node.operands[k]
@@ -208,6 +217,8 @@ class _Scalariser:
             self.store(_viewed(target, value.region), value.operands[1])  # type: ignore[arg-type]
         elif type(value) is Scan:
             self.scan(target, value)
+        elif type(value) is Matmul and not proves(ROWS - value.shape[-2]):
+            self.store_product(target, value)
         elif type(value) is not Empty:
             self.store(target, value)
 
@@ -288,7 +299,7 @@ class _Scalariser:
             case Reduce():
                 return self.reduce(node, index)
             case Matmul():
-                return self.product(node, index)
+                return self.product(node, [index])[0]
         return self.held(self.operation(node))
 
     def reduce(self, node: Reduce, index: Index) -> Node:
@@ -305,17 +316,34 @@ class _Scalariser:
         order = order if node.op == "add" else list(node.axes)
         return self.fold(node.op, operand, order, lambda total, inner: Map(node.op, node.dtype, total, term(inner)))
 
-    def product(self, node: Matmul, index: Index) -> Node:
+    def product(self, node: Matmul, indices: Sequence[Index]) -> list[Variable]:
+        """Several elements of one column, side by side."""
         left, right = node.operands
+        totals, column = [self.accumulator(0, node.dtype) for _ in indices], indices[0]
 
-        def step(total: Node, inner: Index) -> Node:
-            a = self.element(left, (*_broadcast(left.shape[:-2], index[:-2]), index[-2], inner[-1]))
-            b = self.element(right, (*_broadcast(right.shape[:-2], index[:-2]), inner[-1], index[-1]))
-            if node.dtype in (_SINGLE, _DOUBLE) and self.target.has_fma:
-                return Map("fma", node.dtype, a, b, total)
-            return Map("add", node.dtype, total, self.number(Map("multiply", node.dtype, a, b)))
+        def step(inner: Index) -> None:
+            b = self.element(right, (*_broadcast(right.shape[:-2], column[:-2]), inner[-1], column[-1]))
+            for total, index in zip(totals, indices, strict=True):
+                a = self.element(left, (*_broadcast(left.shape[:-2], index[:-2]), index[-2], inner[-1]))
+                if node.dtype in (_SINGLE, _DOUBLE) and self.target.has_fma:
+                    self.out.append(Assign(total, Map("fma", node.dtype, a, b, total)))
+                else:
+                    term = self.number(Map("multiply", node.dtype, a, b))
+                    self.out.append(Assign(total, Map("add", node.dtype, total, term)))
 
-        return self.fold("add", left, [len(left.shape) - 1], step)
+        self.loops(left.shape, [len(left.shape) - 1], step)
+        return totals
+
+    def store_product(self, target: Read, node: Matmul) -> None:
+        """A few rows at a time, which share their loads. The last group may repeat a row."""
+        *stack, rows, columns = node.shape
+
+        def step(index: Index) -> None:
+            indices = [(*index[:-2], least(index[-2] * ROWS + k, rows - 1), index[-1]) for k in range(ROWS)]
+            totals = self.product(node, indices)
+            self.out += (Store(_element_of(target, each), total) for each, total in zip(indices, totals, strict=True))
+
+        self.loops((*stack, (rows + ROWS - 1) // ROWS, columns), range(len(node.shape)), step)
 
     def fold(self, op: str, over: Node, order: Sequence[int], step: Callable[[Node, Index], Node]) -> Node:
         """A float sum that may be long is a sum of short ones, which keeps its error near that of a pairwise sum."""

@@ -11,7 +11,7 @@ from numpy import inf, nan
 from oracle import agree, assert_alike, interpreted, sample
 
 import numfuse as nf
-from numfuse.dsl.array.primitives import require
+from numfuse.dsl.array.primitives import fails_if
 from numfuse.dsl.python import launching
 
 ARGUMENTS = [
@@ -470,7 +470,7 @@ def test_sums_of_negative_zeros_have_numpys_sign():
     ],
 )
 def test_an_index_is_checked_unless_its_range_is_known(index, is_checked):
-    with interpreted(), mock.patch("numfuse.dsl.functions.indexing.require", wraps=require) as check:
+    with interpreted(), mock.patch("numfuse.dsl.functions.indexing.fails_if", wraps=fails_if) as check:
         agree(lambda table, i: table[index(i)], lambda: (np.arange(256.0), np.arange(9) * 40 - 65))
     assert check.called == is_checked
 
