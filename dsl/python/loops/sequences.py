@@ -264,6 +264,8 @@ def under_way(machine: Machine, ref: Ref) -> Steps:
     arguments = read(machine, operator.getitem, reduced, 1).ref
     parts = [read(machine, operator.getitem, arguments, k) for k in range(tape.check_value(tape.read(len, arguments)))]
     if kind is zip:
+        if not tape.check_identity(tape.read(_has_own_iterators, ref)):
+            raise Exit("a zip that takes from one iterator twice")
         return Zipped(tuple(under_way(machine, each.ref) for each in parts), ref)
     if kind is enumerate:
         return Enumerated(under_way(machine, parts[0].ref), length(opened(parts[1])))
@@ -271,6 +273,14 @@ def under_way(machine: Machine, ref: Ref) -> Steps:
     return Items(
         _real_sequence(machine, parts[0]), 0 if state is None else length(state), 1 - 2 * (kind in _BACKWARD), ref
     )
+
+
+def _has_own_iterators(zipped: Any) -> bool:
+    found = [zipped]
+    for each in found:
+        if type(each) in (zip, enumerate):
+            found += (part for part in each.__reduce__()[1] if type(part) is not int)
+    return len(set(map(id, found))) == len(found)
 
 
 def _real_sequence(machine: Machine, value: Outside) -> Counted:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from inspect import CO_GENERATOR
+from inspect import CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
 from ....kernels.loops.routine import Jump, Label
@@ -31,6 +32,8 @@ from .writing import DeadEnd, LoopTrace, Refusal, Undecided
 Edges: TypeAlias = defaultdict[int, list[Path]]  # by point; a jump back to a head is under `~head`
 
 MOST_INSTRUCTIONS = 60_000
+
+_KEPT = {"store": 1, "store_cell": 1, "append": 1, "store_attribute": 2, "set_item": 3}  # values that each puts away
 
 
 class Generator(Symbol):
@@ -89,10 +92,10 @@ class Walker(Evaluator):
     def append(self, target: Any, value: Any) -> None:
         raise NotImplementedError
 
-    def helper(self, function: Callable[..., Any], *args: Any) -> Any:
+    def helper(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Calls one of our own functions, which is evaluated as the user's are."""
         self.is_direct = False
-        return self.call(Outside(self, self.tape.constant(function)), args, {})
+        return self.call(Outside(self, self.tape.constant(function)), args, kwargs)
 
     def leave(self) -> None:
         self.trace.checkpoint = None
@@ -103,6 +106,8 @@ class Walker(Evaluator):
 
     def inline(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         is_direct, self.is_direct = self.is_direct, False
+        if any(map(_is_iterator, (*args, *kwargs.values()))) and _keeps_arguments(function.code):
+            raise Exit("an iterator that may be used in more than one place")
         if function.code.co_flags & CO_GENERATOR:
             frame = frame_for(self, function, args, kwargs)
             if any(each.action == "catch" for each in frame.listing.instructions):
@@ -249,8 +254,8 @@ class Walker(Evaluator):
             stack[-1] = None
         elif action == "iterate":
             stack[-1] = self.own_steps(stack[-1])
-        elif action == "store" and isinstance(stack[-1], Steps):
-            raise Exit("an iterator in a variable")
+        elif _shares_an_iterator(frame, instruction):
+            raise Exit("an iterator that may be used in more than one place")
         else:
             self.is_direct = action == "call" and _is_direct(stack, instruction.argument[0])
             if self.perform(frame, instruction):
@@ -279,6 +284,24 @@ class Walker(Evaluator):
 
 def refusal_for(error: Exception) -> BaseException:
     return error if is_from_signal(error) else Refusal(f"of {getattr(error, 'what', None) or repr(error)}")
+
+
+def _shares_an_iterator(frame: Frame, instruction: Instruction) -> bool:
+    """An iterator's symbol does not move on when it is used, so no second reference to it may be made."""
+    action, argument = instruction.action, instruction.argument
+    if action == "load":
+        return _is_iterator(frame.variables[argument]) and argument in live_at(frame.listing, frame.point + 1)
+    count = argument if action in ("build_tuple", "build_list") else _KEPT.get(action, 0)
+    return any(map(_is_iterator, frame.stack[len(frame.stack) - count :]))
+
+
+def _keeps_arguments(code: CodeType) -> bool:
+    """In a tuple, a dict or a cell."""
+    return bool(code.co_flags & (CO_VARARGS | CO_VARKEYWORDS) or {*code.co_cellvars} & {*code.co_varnames})
+
+
+def _is_iterator(value: Any) -> bool:
+    return issubclass(type(value), Steps)
 
 
 def _is_direct(stack: list[Any], count: int) -> bool:

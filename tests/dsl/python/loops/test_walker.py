@@ -287,3 +287,35 @@ def test_strict_names_the_line_that_numpy_would_run():
 
     with pytest.raises(nf.FallbackError, match=r"numpy\.sort"):
         nf.jit(run, strict=True)(np.zeros(100))
+
+
+def in_pairs(items):
+    return sum(a * b for a, b in zip(items, items, strict=False))
+
+
+def head_and_tail(items):
+    head = tail = 0
+    for head in items:
+        if head > 0:
+            break
+    for value in items:
+        tail += value
+    return head * tail
+
+
+def from_a_closure(items):
+    return sum(sum(a for a in items) * k for k in (1, 2))
+
+
+@pytest.mark.parametrize("helper", [in_pairs, head_and_tail, from_a_closure, lambda *its: sum(its[0]) + sum(its[0])])
+def test_an_iterator_that_is_used_twice_moves_on(helper):
+    def run(x, out):
+        for k in range(len(out)):
+            out[k] = helper(reversed(x[k:]))
+        items = iter(x)
+        for a, (k, b) in zip(items, enumerate(items), strict=False):
+            out[k] += a - 2 * b
+        return out
+
+    x = np.arange(60.0) % 7 - 3
+    assert (nf.jit(run)(x, np.zeros(40)) == run(x, np.zeros(40))).all()
