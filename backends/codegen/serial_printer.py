@@ -182,10 +182,11 @@ class SerialPrinter(Text):
                 yield
         else:
             counter, end = self.name(variable_of(loop.counter), "i"), end or self.length(loop.trips)
+            start = "" if first == counter else f"{counter} = {first}"
             has_loops = any(type(each) is Loop and not _is_short(each) for each in loop.body)
             if loop.line is not None and not has_loops and not _is_short(loop):
                 stop = self.names.new("stop")
-                with self.braces(f"for ({counter} = {first}; {counter} < {end};)"):
+                with self.braces(f"for ({start}; {counter} < {end};)"):
                     self.emit(f"const i64 {stop} = {counter} + least({end} - {counter}, {STEPS_BETWEEN_LOOKS});")
                     self.spend(loop, f"({stop} - {counter}) * {cost}")
                     self.unspent = f"({stop} - {counter}) * {cost}"
@@ -197,7 +198,7 @@ class SerialPrinter(Text):
                     self.emit(f"fuel -= ({end}) * {cost};")
                 if type(loop.trips) is int and loop.trips <= MOST_UNROLLED and _is_short(loop) and first == "0":
                     self.emit("UNROLLED")
-                with self.braces(f"for ({counter} = {first}; {counter} < {end}; {counter}++)"):
+                with self.braces(f"for ({start}; {counter} < {end}; {counter}++)"):
                     if loop.line is not None and not _is_short(loop):
                         self.spend(loop, str(cost))
                     yield

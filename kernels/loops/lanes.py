@@ -87,8 +87,8 @@ def lanes_of(loop: Loop, target: Target) -> Lanes | None:
 
 
 def part_size(dtype: DType) -> int:
-    """The bytes of one lane. The parts of a complex number are in two vectors."""
-    return dtype.itemsize // (2 if dtype.kind == "c" else 1)
+    """The bytes of one lane. The parts of a complex number are in two vectors, and float16 is computed in float32."""
+    return max(dtype.itemsize // (2 if dtype.kind == "c" else 1), 4 if dtype.kind == "f" else 1)
 
 
 def _outliving(block: Block) -> set[Variable]:

@@ -96,3 +96,26 @@ def test_storing_what_does_not_fit_raises(loops, values):
             out[k] = values[k]
 
     loops.agree(run, (np.zeros(99, "i1"), values[:1] * 40 + values))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f2", "f4", "c8"])
+def test_lanes_of_each_dtype_under_a_mask(loops, dtype):
+    def run(x, y, out):
+        total = highest = x[0]
+        for i in range(len(x)):
+            if x[i] != y[i]:
+                out[i] = x[i] * y[i] + y[i]
+                highest = np.maximum(highest, x[i])
+            elif x[i]:
+                total += x[i]
+        return total, highest
+
+    def divide(x, y, out):
+        for i in range(len(x)):
+            if y[i] > x[i]:
+                out[i] = x[i] % y[i] + y[i] // x[i]
+
+    calls = [[(np.arange(n) % period).astype(dtype) for period in (3, 5, 7)] for n in (300, 77)]
+    with np.errstate(all="ignore"):
+        loops.agree(run, *calls)
+        assert dtype == "c8" or "lane" in loops.agree(divide, *calls).splitlines()[-1]
