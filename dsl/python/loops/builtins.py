@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from ....kernels.ir.graph import BOOL, Map
 from ....kernels.ir.lengths import Length, greatest
 from ....kernels.loops.routine import Append
 from ...array.arrays import Traced
-from ...array.scalars import calculate, is_number
+from ...array.operands import Method
+from ...array.scalars import calculate
 from ...array.symbols import Exit, real
 from ...tape.recorder import Ref
 from ...tape.steps import MISSING
@@ -23,12 +24,13 @@ from .. import protocols
 from ..bytecode.listing import UNBOUND, Instruction
 from ..containers import OutsideList
 from ..frames import Frame
-from ..objects import opened
+from ..objects import is_constant, opened
 from .draws import Draws
 from .effects import Lists, Stores
 from .exits import Handing
 from .heads import LoopWalker
-from .integers import is_varying, python_integer
+from .integers import is_single, is_varying, python_integer
+from .library import FUNCTIONS, METHODS
 from .linalg import SMALL_MATRICES
 from .sequences import Counted, Enumerated, Grid, Span, Steps, Zipped, backwards, numbers_of, sequence_of
 from .states import saved
@@ -56,7 +58,9 @@ class LoopEvaluator(LoopWalker):
 
     def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         callee = opened(callee)
-        if (rule := _RULES.get(id(callee))) and (result := rule(self, *args, **kwargs)) is not NotImplemented:
+        owner = [callee.owner] if type(callee) is Method else []
+        rule = METHODS.get(callee.name) if owner else _RULES.get(id(callee))
+        if rule and (result := rule(self, *owner, *args, **kwargs)) is not NotImplemented:
             return result
         if draw := self.draws.rule_for(callee):
             return draw(*args, **kwargs)
@@ -72,7 +76,43 @@ class LoopEvaluator(LoopWalker):
         if is_subscript and (item := self.item(opened(stack[-2]), stack[-1])) is not NotImplemented:
             stack[-2:] = [item]
             return False
+        if action == "contains" and (found := self.contains(*map(opened, stack[-2:]))) is not NotImplemented:
+            stack[-2:] = [protocols.truth(self, found) != bool(instruction.argument)]
+            return False
+        if action == "set_item" and self.set_rows(opened(stack[-2]), opened(stack[-1]), stack[-3]):
+            del stack[-3:]
+            return False
         return super().perform(frame, instruction)
+
+    def contains(self, value: Any, container: Any) -> Any:
+        """`value in container`, for a number."""
+        if not is_single(value):
+            return NotImplemented
+        if type(container) is Traced and container.ndim:
+            return (container == value).any()
+        if type(container) in (range, Span) and isinstance(value, int | np.integer):
+            span: Any = sequence_of(self, container)
+            return self.helper(_is_in_range, value, *map(python_integer, (span.start, span.step, span.length)))
+        if type(container) not in (tuple, list) or not all(map(is_single, items := list(map(opened, container)))):
+            return NotImplemented
+        if not isinstance(value, int | np.integer) and not all(is_constant(item) and item == item for item in items):
+            return NotImplemented  # a NaN is found if it is the same object, which only CPython can tell
+        return reduce(operator.or_, (value == item for item in items), False)
+
+    def set_rows(self, array: Any, key: Any, value: Any) -> bool:
+        """`array[[i, j]] = value`, along any one axis. False if the key is another."""
+        parts = list(map(opened, key if type(key) is tuple else [key]))
+        picked = [axis for axis, part in enumerate(parts) if type(part) is not slice]
+        if type(array) is not Traced or len(picked) != 1 or type(parts[axis := picked[0]]) is not list:
+            return False
+        rows = list(map(opened, parts[axis]))
+        if not rows or not all(isinstance(row, int | np.integer) and not isinstance(row, bool) for row in rows):
+            return False
+        views = [array[(*parts[:axis], row, None, *parts[axis + 1 :])] for row in rows]  # all are checked first
+        protocols.set_item(self, values := np.concatenate(views, axis), ..., value)
+        for k, view in enumerate(views):
+            view[...] = values[(*[slice(None)] * axis, slice(k, k + 1))]
+        return True
 
     def item(self, owner: Any, key: Any) -> Any:
         """Of a sequence, by an index that changes; or the last item of a list that grows."""
@@ -103,6 +143,11 @@ class LoopEvaluator(LoopWalker):
         self.items.append((target.ref, lower, result))
         if tail:
             tail[:] = python_integer(self.body.arithmetic.length(opened(tail[0])) + 1), value
+
+
+def _is_in_range(value: Any, start: int, step: int, length: int) -> bool:
+    position, rest = divmod(int(value) - start, step)
+    return (rest == 0) & (position >= 0) & (position < length)
 
 
 def _rule(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -210,7 +255,7 @@ def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = No
 
     def step(best: Any, item: Any) -> tuple[Any, bool]:
         best, item = opened(best), opened(item)
-        if not all(is_number(x) or (type(x) is Traced and x._scalar) for x in (item, 0 if best is MISSING else best)):
+        if not all(map(is_single, (item, 0 if best is MISSING else best))):
             raise Exit("the extreme of more than numbers")
         if best is MISSING or not (is_varying(best) or is_varying(item)):
             return item if best is MISSING else calculate(function, [best, item]), False
@@ -234,5 +279,5 @@ _rule(all)(partial(_search, False))
 _rule(min)(partial(_extreme, min))
 _rule(max)(partial(_extreme, max))
 
-for _function, _own in SMALL_MATRICES.items():
+for _function, _own in (FUNCTIONS | SMALL_MATRICES).items():
     _rule(_function)(_own)

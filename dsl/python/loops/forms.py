@@ -20,7 +20,7 @@ from ...array.trace import current_trace
 from ...array.windows import Window
 from ..objects import Machine, Outside, Unopened, is_constant
 from .body import Body
-from .integers import TYPICAL, is_varying, python_integer, python_number
+from .integers import TYPICAL, is_single, is_varying, python_integer, python_number
 from .memory import Block, Identity
 from .writing import Refusal
 
@@ -94,7 +94,7 @@ class Forms:
         """What tells an option from the others."""
         if type(value) is Traced and type(value._storage) is Block and not value._window.part:
             return value.dtype, value.ndim, value._window.writeable and not value._storage.is_awkward
-        if is_number(value) or (type(value) is Traced and value._scalar):
+        if is_single(value):
             return value.__class__
         if issubclass(type(value), tuple):
             return type(value), len(value)

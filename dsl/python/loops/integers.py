@@ -14,7 +14,7 @@ from ....kernels.loops.bounds import interval
 from ....kernels.loops.routine import Variable
 from ...array.arrays import Traced
 from ...array.primitives import node_of
-from ...array.scalars import Number
+from ...array.scalars import Number, is_number
 from ...array.symbols import Exit
 from ...tape.recorder import Ref
 from .writing import LoopTrace, compared
@@ -56,6 +56,11 @@ def python_integer(n: Integer) -> Any:
 
 def is_varying(value: Any) -> bool:
     return type(value) is Traced or (type(value) is Number and type(value._ref) is Varying)
+
+
+def is_single(value: Any) -> bool:
+    """Whether this is a number, of Python's or of NumPy's, and no array."""
+    return is_number(value) or (type(value) is Traced and value._scalar)
 
 
 def fits(n: Integer, bits: int = 63) -> bool:

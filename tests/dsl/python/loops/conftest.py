@@ -54,7 +54,8 @@ def loops(monkeypatch):
         return kernel
 
     def spied_exit(walker, frame, error):
-        seen.exits += [] if isinstance(error, UnboundLocalError) else [(error, frame.listing.line(frame.point))]
+        raises = isinstance(error, UnboundLocalError) or frame.listing.instructions[frame.point].action == "throw"
+        seen.exits += [] if raises else [(error, frame.listing.line(frame.point))]
         give_up(walker, frame, error)
 
     monkeypatch.setattr(NativeLoop, "tape", spied_tape)
