@@ -409,7 +409,35 @@ static PyTypeObject routine_type = {
     .tp_members = (PyMemberDef[]){{"credit", T_LONGLONG, offsetof(Routine, credit), READONLY, NULL}, {NULL}},
 };
 
-static struct PyModuleDef module_definition = {PyModuleDef_HEAD_INIT, .m_name = "_routine", .m_size = -1};
+/* The items of a list or a tuple as an array. None unless they all have one given type, and fit its form. */
+static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *items, *kind, *form;
+    if (!PyArg_ParseTuple(arguments, "OOO!", &items, &kind, &PyTuple_Type, &form))
+        return NULL;
+    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items))
+        Py_RETURN_NONE;
+    npy_intp count = PySequence_Fast_GET_SIZE(items), size = PyDataType_ELSIZE(DTYPE_IN(form));
+    PyObject *array = PyArray_SimpleNewFromDescr(1, &count, (PyArray_Descr *)Py_NewRef(DTYPE_IN(form)));
+    for (npy_intp k = 0; array && k < count; k++) {
+        PyObject *item = k < PySequence_Fast_GET_SIZE(items) ? PySequence_Fast_GET_ITEM(items, k) : Py_None;
+        char *element = PyArray_BYTES((PyArrayObject *)array) + k * size;
+        nf_word word;
+        if ((PyObject *)Py_TYPE(item) != kind || (!PyFloat_CheckExact(item) && !put(form, item, &word))) {
+            Py_DECREF(array);
+            Py_RETURN_NONE;
+        }
+        if (PyFloat_CheckExact(item))
+            *(double *)element = PyFloat_AS_DOUBLE(item);
+        else
+            memcpy(element, &word, size);
+    }
+    return array;
+}
+
+static struct PyModuleDef module_definition = {
+    PyModuleDef_HEAD_INIT, .m_name = "_routine", .m_size = -1,
+    .m_methods = (PyMethodDef[]){{"as_array", as_array, METH_VARARGS, NULL}, {NULL}},
+};
 
 PyMODINIT_FUNC PyInit__routine(void) {
     import_array();

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...kernels.ir.graph import DType
 from ...kernels.ir.options import Options
@@ -15,8 +18,9 @@ from .native import ffi
 
 try:
     from ._routine import Routine as Caller  # type: ignore[import-not-found, unused-ignore]
+    from ._routine import as_array as as_array
 except ImportError:  # without the extension, CPython runs loops
-    Caller = None
+    Caller = as_array = None
 
 
 class Kind(IntEnum):
@@ -33,6 +37,11 @@ class Form(NamedTuple):
     dtype: DType
     ndim: int = 0
     is_writeable: bool = False
+
+
+@cache
+def form_of_number(kind: type) -> Form:
+    return Form(Kind.NUMPY_SCALAR if issubclass(kind, np.generic) else Kind.PYTHON_NUMBER, np.dtype(kind))
 
 
 class Way(NamedTuple):

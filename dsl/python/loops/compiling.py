@@ -30,7 +30,7 @@ from .walker import refusal_for
 from .writing import LoopTrace, Refusal, Restart
 
 MOST_RESTARTS = 60
-ITEMS_PER_EXIT = 100  # of a list: converting so many costs as much as leaving and entering again
+ITEMS_PER_EXIT = 1000  # of a list: converting so many costs as much as leaving and entering again
 
 
 @contextmanager

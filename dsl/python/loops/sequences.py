@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ....backends.cpu import routines
 from ....kernels.ir.lengths import Integer, Length, greatest, is_surely, least
 from ...array.arrays import Traced
 from ...array.primitives import node_of
@@ -225,18 +226,15 @@ def sequence_of(machine: Machine, value: Any) -> Counted:
 
 def numbers_of(machine: Machine, items: OutsideList) -> Rows | None:
     """A list of the caller's as an array, if it holds numbers of one type and the loop does not change it."""
-    kind = _item_type(items.ref.value)
-    if kind is None or items.assigned:
+    values, tape = items.ref.value, machine.tape
+    if items.assigned or not (values and is_quantity(values[0])):
         return None
-    tape = machine.tape
-    tape.check_identity(tape.read(_item_type, items.ref))
-    loop = _loop()
-    loop.converted.add(items.ref)
-    return Rows(loop.array(tape.read(np.array, items.ref, tape.constant(kind))), items, kind)
-
-
-def _item_type(items: list[Any]) -> type | None:
-    return type(items[0]) if items and is_quantity(items[0]) and len(set(map(type, items))) == 1 else None
+    kind = type(values[0])
+    array = tape.read(routines.as_array, items.ref, tape.constant(kind), tape.constant(routines.form_of_number(kind)))
+    if array.value is None:
+        return None
+    _loop().converted.add(items.ref)
+    return Rows(_loop().array(array), items, kind)
 
 
 def steps_of(machine: Machine, value: Any) -> Steps:

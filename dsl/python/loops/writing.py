@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....backends.cpu.routines import Form, Kind
+from ....backends.cpu.routines import Form, form_of_number
 from ....kernels.ir.graph import BOOL, Constant, DType, Map, Node, length_value
 from ....kernels.ir.lengths import Assumption, Atom, Integer, Length, atoms_of, example, proves, split, symbol
 from ....kernels.loops.bounds import lower_bounds
@@ -175,11 +175,10 @@ class LoopTrace(Trace):
         return array._storage.read(array._window)
 
     def parameter(self, ref: Ref) -> Variable:
-        dtype = np.dtype(type(ref.value))
-        kind = Kind.NUMPY_SCALAR if isinstance(ref.value, np.generic) else Kind.PYTHON_NUMBER
+        form = form_of_number(type(ref.value))
         if type(ref.value) is int and not -(2**63) <= ref.value < 2**63:
             raise OverflowError("an integer of more than 64 bits")
-        return self.take(ref, Form(kind, dtype), Variable(dtype))[0]
+        return self.take(ref, form, Variable(form.dtype))[0]
 
     def fixed(self, variable: Variable, value: int) -> int:
         """A parameter that is assumed to keep its value."""
