@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +38,6 @@ class Form(NamedTuple):
     is_writeable: bool = False
 
 
-@cache
 def form_of_number(kind: type) -> Form:
     return Form(Kind.NUMPY_SCALAR if issubclass(kind, np.generic) else Kind.PYTHON_NUMBER, np.dtype(kind))
 
