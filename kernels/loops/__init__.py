@@ -2,7 +2,7 @@
 
 routine, bounds         the statements, and what can be said of their integers
 inlining, scalarise     array statements become loops over elements
-tidy                    what nothing needs goes
+tidy, selections        what nothing needs goes, and small branches become selections
 hoisting, forwarding    loads that need not be made in every step
 dependence, roles       which loops have independent steps, and which of those get threads and lanes
 lanes                   what differs from lane to lane

@@ -36,6 +36,9 @@ from .routine import (
 _REGROUPED = {"add": "biufc", "multiply": "biu", "maximum": "biuf", "minimum": "biuf", "fmax": "biuf", "fmin": "biuf"}
 _REGROUPED |= {f"{family}_{op}": "biu" for family in ("logical", "bitwise") for op in ("and", "or", "xor")}
 
+# What `term op member` keeps, and what `member op term` does.
+_BEATS = {"greater": ("greater", "less"), "less": ("less", "greater")}
+
 
 class Dependence(Exception):
     """Says what ties a step to the others."""
@@ -63,8 +66,10 @@ class Analysis:
             self._check_memory(loop, inside)
         here = Counter(filter(None, map(target_of, inside)))
         carried = [variable for variable, count in here.items() if count < self.assignments[variable]]
-        found = tuple(_reduction(variable, inside) for variable in carried)
-        if any(len(each.members.intersection(carried)) > 1 for each in found):
+        flags: set[Variable] = set()  # that are set whenever an extreme is beaten, such as its type
+        found = tuple(_reduction(variable, inside, flags) for variable in carried)
+        flags.difference_update(*(each.members for each in found if each.op == "set"))
+        if flags or any(len(each.members.intersection(carried)) > 1 for each in found):
             raise Dependence("a step reads a variable that an earlier one assigns")
         return found
 
@@ -90,21 +95,23 @@ class Analysis:
                 raise Dependence("it writes an array that may overlap another")
 
 
-def _reduction(variable: Variable, inside: list[Statement]) -> Reduction:
+def _reduction(variable: Variable, inside: list[Statement], flags: set[Variable]) -> Reduction:
     """Follows a carried variable through the step. All that is made from it must only lead back to it."""
     refusal = Dependence("a step reads a variable that an earlier one assigns")
     values = {each.target: each.value for each in inside if type(each) is Assign}
     uses = [(each, reads_of(values_of(each))) for each in inside if type(each) is not Checkpoint]
-    members, size = {variable}, 0
-    while size != (size := len(members)):
-        members |= {each.target for each, read in uses if type(each) is Assign and not read.isdisjoint(members)}
+    members = _made_from(variable, uses, set())
     tests = {values[m].operands[0] for m in members if _extreme(values[m], values, members)}
-    members -= tests
+    marks = {m for m in members if _is_marked(values[m], tests, members - _made_from(m, uses, set()))}
+    members = _made_from(variable, uses, marks) - tests
+    flags |= marks
     ops: set[tuple[str, Node | None]] = set()
     for each, read in uses:
         if type(each) is Assign and each.target in members:
             ops.add(_step(each.value, values, members))
-        if read & tests and not (type(each) is Assign and _extreme(each.value, values, members)):
+        if read & tests and not (
+            type(each) is Assign and (each.target in marks or _extreme(each.value, values, members))
+        ):
             raise refusal
         if read & members and (type(each) is not Assign or each.target not in members | tests):
             raise refusal
@@ -113,6 +120,22 @@ def _reduction(variable: Variable, inside: list[Statement]) -> Reduction:
     if ops or op == "other" or type(variable) is Memory or any(each.dtype != variable.dtype for each in members):
         raise refusal
     return Reduction(variable, op, frozenset(members), constant)
+
+
+def _made_from(
+    variable: Variable, uses: list[tuple[Statement, set[Variable]]], ignored: set[Variable]
+) -> set[Variable]:
+    found, size = {variable}, 0
+    while size != (size := len(found)):
+        found |= {each.target for each, read in uses if type(each) is Assign and not read.isdisjoint(found)} - ignored
+    return found
+
+
+def _is_marked(value: Node, tests: set[Node], others: set[Variable]) -> bool:
+    """Whether it is a constant where one of these tests holds, and otherwise none of the `others`."""
+    if type(value) is not Map or value.op != "where" or value.operands[0] not in tests:
+        return False
+    return type(value.operands[1]) is Constant and others.isdisjoint(reads_of(value.operands[2:]))
 
 
 def _step(value: Node, values: dict[Variable, Node], members: set[Variable]) -> tuple[str, Node | None]:
@@ -129,6 +152,9 @@ def _step(value: Node, values: dict[Variable, Node], members: set[Variable]) -> 
         return "other", None
     if comparison := _extreme(value, values, members):
         return comparison, None
+    if value.op == "where" and members.isdisjoint(reads_of(value.operands[:1])):
+        arms = {_step(arm, values, members) for arm in value.operands[1:]} - {("copy", None)}
+        return arms.pop() if len(arms) == 1 else ("other" if arms else "copy", None)
     places = [k for k, operand in enumerate(value.operands) if not members.isdisjoint(reads_of([operand]))]
     if len(places) != 1 or _step(value.operands[places[0]], values, members)[0] != "copy":
         return "other", None
@@ -141,6 +167,10 @@ def _extreme(value: Node, values: dict[Variable, Node], members: set[Variable]) 
     if type(value) is not Map or value.op != "where":
         return None
     test, term, member = values.get(value.operands[0]), *value.operands[1:]  # type: ignore[call-overload]
-    if type(test) is not Map or test.op not in ("greater", "less") or test.operands != (term, member):
+    if type(test) is not Map or test.op not in _BEATS or {term, member} != set(test.operands):
         return None
-    return test.op if member in members and members.isdisjoint(reads_of([term])) else None
+    return (
+        _BEATS[test.op][test.operands[0] is member]
+        if member in members and members.isdisjoint(reads_of([term]))
+        else None
+    )

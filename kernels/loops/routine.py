@@ -167,6 +167,12 @@ def expanded(n: Integer) -> Node:
     return total
 
 
+def plain(node: Node) -> Node:
+    """A length that is one variable is that variable."""
+    atoms = atoms_of(node.length) if type(node) is LengthValue else ()
+    return next((variable_of(atom) for atom in atoms if atom.length is node.length and not atom.op), node)  # type: ignore[attr-defined]
+
+
 def variable_of(atom: Atom) -> Variable:
     assert isinstance(atom.source, Variable)
     return atom.source

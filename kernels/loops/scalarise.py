@@ -57,6 +57,7 @@ from .routine import (
     Statement,
     Store,
     Variable,
+    plain,
 )
 
 Index: TypeAlias = tuple[Integer, ...]
@@ -141,7 +142,7 @@ class _Scalariser:
     def number(self, node: Node) -> Node:
         """A leaf with the value of a 0-d node."""
         if isinstance(node, Variable | Constant | LengthValue):
-            return node
+            return plain(node)
         if node not in self.known and type(node) is Map:
             roots: list[Node] = [node]
             for each in walk(roots, lambda n: n.operands if type(n) is Map and n not in self.known else ()):

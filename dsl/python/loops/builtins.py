@@ -28,6 +28,7 @@ from ..objects import is_constant, opened
 from .draws import Draws
 from .effects import Lists, Stores
 from .exits import Handing
+from .forms import Either, for_comparing
 from .heads import LoopWalker
 from .integers import is_single, is_varying, python_integer
 from .library import FUNCTIONS, METHODS
@@ -37,6 +38,7 @@ from .states import saved
 from .walker import Generator
 from .writing import LoopTrace
 
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 _RULES: dict[int, Callable[..., Any]] = {}
 
 
@@ -72,6 +74,9 @@ class LoopEvaluator(LoopWalker):
             node = self.body.arithmetic.truth(value)
             stack[-1] = self.body.arithmetic.made(bool, node if action == "truth" else Map("logical_not", BOOL, node))
             return False
+        if action == "operate" and instruction.argument[0] in _ORDERINGS and Either in map(type, stack[-2:]):
+            is_for_branch = frame.listing.instructions[frame.point + 1].action in ("branch", "truth")
+            stack[-2:] = for_comparing(*stack[-2:]) if is_for_branch else stack[-2:]
         is_subscript = action == "operate" and instruction.argument[0] is operator.getitem
         if is_subscript and (item := self.item(opened(stack[-2]), stack[-1])) is not NotImplemented:
             stack[-2:] = [item]
@@ -254,6 +259,9 @@ def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = No
         return NotImplemented
 
     def step(best: Any, item: Any) -> tuple[Any, bool]:
+        alike = for_comparing(best, item := opened(item)) if type(best) is Either else (best,)
+        if alike[0] is not best:
+            return item if (operator.lt if function is min else operator.gt)(alike[1], alike[0]) else best, False
         best, item = opened(best), opened(item)
         if not all(map(is_single, (item, 0 if best is MISSING else best))):
             raise Exit("the extreme of more than numbers")

@@ -11,7 +11,7 @@ from ....kernels.ir.graph import BOOL, INDEX, Constant, DType, Map, Node, cast, 
 from ....kernels.ir.lengths import Integer, example, is_surely, polynomial, proves, symbol, terms_of
 from ....kernels.ir.ops import DTYPES
 from ....kernels.loops.bounds import interval
-from ....kernels.loops.routine import Assign, Variable
+from ....kernels.loops.routine import Assign, Variable, plain
 from ...array.arrays import Traced
 from ...array.primitives import wrap
 from ...array.scalars import Number, is_number
@@ -65,6 +65,33 @@ class Either(Unopened):
         *first, last = self.options
         trace: Any = current_trace()
         return self.options[next((k for k in first if trace.decide(self.is_option(k))), last)]
+
+
+def for_comparing(*operands: Any) -> tuple[Any, ...]:
+    """Where numbers of several types share one variable and compare alike, one of them stands for all.
+
+    Only the type of the answer could tell them apart, so a branch on it needs no split by their types.
+    """
+    options = [list(x.options.values()) if type(x) is Either else [x] for x in operands]
+    dtypes = {np.dtype(x.__class__) for each in options for x in each if isinstance(x, np.generic | float)}
+    strong = {np.dtype(x.__class__) for each in options for x in each if isinstance(x, np.generic)} or dtypes
+    chosen = []
+    for operand, each in zip(operands, options, strict=True):
+        own = [
+            x for x in each if (is_number(x) or (type(x) is Traced and x._scalar)) and {np.dtype(x.__class__)} == strong
+        ]
+        nodes = {_shared_node(x) for x in each}
+        if not own or (len(each) > 1 and (len(nodes) > 1 or None in nodes)):
+            return operands
+        chosen.append(own[0] if len(each) > 1 else operand)
+    is_exact = strong <= {np.dtype(float), np.dtype(int)} or sum(len(each) > 1 for each in options) == 1
+    return tuple(chosen) if is_exact else operands
+
+
+def _shared_node(number: Any) -> Node | None:
+    if type(number) is Traced:
+        return number._storage.node if number._scalar else None  # type: ignore[no-any-return]
+    return plain(number._ref.node) if is_varying(number) else None
 
 
 def fields_of(array: Traced) -> tuple[Integer, ...]:
@@ -253,17 +280,4 @@ class Room:
         if not is_varying(number) and np.dtype(number.__class__) != dtype:
             return Constant(body.value(number) if type(number) is Number else number, dtype)
         node = body.arithmetic.exact(number)
-        return cast(_plain(node), dtype)
-
-
-def _plain(node: Node) -> Node:
-    """A length that is one variable is that variable."""
-    terms = terms_of(node.length) if hasattr(node, "length") else {}
-    if (
-        len(terms) == 1
-        and list(terms.values()) == [1]
-        and len(monomial := next(iter(terms))) == 1
-        and not monomial[0].op
-    ):
-        return monomial[0].source  # type: ignore[no-any-return]
-    return node
+        return cast(plain(node), dtype)

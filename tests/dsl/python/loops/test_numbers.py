@@ -119,3 +119,23 @@ def test_lanes_of_each_dtype_under_a_mask(loops, dtype):
     with np.errstate(all="ignore"):
         loops.agree(run, *calls)
         assert dtype == "c8" or "lane" in loops.agree(divide, *calls).splitlines()[-1]
+
+
+def by_builtin(x, best):
+    for value in x:
+        best = max(best, abs(value))
+    return best
+
+
+def by_branch(x, best):
+    for value in x:
+        if best > value:
+            best = value
+    return best
+
+
+@pytest.mark.parametrize("function", [by_builtin, by_branch])
+@pytest.mark.parametrize(("dtype", "start"), [("f8", 0.0), ("f4", 0), ("i4", 0), ("f8", math.inf)])
+def test_an_extreme_that_starts_as_pythons_number_is_a_reduction(loops, function, dtype, start):
+    x = (np.random.default_rng(0).standard_normal(50_000) * 99).astype(dtype)
+    assert "block, lane" in loops.agree(function, (x, start), (0 * abs(x), start), (abs(x[:77]), start))
