@@ -34,6 +34,7 @@ from .lanes_printer import LanesPrinter, combined, start_of, vectors_in_flight
 from .serial_printer import SerialPrinter
 
 FEWEST_REGROUPED = 8  # terms of a float sum
+LONGEST_IN_LANES = 1 << 16  # steps of an inner loop between two looks for signals
 
 _RELATIONS = {"equal": "==", "not_equal": "!=", "greater_equal": ">="}
 
@@ -88,16 +89,21 @@ class _RoutinePrinter:
         self.names.functions.append("\n".join([*lines, f"    return {name}_body({', '.join(arguments)});", "}\n"]))
 
     def shared_out(self, text: SerialPrinter, loop: Loop) -> None:
-        if loop.role == "lanes":
-            self.in_lanes(text, loop, "0", text.length(loop.trips))
-        else:
-            self.in_rounds(text, loop)
+        if loop.role != "lanes":
+            return self.in_rounds(text, loop)
+        trips = text.length(loop.trips)
+        if text.may_undo is None or loop.line is None or proves(LONGEST_IN_LANES - loop.trips):
+            text.emit(f"fuel -= ({trips});")
+            return self.in_lanes(text, loop, "0", trips)
+        first, end = self.names.new("first"), self.names.new("end")
+        with text.braces(f"for (i64 {first} = 0, {end}; {first} < {trips}; {first} = {end})"):
+            text.emit(f"{end} = {first} + least({trips} - {first}, {LONGEST_IN_LANES});")
+            self.in_lanes(text, loop, first, end)
+            text.spend(loop, f"{end} - {first}")
 
     def in_lanes(self, text: SerialPrinter, loop: Loop, first: str, end: str) -> None:
         lanes = lanes_of(loop, self.target)
         assert lanes is not None
-        if loop.role == "lanes":
-            text.emit(f"fuel -= {end};" if " " not in end else f"fuel -= ({end});")
         is_float_sum = any(each.op == "add" and each.variable.dtype.kind in "fc" for each in loop.reductions)
         if not is_float_sum or proves(loop.trips - FEWEST_REGROUPED):
             return LanesPrinter(text, lanes).loop(first, end)

@@ -30,7 +30,7 @@ from .effects import Lists, Stores
 from .exits import Handing
 from .heads import LoopWalker
 from .integers import is_single, is_varying, python_integer
-from .library import FUNCTIONS, METHODS
+from .library import FUNCTIONS, METHODS, scatter
 from .linalg import SMALL_MATRICES
 from .sequences import Counted, Enumerated, Grid, Span, Steps, Zipped, backwards, numbers_of, sequence_of
 from .states import saved
@@ -79,7 +79,7 @@ class LoopEvaluator(LoopWalker):
         if action == "contains" and (found := self.contains(*map(opened, stack[-2:]))) is not NotImplemented:
             stack[-2:] = [protocols.truth(self, found) != bool(instruction.argument)]
             return False
-        if action == "set_item" and self.set_rows(opened(stack[-2]), opened(stack[-1]), stack[-3]):
+        if action == "set_item" and scatter(self, opened(stack[-2]), opened(stack[-1]), stack[-3]):
             del stack[-3:]
             return False
         return super().perform(frame, instruction)
@@ -98,21 +98,6 @@ class LoopEvaluator(LoopWalker):
         if not isinstance(value, int | np.integer) and not all(is_constant(item) and item == item for item in items):
             return NotImplemented  # a NaN is found if it is the same object, which only CPython can tell
         return reduce(operator.or_, (value == item for item in items), False)
-
-    def set_rows(self, array: Any, key: Any, value: Any) -> bool:
-        """`array[[i, j]] = value`, along any one axis. False if the key is another."""
-        parts = list(map(opened, key if type(key) is tuple else [key]))
-        picked = [axis for axis, part in enumerate(parts) if type(part) is not slice]
-        if type(array) is not Traced or len(picked) != 1 or type(parts[axis := picked[0]]) is not list:
-            return False
-        rows = list(map(opened, parts[axis]))
-        if not rows or not all(isinstance(row, int | np.integer) and not isinstance(row, bool) for row in rows):
-            return False
-        views = [array[(*parts[:axis], row, None, *parts[axis + 1 :])] for row in rows]  # all are checked first
-        protocols.set_item(self, values := np.concatenate(views, axis), ..., value)
-        for k, view in enumerate(views):
-            view[...] = values[(*[slice(None)] * axis, slice(k, k + 1))]
-        return True
 
     def item(self, owner: Any, key: Any) -> Any:
         """Of a sequence, by an index that changes; or the last item of a list that grows."""

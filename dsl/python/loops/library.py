@@ -17,6 +17,7 @@ from ....kernels.ir.lengths import example
 from ...array.arrays import Traced
 from ...array.primitives import node_of, wrap
 from ..objects import opened
+from ..protocols import set_item
 from .integers import is_single, is_varying, python_number
 from .walker import Walker
 
@@ -117,6 +118,12 @@ def _middle(values: Any) -> Any:
     return values[(n - 1) // 2 : n // 2 + 1].mean()
 
 
+def _put(array: Any, places: Any, values: Any) -> None:
+    """The places have been checked. The remainder shows that no step can fail after an earlier one has written."""
+    for k in range(len(places)):
+        array[int(places[k]) % len(array)] = values[k]
+
+
 # The rules. One that gives NotImplemented leaves the call to the usual one.
 
 
@@ -179,6 +186,26 @@ def _item(machine: Walker, array: Any, *index: Any) -> Any:
 
 def _integer_method(function: Callable[..., Any], machine: Walker, number: Any) -> Any:
     return _on_numbers(function, machine, number) if number.__class__ is int else NotImplemented
+
+
+def scatter(machine: Walker, array: Any, key: Any, value: Any) -> bool:
+    """`array[places] = value`, along any one axis. False if the key is of another kind."""
+    parts = list(map(opened, key if type(key) is tuple else [key]))
+    axes = [axis for axis, part in enumerate(parts) if type(part) is not slice]
+    if type(array) is not Traced or len(axes) != 1 or type(places := parts[axis := axes[0]]) not in (list, Traced):
+        return False
+    if type(places) is list and places:
+        places = machine.call(np.array, (places,), {})
+    if type(places) is not Traced or places.ndim != 1 or places.dtype.kind not in "iu":
+        return False
+    values = np.empty_like(array[(*parts[:axis], places, *parts[axis + 1 :])])
+    set_item(machine, values, ..., value)
+    target = np.moveaxis(array[(*parts[:axis], slice(None), *parts[axis + 1 :])], axis, 0)
+    machine.trace.require(target.shape[0] - 1)
+    if not target.flags.writeable:
+        raise ValueError("the array is read-only")
+    machine.helper(_put, target, places.astype(np.intp), np.moveaxis(values, axis, 0))
+    return True
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {

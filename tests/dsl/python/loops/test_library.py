@@ -90,3 +90,14 @@ def test_rows_and_columns_that_a_list_picks(loops):
 
     a, others = np.arange(900.0).reshape(30, 30), np.arange(30) * 7 % 41 - 20
     loops.agree(run, (a, others), (a, np.where(others == 1, 30, others)))
+
+
+def test_elements_that_an_array_picks(loops):
+    def run(x, places):
+        for k in range(len(x) - 9):
+            x[places[k : k + 9]] += x[k]
+            x[k:][places[: k % 4] % 9] = k
+            places[places[:3]] = places[3:6] // 2
+
+    x, places = np.arange(40.0), np.arange(40) * 7 % 23 - 11
+    loops.agree(run, (x, places), (x, np.where(np.arange(40) == 30, 40, places)))

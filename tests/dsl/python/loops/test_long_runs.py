@@ -123,6 +123,14 @@ def in_a_constructor_that_writes(x, end):
         Filling(x, end)
 
 
+def long_total_after_a_temporary(x, end):
+    for k in range(len(x)):
+        total = np.cumsum(np.ones(k + 1))[-1]
+        for i in range(START, end):
+            total += np.sqrt(i)
+        x[k] = total
+
+
 def on_slices(x, end):
     for _ in range(START, end):
         x[1:] = (x[1:] + x[:-1]) / 2
@@ -138,7 +146,7 @@ def drawing(x, end, generator=np.random.default_rng(0)):  # noqa: B008
     [
         *(serial, threaded, nested, long_total_in_each_step, long_total_in_the_last_step, while_in_each_step),
         *(while_in_the_last_step, in_a_generator, in_a_search, in_a_constructor, in_a_constructor_that_writes),
-        *(on_slices, drawing),
+        *(long_total_after_a_temporary, on_slices, drawing),
     ],
 )
 def test_ctrl_c_stops_a_loop(loops, function):
