@@ -68,11 +68,12 @@ class _RoutinePrinter:
         return SerialPrinter(self.names, self.holders, self.kept, self.shared_out, may_undo)
 
     def assumptions(self) -> str:
+        """In wide integers, since the parameters may be of any size until these have been tested."""
         text = Text(self.names)
         for difference, relation in self.routine.assumptions:
             text.emit(f"if (!({text.length(difference)} {_RELATIONS[relation]} 0)) return 0;")
         words = enumerate(self.routine.parameters)
-        given = [f"    const i64 {self.names(x)} = words[{k}].{member(x)};" for k, x in words if x in text.locals]
+        given = [f"    const __int128 {self.names(x)} = words[{k}].{member(x)};" for k, x in words if x in text.locals]
         return "\n".join(["static int applies(const nf_word *words)", "{", *given, *text.lines, "    return 1;", "}\n"])
 
     def finish(self, name: str, text: SerialPrinter, given: Sequence[Variable], more: list[tuple[str, str]]) -> None:

@@ -76,6 +76,9 @@ class LoopEvaluator(LoopWalker):
         if is_subscript and (item := self.item(opened(stack[-2]), stack[-1])) is not NotImplemented:
             stack[-2:] = [item]
             return False
+        if action == "is_" and _is_shortcut(frame):
+            stack[-2:] = [False]
+            return False
         if action == "contains" and (found := self.contains(*map(opened, stack[-2:]))) is not NotImplemented:
             stack[-2:] = [protocols.truth(self, found) != bool(instruction.argument)]
             return False
@@ -128,6 +131,12 @@ class LoopEvaluator(LoopWalker):
         self.items.append((target.ref, lower, result))
         if tail:
             tail[:] = python_integer(self.body.arithmetic.length(opened(tail[0])) + 1), value
+
+
+def _is_shortcut(frame: Frame) -> bool:
+    """Python 3.14 asks whether `any` is the builtin, to write its loop out in place. The plain call does the same."""
+    before = frame.listing.instructions[frame.point - 1]
+    return before.action == "constant" and any(before.argument is each for each in (any, all, tuple))
 
 
 def _is_in_range(value: Any, start: int, step: int, length: int) -> bool:

@@ -24,6 +24,7 @@ from .sequences import PLAIN_ITERATORS
 from .writing import Refusal
 
 MOST_ROUTINES = 24  # for one loop
+MOST_REFUSALS = 16  # of a loop that has had a routine
 FEW_STEPS, LONG_LOOP = 8, 1000
 
 _SEQUENCES = (range, list, tuple, np.ndarray, Positions)
@@ -35,7 +36,7 @@ class NativeLoop:
         self.clone, self.head, self.is_own = clone, head, is_own
         self.callers: list[Any] = []
         self.helpers: dict[tuple[int, int], Clone] = {}
-        self.may_try_again = True
+        self.refusals = 0
         ends = loops_of(clone.listing)
         is_for = clone.listing.instructions[head].action == "advance"
         self.may_be_short = is_for and not any(head < inner <= ends[head] for inner in ends)
@@ -77,8 +78,9 @@ class NativeLoop:
                         self.callers.append(caller)
                         return tape
         except Refusal as refusal:
-            # A first step is often unlike the others, so one more is tried.
-            refusal.is_final, self.may_try_again = refusal.is_final or not self.may_try_again, False
+            # A first step is often unlike the others. And a few odd calls should not cost a loop its routines.
+            self.refusals += 1
+            refusal.is_final |= self.refusals > (MOST_REFUSALS if self.callers else 1)
             refusal.__context__ = None
             return refusal.with_traceback(None)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ....kernels.ir.graph import BOOL, INDEX, Constant, DType, Map, Node, cast, length_value
+from ....kernels.ir.graph import BOOL, INDEX, Axes, Constant, DType, Map, Node, cast, length_value
 from ....kernels.ir.lengths import Integer, example, is_surely, polynomial, proves, symbol, terms_of
 from ....kernels.ir.ops import DTYPES
 from ....kernels.loops.bounds import interval
@@ -17,7 +18,7 @@ from ...array.primitives import wrap
 from ...array.scalars import Number, is_number
 from ...array.symbols import Symbol
 from ...array.trace import current_trace
-from ...array.windows import Window
+from ...array.windows import Window, axis_order, dense
 from ..objects import Machine, Outside, Unopened, is_constant
 from .body import Body
 from .integers import TYPICAL, is_single, is_varying, python_integer, python_number
@@ -93,7 +94,8 @@ class Forms:
     def key_of(self, value: Any) -> Any:
         """What tells an option from the others."""
         if type(value) is Traced and type(value._storage) is Block and not value._window.part:
-            return value.dtype, value.ndim, value._window.writeable and not value._storage.is_awkward
+            window = value._window  # the order of its axes decides that of what is computed from it
+            return value.dtype, axis_order(window), window.writeable and not value._storage.is_awkward
         if is_single(value):
             return value.__class__
         if issubclass(type(value), tuple):
@@ -210,8 +212,10 @@ class Room:
         low, high = (-(2**TAME), 2**TAME) if detail.is_tame else (-(2**63), 2**63 - 1)
         return python_integer(symbol(variable, TYPICAL, [0 if detail.is_natural else low], [high]))
 
-    def array(self, tag: int, detail: Array, like: Any, dtype: DType, ndim: int, is_writeable: bool) -> Traced:
+    def array(self, tag: int, detail: Array, like: Any, dtype: DType, order: Axes, is_writeable: bool) -> Traced:
         examples = [TYPICAL] * len(detail.fields) if like is None else [example(n) for n in fields_of(like)]
+        if like is None or any(abs(examples[5 + 2 * a]) <= abs(examples[5 + 2 * b]) for a, b in pairwise(order)):
+            examples[5::2] = dense(tuple(max(n, 2) for n in examples[4::2]), order).strides
         variables = {k: Variable(INDEX) for k, n in enumerate(detail.fields) if n is None}
         lows = [0 if k >= 4 and k % 2 == 0 else -(2**48) for k in range(len(detail.fields))]
         fields = [
@@ -219,6 +223,8 @@ class Room:
             for k, n in enumerate(detail.fields)
         ]
         window = Window(fields[3], tuple(fields[4::2]), tuple(fields[5::2]), is_writeable)
+        if axis_order(window) != order:
+            raise Refusal("an array's layout differs from one path to another")
         block = Block(self.forms.trace, window, dtype, Identity(*fields[:2]), is_new=False)
         block.is_own = fields[2]
         self.parts[tag] = block.memory, variables

@@ -83,6 +83,8 @@ class Arrays:
         if not layout.shape:
             return Single(trace, layout, dtype, self.settled(node))
         _refuse_large(trace, node, layout.shape)
+        if not any(type(each) is Read for each in walk([node])):  # its lengths are then any integers at all
+            trace.require_small_product(layout.shape)
         block = Block(trace, layout, dtype, Identity(-1, prod(layout.shape)), is_new=True)
         trace.out.append(Define(block.elements(layout), node))
         return block

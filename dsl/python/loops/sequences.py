@@ -58,6 +58,10 @@ class Span(Counted):
         if not step:
             raise ValueError("range() arg 3 must not be zero")
         gap, size = (stop - start, step) if step > 0 else (start - stop, -step)
+        if not fits(gap + size - 1):
+            for n in (start, stop, size):
+                _loop().trace.require(2**61 - n)
+                _loop().trace.require(2**61 + n)
         self.length = (gap + size - 1) // size
 
     def at(self, position: Integer) -> Any:
@@ -75,9 +79,7 @@ class Grid(Counted):
     def __init__(self, spans: tuple[Span, ...]) -> None:
         self.spans, self.lengths = spans, [greatest(span.length, 0) for span in spans]
         self.length = prod(self.lengths)
-        if not fits(self.length):
-            for n in self.lengths:
-                _loop().trace.require(int(2 ** (62 / len(spans))) - n)
+        _loop().trace.require_small_product(self.lengths)
 
     def at(self, position: Integer) -> Any:
         index: list[Integer] = []

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
 from ....kernels.loops.routine import Jump, Label
+from ...array.operands import Method
 from ...array.symbols import Exit, NotCompiled, Symbol
 from ...tape.dispatcher import Dispatcher
 from ...tape.steps import MISSING
@@ -175,7 +176,10 @@ class Walker(Evaluator):
             self.straight(frame, edges, [])
 
     def straight(self, frame: Frame, edges: Edges, decisions: list[bool], alone: bool = False) -> None:
-        """Until the path ends. `decisions` are for its first instruction; with `alone`, it ends after that."""
+        """Until the path ends. `decisions` are for its first instruction; with `alone`, it ends after that.
+
+        Or as soon as it can: a method that is yet to be called cannot be held where paths meet.
+        """
         trace, listing = self.trace, frame.listing
         while True:
             point, stack, effects = frame.point, tuple(frame.stack), trace.effects
@@ -195,7 +199,7 @@ class Walker(Evaluator):
             except Exception as error:
                 return self.give_up(frame, error)
             if (
-                alone
+                (alone and Method not in map(type, frame.stack))
                 or following != point + 1
                 or following in edges
                 or following in loops_of(listing)

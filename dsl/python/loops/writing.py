@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....backends.cpu.routines import Form, form_of_number
 from ....kernels.ir.graph import BOOL, Constant, DType, Map, Node, length_value
-from ....kernels.ir.lengths import Assumption, Atom, Integer, Length, atoms_of, example, proves, split, symbol
-from ....kernels.loops.bounds import lower_bounds
+from ....kernels.ir.lengths import Assumption, Atom, Integer, Length, atoms_of, example, proves, split, symbol, terms_of
+from ....kernels.loops.bounds import interval, lower_bounds
 from ....kernels.loops.routine import Assign, Bail, Compute, Variable, variables_in
 from ...array.trace import SCALAR, Check, Trace
 from ...array.windows import Window
 from ...tape.recorder import Ref
 
 SMALL = 16  # a length up to this is written into the code, unless it has been seen to change
+MOST_BITS = 56  # of a count of elements
 _LIMITS = (2**31, 2**60, 2**63)  # of an integer's size; a product of two below the first cannot overflow
 
 
@@ -146,8 +148,15 @@ class LoopTrace(Trace):
     def require(self, n: Integer) -> None:
         """`n >= 0`, or the routine bails out."""
         if not self.holds(n):
-            self.bail(compared("less", n, 0))
+            constant = terms_of(n).get((), 0)  # adding it might overflow
+            self.bail(compared("less", n - constant, -constant))
             self.facts += (n,)
+
+    def require_small_product(self, lengths: Sequence[Integer]) -> None:
+        """So that counting the elements of this shape, or their bytes, cannot overflow."""
+        if interval(prod(lengths))[1] > 2**MOST_BITS:
+            for n in lengths:
+                self.require(2 ** (MOST_BITS // len(lengths)) - n)
 
     def assume(self, assumption: Assumption) -> None:
         """What a composite has taken for granted."""

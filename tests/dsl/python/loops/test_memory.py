@@ -53,6 +53,21 @@ def shrinking(a):
     return row, previous, same is row, view, np.shares_memory(view, a)
 
 
+def turning(a):
+    block, seen = a[:20, :20], []
+    for k in range(len(a)):
+        block = (block.T if k % 3 else block[::-1]) + 1
+        seen.append((block, block.sum(axis=0)))
+    return seen
+
+
+def growing(a):
+    rows = a[:1]
+    for k in range(len(a)):
+        rows = np.concatenate([rows * 2, a[k : k + 1]])
+    return rows
+
+
 def states_in_a_list(a):
     state, states = a[0], []
     for k, row in enumerate(a):
@@ -84,7 +99,17 @@ def small_systems(a):
 
 @pytest.mark.parametrize(
     "function",
-    [moving_slices, overlapping_statements, swapping_names, shrinking, states_in_a_list, temporaries, small_systems],
+    [
+        moving_slices,
+        overlapping_statements,
+        swapping_names,
+        shrinking,
+        turning,
+        growing,
+        states_in_a_list,
+        temporaries,
+        small_systems,
+    ],
 )
 def test_arrays(loops, function):
     loops.agree(function, *SQUARES, rtol=1e-9, exits=function is small_systems)
@@ -130,3 +155,14 @@ def test_large_arrays_are_left_to_kernels(loops):
     x = np.ones(200_000)
     assert (nf.jit(run)(x) == run(x)).all()
     assert not loops.schedules
+
+
+@pytest.mark.parametrize("size", [-2, 2**32, 2**33, 2**62])
+def test_a_size_that_overflows_raises(loops, size):
+    def run(sizes, out):
+        for k in range(len(sizes)):
+            scratch = np.empty((sizes[k], sizes[k]))
+            scratch[1, 1] = k
+            out[k] = scratch[1, 1]
+
+    loops.agree(run, (np.array([5] * 30 + [size, 5]), np.zeros(32)))

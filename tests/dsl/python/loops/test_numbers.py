@@ -119,3 +119,39 @@ def test_lanes_of_each_dtype_under_a_mask(loops, dtype):
     with np.errstate(all="ignore"):
         loops.agree(run, *calls)
         assert dtype == "c8" or "lane" in loops.agree(divide, *calls).splitlines()[-1]
+
+
+def test_ranges_that_span_more_than_63_bits(loops):
+    def run(bounds):
+        total = 0
+        for k in range(len(bounds)):
+            for i in range(bounds[k, 0], bounds[k, 1], bounds[k, 2]):
+                total += i % 7
+        return total
+
+    odd = [(-(2**63), 2**63 - 1, 2**58), (2**62 + 5, -(2**62), -(2**57)), (2**63 - 9, 2**63 - 1, 5), (0, 9, 2**63 - 1)]
+    loops.agree(run, (np.array([(1, 30, 2)] * 30 + odd),), exits=True)
+
+
+def test_division_of_integers_of_any_size_stays_in_the_routine(loops):
+    def run(pairs):
+        total = 0
+        for k in range(len(pairs)):
+            a, b = int(pairs[k, 0]), int(pairs[k, 1])
+            while b:
+                a, b = b, a % b
+            total += a
+        return total
+
+    loops.agree(run, (np.random.default_rng(0).integers(-(10**9), 10**9, (3000, 2)),))
+
+
+def test_bounds_of_a_range_near_the_limits(loops):
+    def run(start, stop):
+        total = 0
+        for k in range(20):
+            for i in range(start, stop, 3):
+                total += i % 7 + k
+        return total
+
+    loops.agree(run, (-50, 50), (2**63 - 200, 2**63 - 1), (-(2**63), 200 - 2**63), exits=True)

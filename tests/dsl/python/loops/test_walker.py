@@ -319,3 +319,18 @@ def test_an_iterator_that_is_used_twice_moves_on(helper):
 
     x = np.arange(60.0) % 7 - 3
     assert (nf.jit(run)(x, np.zeros(40)) == run(x, np.zeros(40))).all()
+
+
+def test_calls_that_fail_do_not_cost_a_loop_its_routine(loops):
+    def run(x, table):
+        for k in range(len(x)):
+            x[k] += table["step"]
+
+    compiled = nf.jit(run)
+    compiled(np.zeros(50), {"step": 1.0})
+    for _ in range(3):
+        with pytest.raises(KeyError):
+            compiled(np.zeros(50), {})
+    compiled(x := np.zeros(50, "f4"), {"step": 2.0})
+    assert (x == 2).all()
+    assert len(loops.schedules) == 2
