@@ -185,7 +185,7 @@ class Entry(_Member):
         """For the loop whose head this is. None if CPython is to run it, with its body as regions."""
         if self._point not in self._of.native or float_errors_matter():
             return None
-        outcome = self._native.tape(args, self._options(), self._history, self._otherwise([]))
+        outcome = self._native.tape(args, self._options(), self._history, self._otherwise([self._point]))
         if type(outcome) is Tape:
             self._note_gain(has_kernels=True)
             return self._keep(outcome)
