@@ -253,9 +253,10 @@ def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = No
         return NotImplemented
 
     def step(best: Any, item: Any) -> tuple[Any, bool]:
-        alike = for_comparing(best, item := opened(item)) if type(best) is Either else (best,)
-        if alike[0] is not best:
-            return item if (operator.lt if function is min else operator.gt)(alike[1], alike[0]) else best, False
+        if best is MISSING and type(item) is Either and all(map(is_single, item.options.values())):
+            return item, False
+        if Either in (type(best), type(item)) and Either not in map(type, alike := for_comparing(item, best)):
+            return item if (operator.lt if function is min else operator.gt)(*alike) else best, False
         best, item = opened(best), opened(item)
         if not all(map(is_single, (item, 0 if best is MISSING else best))):
             raise Exit("the extreme of more than numbers")

@@ -19,7 +19,7 @@ from ...array.scalars import Number, is_number
 from ...array.symbols import Symbol
 from ...array.trace import current_trace
 from ...array.windows import Window, axis_order, dense
-from ..objects import Machine, Outside, Unopened, is_constant
+from ..objects import Machine, Outside, Unopened, is_constant, opened
 from .body import Body
 from .integers import TYPICAL, is_single, is_varying, python_integer, python_number
 from .memory import Block, Identity
@@ -73,6 +73,7 @@ def for_comparing(*operands: Any) -> tuple[Any, ...]:
 
     Only the type of the answer could tell them apart, so a branch on it needs no split by their types.
     """
+    operands = tuple(x if type(x) is Either else opened(x) for x in operands)
     options = [list(x.options.values()) if type(x) is Either else [x] for x in operands]
     dtypes = {np.dtype(x.__class__) for each in options for x in each if isinstance(x, np.generic | float)}
     strong = {np.dtype(x.__class__) for each in options for x in each if isinstance(x, np.generic)} or dtypes
@@ -91,7 +92,7 @@ def for_comparing(*operands: Any) -> tuple[Any, ...]:
 
 def _shared_node(number: Any) -> Node | None:
     if type(number) is Traced:
-        return number._storage.node if number._scalar else None  # type: ignore[no-any-return]
+        return number._storage.node if number._scalar else None
     return plain(number._ref.node) if is_varying(number) else None
 
 
