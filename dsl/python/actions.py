@@ -6,11 +6,14 @@ One that returns True makes its instruction jump.
 from __future__ import annotations
 
 import builtins
+import itertools
 import sys
 from collections.abc import Callable
 from importlib.util import resolve_name
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from ..array.arrays import Traced
 from ..array.scalars import is_number
@@ -276,7 +279,8 @@ def advance(machine: Machine, frame: Frame, _: None) -> bool:
     if value is MISSING:
         del frame.stack[-2:]
     elif frame.point not in frame.counts:
-        frame.counts[frame.point] = any(map(_is_number_or_row, leaves(value)))
+        is_spread = type(frame.stack[-2]) in (enumerate, zip, np.ndindex, itertools.product)
+        frame.counts[frame.point] = all(map(_is_number_or_row, leaves(value) if is_spread else [value]))
     return value is MISSING
 
 

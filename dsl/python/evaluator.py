@@ -23,11 +23,11 @@ LONG_WORK = 50_000  # elements: a signal may well arrive during so much
 
 # A loop is unrolled while all of its steps together stay within these. A longer one is left to its head's entry.
 MOST_STEPS = 1024
-MOST_COUNTED = 16  # steps over numbers or rows, and four times as many with those of inner loops
+MOST_COUNTED = 16  # steps over numbers or rows, and four times as many on large arrays, or with those of inner loops
 MOST_INSTRUCTIONS = 60_000
 MOST_OPERATIONS = 2_500
 MOST_SMALL_OPERATIONS = 300
-SMALL_OPERATION = 2_000  # elements
+SMALL_OPERATION, LARGE_OPERATION = 2_000, 40_000  # elements
 MOST_WORK = 1 << 29  # elements: Ctrl-C waits for the end of a region
 
 STOPPED: Any = object()
@@ -183,7 +183,8 @@ def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbe
     instructions, operations, work, counted = (after - before for before, after in zip(start[1:], now[1:], strict=True))
     if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
         return True
-    if (is_on_numbers and steps + steps_left > MOST_COUNTED) or counted * scale > 4 * MOST_COUNTED:
+    most = MOST_COUNTED * (4 if counted and work >= LARGE_OPERATION * max(operations, 1) else 1)
+    if (is_on_numbers and steps + steps_left > most) or counted * scale > 4 * MOST_COUNTED:
         return True
     if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
         return operations * scale > 4 * MOST_OPERATIONS
