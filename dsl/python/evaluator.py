@@ -25,7 +25,7 @@ LONG_WORK = 50_000  # elements: a signal may well arrive during so much
 MOST_STEPS = 1024
 MOST_COUNTED = 16  # steps over numbers or rows, and four times as many on large arrays, or with those of inner loops
 MOST_INSTRUCTIONS = 60_000
-MOST_OPERATIONS = 2_500
+MOST_OPERATIONS = 5_000
 MOST_SMALL_OPERATIONS = 300
 SMALL_OPERATION, LARGE_OPERATION = 2_000, 40_000  # elements
 MOST_WORK = 1 << 29  # elements: Ctrl-C waits for the end of a region
@@ -187,7 +187,7 @@ def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbe
     if (is_on_numbers and steps + steps_left > most) or counted * scale > 4 * MOST_COUNTED:
         return True
     if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
-        return operations * scale > 4 * MOST_OPERATIONS
+        return operations * scale > 2 * MOST_OPERATIONS
     return operations * scale > MOST_OPERATIONS or work < SMALL_OPERATION * operations
 
 
