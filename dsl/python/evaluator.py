@@ -162,6 +162,7 @@ class Evaluator:
                 length_hint(frame.stack[-1]) if is_for else 0,
                 frame.counts.get(frame.point, not is_for),
             )
+            is_on_numbers &= self.trace.is_reusable and not self.trace.on_device  # or it could not be compiled
             self.counted += is_on_numbers
             if is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
                 self.refuse_loop(frame, start, is_outermost)
