@@ -21,7 +21,7 @@ int nf_is_stopped(nf_worker *worker) {
     if (calling_for == context && context->poll(context, 0) && !context->interrupted_at)
         context->interrupted_at = now();
     if (worker->may_undo)
-        return context->is_stopping;
+        return context->is_stopping || context->has_failed;
     return context->is_interrupted && context->interrupted_at && now() - context->interrupted_at > GRACE;
 }
 
@@ -39,8 +39,8 @@ static void run_task(char *const *buffers, const int64_t *unused, int64_t task, 
     const i64 first = round->first + task * round->steps, end = least(first + round->steps, rounds->end);
     worker->next = worker->log;
     worker->context = round->context, worker->may_undo = rounds->may_undo;
-    const int failed = rounds->task(rounds->shared, first, end, round->context->totals + task * rounds->reductions, worker);
-    worker->failed = failed;
+    if (rounds->task(rounds->shared, first, end, round->context->totals + task * rounds->reductions, worker))
+        round->context->has_failed = 1;
 }
 
 /* While the other threads finish, the calling one must still look for signals. */
@@ -93,15 +93,12 @@ int nf_run_round(nf_context *context, nf_rounds *rounds, i64 first) {
     rounds->totals = context->totals;
 
     nf_context *const outer = calling_for; /* a signal handler may run a routine too */
-    calling_for = context;
+    calling_for = context, context->has_failed = 0;
     const nf_launch launch = {(int64_t)run_task, rounds->tasks, least(context->threads, rounds->tasks), 0, 0};
     run_launch(&launch, (char *const *)&(one_round){context, rounds, first, steps}, 0, watch);
     calling_for = outer;
 
-    int failed = 0;
-    for (i64 task = 0; task < rounds->tasks; task++)
-        failed |= context->workers[task].failed;
-    for (i64 task = 0; failed && task < rounds->tasks; task++)
+    for (i64 task = 0; context->has_failed && task < rounds->tasks; task++)
         undo(&context->workers[task]);
-    return !failed;
+    return !context->has_failed;
 }

@@ -38,7 +38,7 @@ typedef struct nf_context nf_context;
 typedef struct {
     _Alignas(64) nf_context *context;
     nf_undo *log, *next, *end;
-    int failed, may_undo;
+    int may_undo;
 } nf_worker;
 
 /* Takes the steps from `first` to `end` of a loop. Returns 1 if one of them must be taken in order instead. */
@@ -65,6 +65,7 @@ struct nf_context {
     nf_block *kept;
     int threads;
     volatile int is_stopping, is_interrupted; /* the second implies the first: an error is pending */
+    volatile int has_failed; /* a task of this round, so the others need not finish */
     int is_due; /* other threads have waited long enough for its effects: the outermost loop should poll */
     nf_worker *workers;
     nf_word *totals;

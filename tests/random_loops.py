@@ -269,14 +269,16 @@ class Writer:
 
     def slices(self):
         (one, other), name = self.pair(), self.name("v")
+        # Between vectors that overlap and have unequal steps, NumPy's assignment reads what it has just written.
+        source = other + ".copy()" * any(part.endswith((": n]", ": 2]")) for part in (one, other))
         self.emit(
             *self.pick(
-                [f"{one}[...] = {other}"],
+                [f"{one}[...] = {source}"],
                 [f"{one}[...] = ({one} + {other} * {self.number(0)}) % 17"],
                 [f"{one}[...] += {other}", f"{one}[...] %= 17"],
                 [f"{self.window()} = {self.small()}"],
                 [f"{name} = {one} + 1", f"{other}[...] = {self.small()}", f"{one}[...] = {name} % 17"],
-                [f"{name} = {one}.copy()", f"{one}[...] = {other}", f"{other}[...] = {name}"],
+                [f"{name} = {one}.copy()", f"{one}[...] = {source}", f"{other}[...] = {name}"],
                 [f"{one}[...] = np.where({other} > 8, {one}, {self.small()})"],
                 [f"{one}[{other} > 8] = {self.small()}"],
             )

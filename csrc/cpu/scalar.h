@@ -77,7 +77,7 @@ INLINE void keep(nf_context *context, void *data) {
 OUT_OF_LINE int extend_log(nf_worker *worker) {
     const i64 used = worker->next - worker->log, length = used ? 2 * used : 64;
     nf_undo *log = length > LONGEST_LOG ? 0 : __builtin_realloc(worker->log, length * sizeof *log);
-    if (log) *worker = (nf_worker){worker->context, log, log + used, log + length, 0, 1};
+    if (log) *worker = (nf_worker){worker->context, log, log + used, log + length, 1};
     return !log;
 }
 

@@ -91,7 +91,7 @@ def for_comparing(*operands: Any) -> tuple[Any, ...]:
 
 def _shared_node(number: Any) -> Node | None:
     if type(number) is Traced:
-        return number._storage.node if number._scalar else None  # type: ignore[no-any-return]
+        return number._storage.node if number._scalar else None
     return plain(number._ref.node) if is_varying(number) else None
 
 

@@ -197,6 +197,21 @@ def test_no_step_is_taken_twice_when_memory_runs_out(loops):
     loops.agree(run, (np.zeros(40), np.where(np.arange(40) == 30, 2**47, 5)))
 
 
+def test_an_error_is_raised_although_later_steps_would_never_end(loops):
+    def run(x):
+        for k in range(len(x)):
+            if x[k] == 0:
+                raise ValueError
+            value = x[k]
+            while value != 1:
+                value = np.ceil(value / 2)
+            x[k] = value
+
+    x = np.full(20_000, 9.0)
+    x[10_000], x[10_100:] = 0, -1
+    assert "block" in loops.agree(run, (x,))
+
+
 def test_a_signal_handler_that_returns_changes_no_result(loops):
     def run(x, repeats):
         total = 0.0
