@@ -345,3 +345,16 @@ def test_a_short_loop_with_a_branch_is_left_to_python(loops):
 
     assert nf.jit(run)(np.arange(4.0)).tolist() == [0, -1, -1, -1]
     assert not loops.schedules
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: sum(x[k] * k for k in range(len(x)) if k % 3),
+        lambda x: max(abs(a - b) for a, b in zip(x, x[1:], strict=False)),
+        lambda x: any(x[k] > 2 for k in range(len(x))),
+        lambda x: sum(np.roll(x, i - j) for i in range(-9, 9) for j in range(3)),
+    ],
+)
+def test_a_generator_that_a_builtin_uses_up(loops, function):
+    loops.agree(function, *VECTORS, rtol=1e-12)
