@@ -38,8 +38,9 @@ class NativeLoop:
         self.helpers: dict[tuple[int, int], Clone] = {}
         self.refusals = 0
         ends = loops_of(clone.listing)
+        self.is_generator = head not in ends
         is_for = clone.listing.instructions[head].action == "advance"
-        self.may_be_short = is_for and not any(head < inner <= ends[head] for inner in ends)
+        self.may_be_short = self.is_generator or (is_for and not any(head < inner <= ends[head] for inner in ends))
 
     @contextmanager
     def evaluated(self, args: tuple[Any, ...], options: Options, history: History) -> Iterator[Compilation]:
@@ -50,7 +51,7 @@ class NativeLoop:
             raise Refusal("too many of its steps need CPython", is_final=True)
         if len(self.callers) >= MOST_ROUTINES:
             raise Refusal("what it is given keeps changing", is_final=True)
-        if self.head not in loops_of(self.clone.listing) and not any(args[-3] is each for each in CONSUMERS):
+        if self.is_generator and not any(args[-3] is each for each in CONSUMERS):
             raise Refusal("its generator is not given to a builtin that uses it up", is_final=True)
         if not self.is_own and not LONG_LOOP <= _steps_left(args[-1] if args else None) < inf:
             raise Refusal("it is a library's, and is not known to be long", is_final=True)
@@ -80,7 +81,7 @@ class NativeLoop:
         except Refusal as refusal:
             # A first step is often unlike the others. And a few odd calls should not cost a loop its routines.
             self.refusals += 1
-            refusal.is_final |= self.refusals > (MOST_REFUSALS if self.callers else 1)
+            refusal.is_final |= self.refusals > (MOST_REFUSALS if self.callers else 0 if self.is_generator else 1)
             refusal.__context__ = None
             return refusal.with_traceback(None)
 
