@@ -82,6 +82,7 @@ def for_comparing(*operands: Any) -> tuple[Any, ...]:
         own = [
             x for x in each if (is_number(x) or (type(x) is Traced and x._scalar)) and {np.dtype(x.__class__)} == strong
         ]
+        own = [x for x in own if len(each) == 1 or x.__class__ is not int]  # the bounds of an int hold for it alone
         nodes = {_shared_node(x) for x in each}
         if not own or (len(each) > 1 and (len(nodes) > 1 or None in nodes)):
             return operands

@@ -176,3 +176,14 @@ def test_bounds_of_a_range_near_the_limits(loops):
         return total
 
     loops.agree(run, (-50, 50), (2**63 - 200, 2**63 - 1), (-(2**63), 200 - 2**63), exits=True)
+
+
+def test_what_is_known_of_one_type_is_not_taken_for_the_others(loops):
+    def run(links, out):
+        node = 0
+        for k in range(len(links)):
+            if node >= 0:
+                out[k] = 1
+            node = links[k] if k % 3 else k
+
+    loops.agree(run, (np.arange(60) % 5 - 2, np.zeros(60)))
