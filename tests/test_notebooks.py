@@ -154,11 +154,12 @@ def test_an_interrupt_ends_a_long_plan_between_its_kernels(session, folder):
     """The interrupt comes after a second of work. The plan holds many more, and then writes its result."""
     session.outputs("""
         import threading, time
+        waves = [np.sin] * 60
         @nf.jit
         def long(out, a, b):
             total = 0
-            for _ in range(60):
-                total = np.sin(a[:, None] * total + b).max(axis=1).mean()
+            for wave in waves:
+                total = wave(a[:, None] * total + b).max(axis=1).mean()
             out[0] = total
         def watch():
             start = time.process_time()

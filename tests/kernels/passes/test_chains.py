@@ -85,7 +85,7 @@ def test_scalars_transposes_and_vectors_do_not_hide_a_chain(function):
 
 
 def test_a_long_chain_runs_from_its_thin_end():
-    explained = plan(lambda a, v: reduce(np.matmul, [a * k for k in range(1, 60)]) @ v, virtual(20, 20), virtual(20))
+    explained = plan(lambda v, *chain: reduce(np.matmul, chain) @ v, virtual(20), *(virtual(20, 20) for _ in range(59)))
     assert multiplications(explained) == 59 * 20 * 20
 
 

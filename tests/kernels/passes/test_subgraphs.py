@@ -62,9 +62,11 @@ def test_small_calls_fuse_with_their_caller():
 
 
 def test_a_large_body_with_many_calls_is_compiled_once():
+    layers = [lambda x, k=k: x * 0.5 + k for k in range(60)]
+
     def large(x):
-        for k in range(60):
-            x = x * 0.5 + k
+        for layer in layers:
+            x = layer(x)
         return x, x.max()
 
     def thrice(function):

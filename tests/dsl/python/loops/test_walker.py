@@ -351,7 +351,7 @@ def test_a_short_loop_with_a_branch_is_left_to_python(loops):
     "function",
     [
         lambda x: sum(x[k] * k for k in range(len(x)) if k % 3),
-        lambda x: max(abs(a - b) for a, b in zip(x, x[1:], strict=False)),
+        lambda x: max(abs(a - b) for a, b in zip(x, x[::-1], strict=True)),
         lambda x: any(x[k] > 2 for k in range(len(x))),
         lambda x: sum(np.roll(x, i - j) for i in range(-9, 9) for j in range(3)),
     ],
