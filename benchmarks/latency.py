@@ -49,15 +49,16 @@ def warm_calls():
 def new_lengths():
     import jax
 
-    print(f"\n{'milliseconds a new length':28}{'numfuse':>10}{'JAX':>12}")
+    print(f"\n{'milliseconds a new length':28}{'numfuse':>10}{'repeated':>10}{'JAX':>12}")
     for name in ("arithmetic", "black_scholes", "softmax", "layer_norm", "dense_gelu"):
         work = WORKLOADS[name]
         first, *rest = work.make(np.random.default_rng(0), 200_000)
         is_flat = first.ndim == 1
-        inputs = [[first[k:], *(x[k:] if is_flat else x for x in rest)] for k in range(9)]
+        inputs = [[first[k:], *(x[k:] if is_flat else x for x in rest)] for k in range(21)]
         functions = nf.jit(with_numpy(work.function)), jax.jit(lambda *args, work=work: work.function(jax.numpy, *args))
-        ours, theirs = (statistics.median(seconds(function, *args) for args in inputs) for function in functions)
-        print(f"{name:28}{ours * 1e3:10.2f}{theirs * 1e3:12.1f}")
+        runs = functions[0], functions[0], functions[1]
+        new, repeated, theirs = (statistics.median(seconds(run, *args) for args in inputs) * 1e3 for run in runs)
+        print(f"{name:28}{new:10.3f}{repeated:10.3f}{theirs:12.1f}")
 
 
 def tangle(operations):

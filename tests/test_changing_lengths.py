@@ -5,6 +5,7 @@ must be the same, even of sums that round.
 """
 
 import random
+import re
 import warnings
 from contextlib import nullcontext
 
@@ -71,3 +72,16 @@ def test_compiled(family):
 def test_traced(family):
     with interpreted():
         check_programs(family, 25, calls=10)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_a_length_does_not_widen_the_lanes_of_a_kernel(dtype):
+    def function(x):
+        return (x - x.mean(-1, keepdims=True) if dtype == "f4" else x) * x.shape[1]
+
+    compiled = nf.jit(function)
+    for width in (700, 710, 720, 730):
+        x = (np.arange(3 * width).reshape(3, width) % 7).astype(dtype)
+        np.testing.assert_allclose(compiled(x), function(x), atol=1e-3)
+    (kernel,) = nf.explain(compiled, np.ones((15_000, 768), dtype)).kernels
+    assert not re.search(r"\b[if]64x\d", kernel.source)

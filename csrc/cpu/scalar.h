@@ -4,6 +4,10 @@
 #include "../routine.h"
 #include "target.h"
 
+// A plain hint means one in ten, so after a few checks gcc would take the rest of a step for cold code.
+#undef UNLIKELY
+#define UNLIKELY(condition) __builtin_expect_with_probability(!!(condition), 0, 0.9999)
+
 // gcc selects floats by way of integer registers, which is slow on the path from one step to the next.
 #define STAYS_A_BRANCH __asm__("")
 

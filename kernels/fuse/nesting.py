@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..ir.affine import Index, along, broadcast_from, combine, loops_of, through
 from ..ir.graph import (
     INDEX,
@@ -24,6 +26,7 @@ from ..ir.graph import (
     View,
     length_value,
 )
+from ..ir.lengths import Length
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
 from ..ir.regions import dense_strides, dot, strides_through
 from .group import Group
@@ -106,6 +109,11 @@ class _Builder:
     def compute(self, node: Node, index: Index, operands: Sequence[tuple[Node, Index]]) -> None:
         args = () if isinstance(node, Gather) else tuple([self.value(*operand) for operand in operands])
         match node:
+            case Map() if _narrows_a_length(node, self.terms[args[0]]):
+                # Made in its own dtype, since one int64 term would halve the lanes of the whole kernel.
+                bits = self.terms[args[0]].bits
+                place = Place(NOWHERE, bits if isinstance(bits, Length) else np.frombuffer(bits, INDEX).item(), ())
+                value = self.add(Term(TermKind.INDEX, node.dtype, accesses=(self.access(place, ()),)))
             case Map() if node.op != "copy":
                 value = self.add(Term(TermKind.APPLY, node.dtype, args, node.op))
             case Constant() | LengthValue():
@@ -200,3 +208,8 @@ class _Builder:
     def load_scratch(self, filler: int) -> int:
         term = self.terms[filler]
         return self.add(Term(TermKind.LOAD, term.dtype, (filler,), accesses=term.accesses[-1:]))
+
+
+def _narrows_a_length(node: Map, operand: Term) -> bool:
+    is_length = operand.kind is TermKind.CONSTANT and operand.dtype == INDEX
+    return is_length and node.op == "cast" and node.dtype.name in ("float32", "int32")
