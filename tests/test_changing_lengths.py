@@ -85,3 +85,24 @@ def test_a_length_does_not_widen_the_lanes_of_a_kernel(dtype):
         np.testing.assert_allclose(compiled(x), function(x), atol=1e-3)
     (kernel,) = nf.explain(compiled, np.ones((15_000, 768), dtype)).kernels
     assert not re.search(r"\b[if]64x\d", kernel.source)
+
+
+def picks(scores, labels):
+    rows = range(len(labels))
+    scores[rows, labels] -= 1
+    return scores[range(len(labels)), labels].sum() + scores[rows][-1]
+
+
+def looks_at_its_range(scores, labels):
+    rows = range(len(labels))
+    return scores[rows, labels] * len(rows), rows, rows is rows, list(rows[::-9]), sum(k for k in rows), 50 in rows
+
+
+@pytest.mark.parametrize("function", [picks, looks_at_its_range])
+def test_a_range_of_a_length_as_a_subscript(function):
+    compiled = nf.jit(function)
+    for n in (*range(46, 56), 1, 2):
+        scores, labels = np.arange(5.0 * n).reshape(n, 5), np.arange(n) % 5
+        theirs = scores.copy()
+        np.testing.assert_equal(compiled(scores, labels), function(theirs, labels))
+        np.testing.assert_equal(scores, theirs)

@@ -146,6 +146,14 @@ def _len(machine: Machine, value: Any, /) -> Any:
     return value.length() if type(value) is OutsideList else len(value)
 
 
+@evaluates(range)
+def _range(machine: Machine, /, *bounds: Any) -> Any:
+    is_number = len(bounds) == 1 and type(bounds[0]) is Number and bounds[0].__class__ is int
+    if is_number and machine.trace.measures.known_length(bounds[0]._ref) is not None:
+        return protocols.RangeOfLength(bounds[0])
+    return range(*real(bounds))
+
+
 @evaluates(dict)
 def _dict(machine: Machine, /, *args: Any, **named: Any) -> dict[Any, Any]:
     made: dict[Any, Any] = {}
@@ -211,7 +219,7 @@ for _function in (itertools.combinations, itertools.permutations, itertools.comb
     evaluates(_function)(
         lambda machine, values, *count, function=_function: function(items(machine, values), *real(count))
     )
-for _function in (range, np.ndindex, itertools.count):
+for _function in (np.ndindex, itertools.count):
     evaluates(_function)(lambda machine, *args, function=_function: function(*real(args)))
 evaluates(itertools.product)(
     lambda machine, *pools, repeat=1: itertools.product(*(items(machine, pool) for pool in pools), repeat=real(repeat))

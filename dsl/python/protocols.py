@@ -22,7 +22,7 @@ from .attributes import attribute, class_of, member
 from .bytecode.listing import UNBOUND
 from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
 from .lifting import is_hint
-from .objects import Bound, Function, Instance, Machine, Outside, is_constant, key_of, opened, read
+from .objects import Bound, Function, Instance, Machine, Outside, Unopened, is_constant, key_of, opened, read
 
 _STEMS = {function: each.stem for each in OPERATORS.values() for function in (each.function, each.in_place)}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -174,11 +174,32 @@ def _attempt(machine: Machine, owner: Instance, name: str, other: Any) -> Any:
     return NotImplemented if method is MISSING else opened(machine.call(method, (other,), {}))
 
 
+class RangeOfLength(Unopened):
+    """`range(len(x))`, where the length varies. As the subscript of an array it needs no guard on that length."""
+
+    __slots__ = ("_found", "length")
+
+    def __init__(self, length: Number) -> None:
+        self.length = length
+        self._found: range | None = None
+
+    def _opened(self, dtype: Any = None) -> range:
+        if self._found is None:
+            self._found = range(real(self.length))
+        return self._found
+
+
+def _subscript(key: Any) -> Any:
+    if type(key) is tuple:
+        return tuple(map(_subscript, key))
+    return route(np.arange, (key.length,), {}) if type(key) is RangeOfLength else key
+
+
 def item(machine: Machine, owner: Any, key: Any) -> Any:
     owner = opened(owner)
     kind = type(owner)
     if issubclass(kind, Operand):
-        return owner[key]
+        return owner[_subscript(key)]
     if kind is dict or kind is OutsideDict or kind is Flags:
         return owner[key_of(key)]
     if kind is OutsideList or issubclass(kind, _SEQUENCES):
@@ -204,7 +225,7 @@ def set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:
     owner = opened(owner)
     kind = type(owner)
     if issubclass(kind, Operand):
-        route(operator.setitem, (owner, key, value), {})
+        route(operator.setitem, (owner, _subscript(key), value), {})
     elif kind is dict or kind is OutsideDict:
         owner[key_of(key)] = value
     elif kind is list or kind is OutsideList:

@@ -58,6 +58,7 @@ def by_size(a, x):
 
 @table({
     "elementwise": lambda a, x: a * x[:, None] + 1,
+    "a range as a subscript": lambda a, x: a[range(len(x))] + a[range(len(a)), 0][:, None],
     "softmax": lambda a, x: (e := np.exp(a - a.max(0))) / e.sum(0),
     "moments": lambda a, x: (a.mean(1), a.std(0, ddof=1), np.linalg.norm(x), x.argmax(), x.cumsum()),
     "attention": lambda a, x: (a @ a.T * np.tri(len(a))) @ a / np.sqrt(len(x)),
