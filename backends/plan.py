@@ -61,6 +61,7 @@ class Kernel(NamedTuple):
     reason: str  # why the kernel ends where it does
     nodes: frozenset[Node] = frozenset()  # those of the plan's `fused` graph that it computes
     launch: Grid | LibraryProduct | None = None  # on a GPU
+    stores_to: frozenset[int] = frozenset()  # buffer numbers
 
     @property
     def source(self) -> str:

@@ -177,7 +177,10 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, sym
     """Lays the plan out as the program that csrc/runtime.h describes."""
     launches: list[int] = []
     scratch_bytes: dict[int, None] = {}
+    written, writing_starts = {target.slot for _, target in plan.graph.writes}, []
     for kernel, function in zip(plan.kernels, functions, strict=True):
+        if kernel.stores_to & written:
+            writing_starts.append(len(launches))
         threads = greatest(1, least(most_threads, kernel.tasks)) if kernel.threaded else 1
         gap = _SCRATCH_GAP if kernel.threaded and most_threads > 1 and example(kernel.scratch_bytes) else 0
         scratch = rounded_up(kernel.scratch_bytes, 64) + gap
@@ -185,7 +188,7 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, sym
         launches += [function, kernel.tasks, threads, scratch, len(kernel.parameters), *kernel.parameters]
     workspace_bytes = rounded_up(plan.workspace_bytes, 64)
     layouts = [number for result in plan.results for number in result.shape + result.strides]
-    program = [len(launches) + 3, workspace_bytes, not plan.graph.writes, *launches]
+    program = [len(launches) + 3, workspace_bytes, min(writing_starts, default=len(launches)), *launches]
     numbers = formula(symbols, [workspace_bytes + reduce(greatest, scratch_bytes, 0), *layouts, *program])
     work = plan.flops + sum(example(root.nbytes) for root in plan.graph.roots)
     brief = work < _BRIEF_WORK and not any(kernel.threaded for kernel in plan.kernels)

@@ -147,9 +147,9 @@ int64_t nf_run(const nf_program *program, int64_t position, char *const *buffers
         const nf_launch *launch = (const nf_launch *)next;
         const int64_t *after = launch->parameters + launch->parameter_count;
         if (pause_at) {
-            if (now() > pause_at)
+            if (next - program->launches <= program->last_pause && now() > pause_at)
                 return next - program->launches;
-        } else if (after < end && program->may_pause) { /* a plan of one launch never reads the clock */
+        } else if (after < end && program->last_pause) { /* a plan of one launch never reads the clock */
             pause_at = now() + TIME_SLICE;
         }
         run_launch(launch, buffers, memory + program->workspace_bytes, 0);

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     int64_t length;          /* of the whole program, in words */
     int64_t workspace_bytes; /* the scratch follows the workspace in one block of memory */
-    int64_t may_pause;       /* not if it writes to the caller's arrays, which an interruption would leave half done */
+    int64_t last_pause;      /* the position of its first write to the caller's arrays, which must not be half done */
     int64_t launches[];      /* one nf_launch after another */
 } nf_program;
 

@@ -154,13 +154,12 @@ def test_an_interrupt_ends_a_long_plan_between_its_kernels(session, folder):
     """The interrupt comes after a second of work. The plan holds many more, and then writes its result."""
     session.outputs("""
         import threading, time
-        waves = [np.sin] * 60
+        def fourfold(f):
+            return lambda x: f(f(f(f(x))))
         @nf.jit
         def long(out, a, b):
-            total = 0
-            for wave in waves:
-                total = wave(a[:, None] * total + b).max(axis=1).mean()
-            out[0] = total
+            step = lambda total: np.sin(a[:, None] * total + b).max(axis=1).mean()
+            out[0] = fourfold(fourfold(fourfold(step)))(0)
         def watch():
             start = time.process_time()
             while time.process_time() < start + 1:
