@@ -38,7 +38,7 @@ wheel-check:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/%.installed: pyproject.toml setup.py $(wildcard csrc/*.c) csrc/runtime.h csrc/blocks.h csrc/formula.h | $(BIN)/python
+.venv/%.installed: pyproject.toml setup.py $(wildcard csrc/*.[ch]) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	$(BIN)/python -m compileall -q __init__.py dsl backends kernels
 	touch $@
