@@ -84,9 +84,7 @@ def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
     threaded = not is_surely(tasks, 1) and choice.work > 2 * WAKE_CYCLES
     grid = grid_of(outline, function, parameters, tasks, scratch_bytes) if target.is_gpu else None
     schedule = drawing.format(*map(example, nest.extents))
-    places = (
-        place for term in nest.terms if term.kind not in (TermKind.LOAD, TermKind.GATHER) for place in term.accesses
-    )
+    places = (term.accesses[0] for term in nest.terms if term.kind is TermKind.STORE)
     stores_to = frozenset(homes.numbers.get(place.buffer, place.buffer) for place in places)
     return Kernel(code, parameters, tasks, threaded, scratch_bytes, schedule, step.reason, step.nodes, grid, stores_to)
 

@@ -177,7 +177,7 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, sym
     """Lays the plan out as the program that csrc/runtime.h describes."""
     launches: list[int] = []
     scratch_bytes: dict[int, None] = {}
-    written, writing_starts = {target.slot for _, target in plan.graph.writes}, []
+    written, writing_starts = plan.graph.written_slots, []
     for kernel, function in zip(plan.kernels, functions, strict=True):
         if kernel.stores_to & written:
             writing_starts.append(len(launches))

@@ -40,7 +40,7 @@ class DeviceLauncher:
     def __init__(self, plan: Plan, keeps_results: bool) -> None:
         self.plan, self.keeps_results = plan, keeps_results
         self._functions = [_function_of(kernel) for kernel in plan.kernels]
-        self._written = {target.slot for _, target in plan.graph.writes}
+        self._written = plan.graph.written_slots
         self._in_memory = self._written.union(*map(_buffers_of, plan.kernels))
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
@@ -74,7 +74,7 @@ def run_on_host(run: Callable[..., tuple[Any, ...]], graph: Graph, *inputs: Any)
     """Serves CuPy arrays with a runner that knows only NumPy's, by copying them over the bus and back."""
     copies = [to_host(value) if is_device_array(value) else value for value in inputs]
     results = run(*copies)
-    for slot in {target.slot for _, target in graph.writes}:
+    for slot in graph.written_slots:
         if copies[slot] is not inputs[slot]:
             inputs[slot][...] = to_device(copies[slot])
     return tuple(map(to_device, results))

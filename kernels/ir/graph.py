@@ -273,6 +273,10 @@ class Graph(NamedTuple):
     writes: tuple[Write, ...] = ()
 
     @property
+    def written_slots(self) -> set[int]:
+        return {target.slot for _, target in self.writes}
+
+    @property
     def roots(self) -> list[Node]:
         return [node for node, _ in (*self.results, *self.writes)]
 
