@@ -30,6 +30,7 @@ FAMILIES = {
     "assembly": "Joining, splitting and repeating",
     "padding": "Joining, splitting and repeating",
     "indexing": "Indexing by integer arrays",
+    "searching": "Searching and sorting",
     "writes": "Writes",
 }
 
