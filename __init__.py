@@ -2,13 +2,14 @@
 
 from .dsl import ecosystem as _ecosystem  # noqa: F401 (it registers the arrays of other libraries)
 from .dsl import functions as _functions  # noqa: F401 (it registers the composites)
-from .dsl.algebra import derivative, lambdify
+from .dsl.algebra import lambdify
 from .dsl.config import FallbackError, config
 from .dsl.inspection.cache import cache_info, clear_cache
 from .dsl.inspection.compare import Comparison, compare
 from .dsl.inspection.explain import Explanation, explain
 from .dsl.python import jit
 from .dsl.spec import names as _names
+from .dsl.spec.derivative import derivative
 from .dsl.spec.expr import Expr, arg, args
 from .dsl.spec.kernel_spec import KernelSpec, MapSpec, elementwise, kernel, map, run
 from .dsl.spec.names import *  # noqa: F403

@@ -1,11 +1,10 @@
-"""The bridge to SymPy, which is imported when one of these functions is first called."""
+"""The bridge to SymPy, which is imported when `lambdify` is first called."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from ..spec.expr import Expr
 from ..spec.notation import require_sympy
 
 
@@ -27,11 +26,3 @@ def lambdify(
     from .lambdas import lambdified
 
     return lambdified(args, expr, implementations)
-
-
-def derivative(expr: Expr, arg: Expr) -> Expr:
-    """The derivative of an elementwise expression with respect to one of its real arguments, as an expression."""
-    require_sympy()
-    from .slopes import slope_of
-
-    return slope_of(expr, arg)

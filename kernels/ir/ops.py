@@ -26,36 +26,48 @@ class Op(NamedTuple):
     operator: str | None = None  # the stem of its Python method: "add" for __add__, __radd__ and __iadd__
     infix: str | None = None  # the C operator that spells it, on the kinds of dtype in `infix_kinds`
     infix_kinds: str = ""
+    slopes: str = ""  # its partial derivatives, as `slopes.py` reads them; without them it has none
 
 
-def _row(ufunc: np.ufunc, cost: int, sympy: str | None = None, operator: str | None = None, c: str = "") -> Op:
+def _row(
+    ufunc: np.ufunc, cost: int, sympy: str | None = None, operator: str | None = None, c: str = "", slopes: str = ""
+) -> Op:
     """`c` is an operator and the dtype kinds that it serves. Every other case is a function in csrc/."""
     infix, _, kinds = c.partition(" ")
-    return Op(ufunc.__name__, ufunc, ufunc.nin, cost, sympy, operator, infix or None, kinds)
+    return Op(ufunc.__name__, ufunc, ufunc.nin, cost, sympy, operator, infix or None, kinds, slopes)
+
+
+def _shared(*wins: str) -> str:
+    """The slopes of a choice between two operands, each of which is chosen where it `wins`. A tie gives each a half."""
+    return ", ".join(f"where(a == b, 0.5, 1) if {each} else 0" for each in wins)
+
+
+_POWER_SLOPES = "b * a ** where(b == 0, 1, b - 1), y * log(where(a == 0, 1, a))"
+_CLIP_SLOPES = "0 if (a < b) | (a > c) | (b > c) else 1, 1 if (a < b) & (b <= c) else 0, 1 if (a > c) | (b > c) else 0"
 
 
 _ROWS = (
     # Arithmetic
-    _row(np.add, 1, "Add", "add", "+ iuf"),
-    _row(np.subtract, 1, None, "sub", "- iuf"),
-    _row(np.multiply, 1, "Mul", "mul", "* iuf"),
-    _row(np.divide, 8, None, "truediv", "/ f"),
-    _row(np.floor_divide, 20, None, "floordiv"),
-    _row(np.remainder, 20, "Mod", "mod"),
-    _row(np.fmod, 18),
-    _row(np.negative, 1, None, "neg", "- iuf"),
-    _row(np.positive, 0, None, "pos"),
-    _row(np.absolute, 1, "Abs", "abs"),
-    _row(np.fabs, 1, "Abs"),
-    _row(np.sign, 4, "sign"),
-    _row(np.heaviside, 5, "Heaviside"),
-    _row(np.conjugate, 1, "conjugate"),
-    _row(np.reciprocal, 8),
-    _row(np.square, 1),
-    _row(np.sqrt, 10, "sqrt"),
+    _row(np.add, 1, "Add", "add", "+ iuf", slopes="1, 1"),
+    _row(np.subtract, 1, None, "sub", "- iuf", slopes="1, -1"),
+    _row(np.multiply, 1, "Mul", "mul", "* iuf", slopes="b, a"),
+    _row(np.divide, 8, None, "truediv", "/ f", slopes="1 / b, -y / b"),
+    _row(np.floor_divide, 20, None, "floordiv", slopes="0, 0"),
+    _row(np.remainder, 20, "Mod", "mod", slopes="1, -(a // b)"),
+    _row(np.fmod, 18, slopes="1, -rint((a - y) / b)"),
+    _row(np.negative, 1, None, "neg", "- iuf", slopes="-1"),
+    _row(np.positive, 0, None, "pos", slopes="1"),
+    _row(np.absolute, 1, "Abs", "abs", slopes="conjugate(sign(a))"),
+    _row(np.fabs, 1, "Abs", slopes="sign(a)"),
+    _row(np.sign, 4, "sign", slopes="0"),
+    _row(np.heaviside, 5, "Heaviside", slopes="0, 1 if a == 0 else 0"),
+    _row(np.conjugate, 1, "conjugate", slopes="1"),
+    _row(np.reciprocal, 8, slopes="-y * y"),
+    _row(np.square, 1, slopes="2 * a"),
+    _row(np.sqrt, 10, "sqrt", slopes="0.5 / y"),
     _row(np.gcd, 200),
     _row(np.lcm, 220),
-    Op("fma", None, 3, 1),  # a * b + c on floats, in one rounding where the processor can
+    Op("fma", None, 3, 1, slopes="b, a, 1"),  # a * b + c on floats, in one rounding where the processor can
     # Bits and logic
     _row(np.bitwise_and, 1, None, "and", "& biu"),
     _row(np.bitwise_or, 1, None, "or", "| biu"),
@@ -75,70 +87,70 @@ _ROWS = (
     _row(np.less_equal, 1, "Le", "le"),
     _row(np.greater, 1, "Gt", "gt"),
     _row(np.greater_equal, 1, "Ge", "ge"),
-    _row(np.maximum, 2, "Max"),
-    _row(np.minimum, 2, "Min"),
-    _row(np.fmax, 2),
-    _row(np.fmin, 2),
-    Op("clip", np._core.umath.clip, 3, 4),  # type: ignore[attr-defined]
-    Op("where", None, 3, 1),
+    _row(np.maximum, 2, "Max", slopes=_shared("~(a < b)", "~(b < a)")),
+    _row(np.minimum, 2, "Min", slopes=_shared("~(a > b)", "~(b > a)")),
+    _row(np.fmax, 2, slopes=_shared("a == y", "b == y")),
+    _row(np.fmin, 2, slopes=_shared("a == y", "b == y")),
+    Op("clip", np._core.umath.clip, 3, 4, slopes=_CLIP_SLOPES),  # type: ignore[attr-defined]
+    Op("where", None, 3, 1, slopes="0, 1 if a else 0, 0 if a else 1"),
     # The parts of a float
     _row(np.isnan, 1),
     _row(np.isinf, 2),
     _row(np.isfinite, 2),
     _row(np.signbit, 1),
-    _row(np.copysign, 1),
-    _row(np.nextafter, 10),
-    _row(np.spacing, 10),
-    _row(np.ldexp, 10),
-    _row(np.floor, 1, "floor"),
-    _row(np.ceil, 1, "ceiling"),
-    _row(np.trunc, 1),
-    _row(np.rint, 1),
-    Op("modf_fraction", None, 1, 5),
-    Op("frexp_mantissa", None, 1, 10),
+    _row(np.copysign, 1, slopes="sign(a) * copysign(1, b), 0"),
+    _row(np.nextafter, 10, slopes="1, 0"),
+    _row(np.spacing, 10, slopes="0"),
+    _row(np.ldexp, 10, slopes="exp2(1.0 * b), 0"),
+    _row(np.floor, 1, "floor", slopes="0"),
+    _row(np.ceil, 1, "ceiling", slopes="0"),
+    _row(np.trunc, 1, slopes="0"),
+    _row(np.rint, 1, slopes="0"),
+    Op("modf_fraction", None, 1, 5, slopes="1"),
+    Op("frexp_mantissa", None, 1, 10, slopes="y / a if a != 0 else 0"),
     Op("frexp_exponent", None, 1, 10),  # gives int32
     # Powers and logarithms
-    _row(np.power, 80, "Pow", "pow"),
-    _row(np.float_power, 80, "Pow"),
-    _row(np.cbrt, 50),
-    _row(np.hypot, 25),
-    _row(np.exp, 20, "exp"),
-    _row(np.exp2, 20),
-    _row(np.expm1, 25),
-    _row(np.log, 20, "log"),
-    _row(np.log2, 22),
-    _row(np.log10, 24),
-    _row(np.log1p, 30),
-    _row(np.logaddexp, 60),
-    _row(np.logaddexp2, 60),
+    _row(np.power, 80, "Pow", "pow", slopes=_POWER_SLOPES),
+    _row(np.float_power, 80, "Pow", slopes=_POWER_SLOPES),
+    _row(np.cbrt, 50, slopes="1 / (3 * y * y)"),
+    _row(np.hypot, 25, slopes="a / where(y == 0, 1, y), b / where(y == 0, 1, y)"),
+    _row(np.exp, 20, "exp", slopes="y"),
+    _row(np.exp2, 20, slopes="y * log(2)"),
+    _row(np.expm1, 25, slopes="exp(a)"),
+    _row(np.log, 20, "log", slopes="1 / a"),
+    _row(np.log2, 22, slopes="1 / (a * log(2))"),
+    _row(np.log10, 24, slopes="1 / (a * log(10))"),
+    _row(np.log1p, 30, slopes="1 / (1 + a)"),
+    _row(np.logaddexp, 60, slopes="expit(where(a == b, 0, a - b)), expit(where(a == b, 0, b - a))"),
+    _row(np.logaddexp2, 60, slopes="where(a == b, 0.5, exp2(a - y)), where(a == b, 0.5, exp2(b - y))"),
     # Trigonometry
-    _row(np.sin, 22, "sin"),
-    _row(np.cos, 22, "cos"),
-    _row(np.tan, 40, "tan"),
-    _row(np.arcsin, 35, "asin"),
-    _row(np.arccos, 35, "acos"),
-    _row(np.arctan, 35, "atan"),
-    _row(np.arctan2, 60, "atan2"),
-    _row(np.sinh, 40, "sinh"),
-    _row(np.cosh, 35, "cosh"),
-    _row(np.tanh, 25, "tanh"),
-    _row(np.arcsinh, 60, "asinh"),
-    _row(np.arccosh, 60, "acosh"),
-    _row(np.arctanh, 50, "atanh"),
-    _row(np.deg2rad, 1),
-    _row(np.radians, 1),
-    _row(np.rad2deg, 1),
-    _row(np.degrees, 1),
+    _row(np.sin, 22, "sin", slopes="cos(a)"),
+    _row(np.cos, 22, "cos", slopes="-sin(a)"),
+    _row(np.tan, 40, "tan", slopes="1 + y * y"),
+    _row(np.arcsin, 35, "asin", slopes="1 / sqrt((1 - a) * (1 + a))"),
+    _row(np.arccos, 35, "acos", slopes="-1 / sqrt((1 - a) * (1 + a))"),
+    _row(np.arctan, 35, "atan", slopes="1 / (1 + a * a)"),
+    _row(np.arctan2, 60, "atan2", slopes="b / (a * a + b * b), -a / (a * a + b * b)"),
+    _row(np.sinh, 40, "sinh", slopes="cosh(a)"),
+    _row(np.cosh, 35, "cosh", slopes="sinh(a)"),
+    _row(np.tanh, 25, "tanh", slopes="(1 - y) * (1 + y)"),
+    _row(np.arcsinh, 60, "asinh", slopes="1 / sqrt(1 + a * a)"),
+    _row(np.arccosh, 60, "acosh", slopes="1 / (sqrt(a - 1) * sqrt(a + 1))"),
+    _row(np.arctanh, 50, "atanh", slopes="1 / ((1 - a) * (1 + a))"),
+    _row(np.deg2rad, 1, slopes="pi / 180"),
+    _row(np.radians, 1, slopes="pi / 180"),
+    _row(np.rad2deg, 1, slopes="180 / pi"),
+    _row(np.degrees, 1, slopes="180 / pi"),
     # Special functions of real floats; SciPy has their ufuncs
-    Op("erf", None, 1, 30, "erf"),
-    Op("erfc", None, 1, 60, "erfc"),
-    Op("expit", None, 1, 30),
+    Op("erf", None, 1, 30, "erf", slopes="2 / sqrt(pi) * exp(-a * a)"),
+    Op("erfc", None, 1, 60, "erfc", slopes="-2 / sqrt(pi) * exp(-a * a)"),
+    Op("expit", None, 1, 30, slopes="y * expit(-a)"),
     # Changes of type
-    Op("cast", None, 1, 1),
-    Op("copy", None, 1, 0),
-    Op("real", None, 1, 0, "re"),
-    Op("imag", None, 1, 0, "im"),
-    Op("complex", None, 2, 0),
+    Op("cast", None, 1, 1, slopes="1"),
+    Op("copy", None, 1, 0, slopes="1"),
+    Op("real", None, 1, 0, "re", slopes="1"),
+    Op("imag", None, 1, 0, "im", slopes="-1j"),
+    Op("complex", None, 2, 0, slopes="1, 1j"),
 )
 
 OPS: dict[str, Op] = {row.name: row for row in _ROWS}
