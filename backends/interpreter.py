@@ -22,10 +22,12 @@ from ..kernels.ir.graph import (
     Map,
     Matmul,
     Node,
+    Overwrite,
     Reduce,
     Region,
     Reshape,
     Scan,
+    Scatter,
     Shape,
     Update,
     View,
@@ -50,7 +52,7 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
     with np.errstate(all="ignore"):
         for node in nodes:
             operands = [values[operand] for operand in node.operands]
-            if isinstance(node, Update) and not _is_private(node.operands[0], uses):
+            if isinstance(node, Overwrite) and not _is_private(node.operands[0], uses):
                 operands[0] = _copy(node.operands[0], operands[0], "C")
             values[node] = _memory(node, inputs) if isinstance(node, Input) else np.asarray(_value(node, *operands))
             finished = [] if isinstance(node, (View, Reshape)) else list(node.operands)
@@ -90,7 +92,7 @@ def _laid_out(value: Array, order: tuple[int, ...]) -> Array:
 
 
 def _value(node: Node, *operands: Array) -> Any:
-    """The value of `node`. An `Update` overwrites its first operand."""
+    """The value of `node`. An `Overwrite` changes its first operand."""
     match node:
         case Map(op="cast"):
             source = operands[0] if node.dtype.kind in "bc" else operands[0].real
@@ -121,12 +123,25 @@ def _value(node: Node, *operands: Array) -> Any:
             return operands[0] @ operands[1]
         case Gather():
             return operands[0][operands[1:]]
+        case Scatter():
+            return _scattered(node.op, *operands)
         case Reshape():
             return operands[0].reshape(node.shape)
         case Iota():
             return np.arange(node.size, dtype=node.dtype)
     assert isinstance(node, Empty), node
     return np.zeros(node.shape, node.dtype)
+
+
+def _scattered(op: str, base: Array, *operands: Array) -> Array:
+    value, *indices = np.broadcast_arrays(*operands)
+    inside = np.logical_and.reduce([(index >= 0) & (index < n) for index, n in zip(indices, base.shape, strict=True)])
+    key = tuple(index[inside] for index in indices)
+    if op in ("copy", "pack"):
+        base[key] = value[inside]
+    else:
+        getattr(np, op).at(base, key, value[inside])
+    return base
 
 
 def _memory(node: Input, inputs: tuple[Any, ...]) -> Array:

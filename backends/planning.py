@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..kernels.fuse.placement import Launch, share_workspace
 from ..kernels.ir.graph import Graph, Result, Shape
 from ..kernels.ir.lengths import Length, example, is_surely, is_symbolic, rounded_up, steps_in
-from ..kernels.ir.nest import Nest, TermKind, flops
+from ..kernels.ir.nest import WRITES, Nest, flops
 from ..kernels.ir.options import Options
 from ..kernels.ir.regions import dense_strides
 from ..kernels.ir.statements import Function, Kept, Parameter
@@ -84,7 +84,7 @@ def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
     threaded = not is_surely(tasks, 1) and choice.work > 2 * WAKE_CYCLES
     grid = grid_of(outline, function, parameters, tasks, scratch_bytes) if target.is_gpu else None
     schedule = drawing.format(*map(example, nest.extents))
-    places = (term.accesses[0] for term in nest.terms if term.kind is TermKind.STORE)
+    places = (term.accesses[0] for term in nest.terms if term.kind in WRITES)
     stores_to = frozenset(homes.numbers.get(place.buffer, place.buffer) for place in places)
     return Kernel(code, parameters, tasks, threaded, scratch_bytes, schedule, step.reason, step.nodes, grid, stores_to)
 

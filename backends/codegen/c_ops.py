@@ -43,14 +43,15 @@ _VECTOR = "splat select lanes first_lane load store stream load_one store_one"
 _SHUFFLE = "swap_lanes shift_lanes pick_lane last_lane load_strided store_strided gather"
 _TILE = "load_tile store_tile prefetch_tile"
 _MASKED = "load_masked store_masked note_masked gather_masked scatter_masked"
+_SCATTER = "scatter_copy scatter_pack scatter_add scatter_maximum scatter_minimum"
+_ANY_TYPE = {"cpu/tile.h": _TILE, "cpu/masked.h": _MASKED, "cpu/scatter.h": _SCATTER}
 _COMPARE = "equal not_equal less less_equal greater greater_equal"
-_REAL_PRIMITIVES = {"cpu/vector.h": f"{_VECTOR} {_COMPARE}", "cpu/shuffle.h": _SHUFFLE, "cpu/tile.h": _TILE}
-_REAL_PRIMITIVES |= {"cpu/masked.h": _MASKED}
+_REAL_PRIMITIVES = {"cpu/vector.h": f"{_VECTOR} {_COMPARE}", "cpu/shuffle.h": _SHUFFLE} | _ANY_TYPE
 
 # The header that defines each function, for each family of dtypes.
 _HEADERS = {
-    "bool": _by_name({"cpu/bool.h": f"{_VECTOR} {_SHUFFLE}", "cpu/tile.h": _TILE, "cpu/masked.h": _MASKED})
-    | _by_name({"cpu/lanes.h": "splat select first_lanes"}),
+    "bool": _by_name({"cpu/bool.h": f"{_VECTOR} {_SHUFFLE}"} | _ANY_TYPE)
+    | _by_name({"cpu/lanes.h": "splat select any first_lanes"}),
     "integer": _by_name(
         _REAL_PRIMITIVES
         | {
@@ -81,8 +82,7 @@ _HEADERS = {
     "complex": _by_name(
         {
             "cpu/complex.h": f"{_VECTOR} {_SHUFFLE}",
-            "cpu/tile.h": _TILE,
-            "cpu/masked.h": _MASKED,
+            **_ANY_TYPE,
             "ops/complex.h": f"{_COMPARE} complex add subtract negative conjugate rint multiply divide reciprocal "
             "isnan isinf isfinite is_nonzero minimum maximum fmin fmax clip",
             "ops/complex_math.h": "absolute sign exp exp2 expm1 log log2 log10 log1p power sqrt "
@@ -204,7 +204,7 @@ def _closure(instance: Instance) -> list[Instance]:
     header, dtype, source = instance
     needs = [Instance(needed, dtype) for needed in _NEEDS.get(header, ())]
     needs += [Instance(needed, _part(dtype)) for needed in _NEEDS_FOR_PARTS.get(header, ())]
-    if header in ("cpu/tile.h", "cpu/masked.h"):
+    if header in _ANY_TYPE:
         needs.append(Instance(_HEADERS[_family(dtype)]["load_strided"], dtype))
     if source is not None and source.kind == "f":
         needs += [Instance("cpu/vector.h", dtype), Instance("cpu/vector.h", source)]

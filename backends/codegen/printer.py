@@ -10,6 +10,7 @@ from ...kernels.ir.statements import (
     Assign,
     For,
     Function,
+    If,
     Integer,
     Let,
     Multiply,
@@ -74,6 +75,10 @@ class Printer:
                 yield f"{type_name(dtype, self.lanes)} *{name} = (void *)({address});"
             case For(name, start, stop, step, body):
                 yield f"for ({self.index} {name} = {start}; {name} < {stop}; {name} += {step}) {{"
+                yield from self.block(body)
+                yield "}"
+            case If(condition, body):
+                yield f"if ({self.value(condition)}) {{"
                 yield from self.block(body)
                 yield "}"
             case Primitive():

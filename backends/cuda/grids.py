@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...kernels.fuse.placement import Launch
-from ...kernels.ir.nest import NOWHERE, Access, Nest, TermKind
+from ...kernels.ir.nest import NOWHERE, WRITES, Access, Nest, TermKind
 from ...kernels.ir.statements import Function
 from ...kernels.ir.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
 from ...kernels.schedule.gpu.costs import MULTIPROCESSORS
@@ -34,7 +34,7 @@ def licence_of(nest: Nest) -> Licence:
         return steps + abs(place.offset) * (place.buffer == NOWHERE)
 
     reaches = [reach(place) for term in nest.terms for place in term.accesses]
-    written = {term.accesses[0].buffer for term in nest.terms if term.kind is TermKind.STORE}
+    written = {term.accesses[0].buffer for term in nest.terms if term.kind in WRITES}
     read = {place.buffer for term in nest.terms if term.kind is not TermKind.STORE for place in term.accesses}
     return Licence(max([nest.size(range(len(nest.extents))), *reaches]) < 1 << 30, written.isdisjoint(read))
 

@@ -65,5 +65,21 @@ INLINE Mask ON(bool, first_lanes)(i64 count) {
 
 INLINE Mask ON(bool, select)(Mask mask, Mask a, Mask b) { return (mask & a) | (~mask & b); }
 
+#define EVERY_LANE (~0ull >> (64 - W))
+#define lane_bits(mask) ON(bool, bits)(mask)
+#define EACH_ACTIVE_LANE(bits) \
+    for (u64 left = bits, lane; left && (lane = __builtin_ctzll(left), 1); left &= left - 1)
+
+INLINE u64 ON(bool, bits)(Mask mask) {
+#if HAS_AVX512
+    return mask;
+#else
+    if (!any_lane(~mask)) return EVERY_LANE;
+    u64 bits = 0;
+    UNROLLED for (int lane = 0; lane < W; lane++) bits |= (u64)(mask[lane] & 1) << lane;
+    return bits;
+#endif
+}
+
 #undef TYPE
 #undef W

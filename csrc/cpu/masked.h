@@ -1,22 +1,7 @@
 // Template over all types: memory under any mask. Idle lanes touch none.
 #include "scalar.h"
 
-#define EVERY_LANE (~0ull >> (64 - W))
 #define IS_PLAIN (KIND != KIND_BOOL && KIND != KIND_COMPLEX)
-
-INLINE u64 FN(lane_bits)(Mask mask) {
-#if HAS_AVX512
-    return mask;
-#else
-    if (!any_lane(~mask)) return EVERY_LANE;
-    u64 bits = 0;
-    UNROLLED for (int lane = 0; lane < W; lane++) bits |= (u64)(mask[lane] & 1) << lane;
-    return bits;
-#endif
-}
-
-#define EACH_ACTIVE_LANE(bits) \
-    for (u64 left = bits, lane; left && (lane = __builtin_ctzll(left), 1); left &= left - 1)
 
 OUT_OF_LINE T FN(load_some)(const E *p, i64 stride, u64 bits) {
     E elements[W] = {0};
@@ -34,7 +19,7 @@ INLINE T FN(load_masked)(const E *p, i64 stride, Mask mask) {
 #if HAS_AVX512 && IS_PLAIN
     if (KNOWN(stride == 1)) return FN(load_where)(p, mask);
 #endif
-    const u64 bits = FN(lane_bits)(mask);
+    const u64 bits = lane_bits(mask);
     return bits == EVERY_LANE ? FN(load_strided)(p, stride, W) : FN(load_some)(p, stride, bits);
 }
 
@@ -42,14 +27,14 @@ INLINE void FN(store_masked)(E *p, i64 stride, T v, Mask mask) {
 #if HAS_AVX512 && IS_PLAIN
     if (KNOWN(stride == 1)) return FN(store_where)(p, v, mask);
 #endif
-    const u64 bits = FN(lane_bits)(mask);
+    const u64 bits = lane_bits(mask);
     if (bits == EVERY_LANE) FN(store_strided)(p, stride, v, W);
     else FN(store_some)(p, stride, v, bits);
 }
 
 // For a store that may have to be undone. Nonzero if there is no room in the log.
 INLINE int FN(note_masked)(nf_worker *worker, E *p, i64 stride, Mask mask) {
-    const u64 bits = FN(lane_bits)(mask);
+    const u64 bits = lane_bits(mask);
 #if IS_PLAIN
     if (KNOWN(stride == 1)) {
         const T old = FN(load_masked)(p, 1, mask);
@@ -64,7 +49,7 @@ INLINE int FN(note_masked)(nf_worker *worker, E *p, i64 stride, Mask mask) {
 #if 64 * W <= MACHINE_BITS
 
 INLINE T FN(gather_masked)(const E *p, VECTOR(i64) offsets, Mask mask) {
-    const u64 bits = FN(lane_bits)(mask);
+    const u64 bits = lane_bits(mask);
 #if HAS_AVX512 && IS_PLAIN  // away from a boundary, an index that wraps or is clamped still goes up by one
     const VECTOR(i64) origins = offsets - (VECTOR(i64)){EACH_LANE(LANE_NUMBER)}, first = origins[0] - (VECTOR(i64)){0};
     Mask moved;
@@ -83,7 +68,7 @@ INLINE T FN(gather_masked)(const E *p, VECTOR(i64) offsets, Mask mask) {
 INLINE int FN(scatter_masked)(nf_worker *worker, E *p, VECTOR(i64) offsets, T v, Mask mask) {
     E elements[W];
     FN(store)(elements, v, W);
-    EACH_ACTIVE_LANE(FN(lane_bits)(mask)) {
+    EACH_ACTIVE_LANE(lane_bits(mask)) {
         E *address = p + offsets[lane];
         if (worker && note(worker, address, 1, sizeof(E), address, sizeof(E))) return 1;
         *address = elements[lane];

@@ -10,7 +10,7 @@ from operator import getitem, not_
 from typing import Any, NamedTuple
 
 from ...backends.runner import compiled
-from ...kernels.ir.graph import Graph, Input, Matmul, Node, Result, Update, View, Write, walk
+from ...kernels.ir.graph import Graph, Input, Matmul, Node, Overwrite, Result, View, Write, domain_of, walk
 from ...kernels.ir.lengths import greatest, symbols_of
 from ...kernels.passes.lengths import lengths_in
 from ..array.devices import is_apart
@@ -105,12 +105,12 @@ def size_of(graphs: list[Graph]) -> Size:
 
 
 def _is_on_arrays(node: Node) -> bool:
-    return bool(node.region.shape if isinstance(node, Update) else node.shape or node.operands[-1].shape)
+    return bool(domain_of(node) if isinstance(node, Overwrite) else node.shape or node.operands[-1].shape)
 
 
 def _work(node: Node) -> int:
-    if isinstance(node, Update):
-        return prod(node.region.shape)
+    if isinstance(node, Overwrite):
+        return prod(domain_of(node))
     if isinstance(node, Matmul):
         return node.size * node.operands[0].shape[-1] // 8 + sum(operand.size for operand in node.operands)
     first = node.operands[0]

@@ -26,11 +26,13 @@ from ..ir.graph import (
     Map,
     Matmul,
     Node,
+    Overwrite,
     Panels,
     Pick,
     Reduce,
     Reshape,
     Scan,
+    Scatter,
     Shape,
     Update,
     View,
@@ -40,6 +42,7 @@ from ..ir.nest import Loops, dwarfs, is_arg
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
+from .scatters import can_join, collisions, is_ordered
 from .traits import Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
@@ -73,8 +76,8 @@ def running_order(graph: Graph) -> list[Node]:
     order = walk(sorted(graph.roots, key=lambda root: (_is_verdict(root), root.size)))
     writes_before: dict[Node, int] = {}
     for node in order:
-        writes_before[node] = max((writes_before[x] for x in node.operands), default=0) + isinstance(node, Update)
-    return sorted(order, key=lambda node: (writes_before[node], not isinstance(node, Update)))
+        writes_before[node] = max((writes_before[x] for x in node.operands), default=0) + isinstance(node, Overwrite)
+    return sorted(order, key=lambda node: (writes_before[node], not isinstance(node, Overwrite)))
 
 
 def _is_verdict(node: Node) -> bool:
@@ -93,7 +96,7 @@ class _Fusion:
         self.home: dict[Node, Group] = {}
         self.uses: defaultdict[Node, Uses] = defaultdict(dict)
         self.readers: defaultdict[Node, list[Group]] = defaultdict(list)  # of the node as a whole array in memory
-        self.updates: defaultdict[Node, list[Update]] = defaultdict(list)
+        self.updates: defaultdict[Node, list[Overwrite]] = defaultdict(list)
 
     def run(self) -> tuple[list[Group], dict[Node, Axes]]:
         for position in reversed(range(len(self.order))):
@@ -119,7 +122,7 @@ class _Fusion:
         traits = self.traits[node]
         if isinstance(node, Empty) and node not in self.readers:
             return None
-        if isinstance(node, Update):
+        if isinstance(node, Overwrite):
             return "it writes into an array"
         if node in self.results:
             return "it makes a result"
@@ -160,11 +163,12 @@ class _Fusion:
 
     def is_clobbered(self, node: Node, uses: Uses) -> bool:
         writer = self.home.get(self.traits[node].clobbered_by)  # type: ignore[arg-type]
-        return writer is not None and any(use.group.position > writer.position for use in uses)
+        # What a scatter's own kernel reads, an earlier step of that kernel may have overwritten.
+        return writer is not None and any(use.group.position > writer.position - writer.scatters for use in uses)
 
     def is_pairwise(self, node: Node, uses: Uses) -> bool:
         """Whether the node is far larger than its sources and is only ever reduced: then it must never be stored."""
-        return self.is_blown_up(node) and all(prod(use.group.shape) < node.size for use in uses)
+        return self.is_blown_up(node) and all(use.group.scatters or prod(use.group.shape) < node.size for use in uses)
 
     def is_blown_up(self, node: Node) -> bool:
         return dwarfs(node.size, self.traits[node].source_size) and not isinstance(node, Matmul)
@@ -179,6 +183,8 @@ class _Fusion:
         group, free = use.group, loops_of(use.at)
         if group.size(free) > 2 * node.size:
             return "its elements are read many times over"
+        if group.scattered and isinstance(node, Scan | Matmul):
+            return "the scatter that follows has an order of its own"
         if isinstance(node, Matmul):
             return _why_no_product(node, use, around)
         if not self.hoist(node, use, around - free):
@@ -226,9 +232,9 @@ class _Fusion:
 
     def use_to_store_from(self, node: Node, uses: Uses) -> Use | None:
         """The first group to want the node may compute it anyway, and store it on the side for the others."""
-        if not (uses and self.enabled) or isinstance(node, (Update, Reshape, Panels)) or self.is_clobbered(node, uses):
+        if not (uses and self.enabled) or isinstance(node, (Overwrite, Reshape, Panels)):
             return None
-        if self.is_narrow_search(node) or node in self.limits.stored:
+        if self.is_clobbered(node, uses) or self.is_narrow_search(node) or node in self.limits.stored:
             return None
         use = min(uses, key=lambda use: use.group.position)
         group = use.group
@@ -257,7 +263,7 @@ class _Fusion:
             related = group in writers or node in self.results or group.sources & self.traits[node].sources
             if related and (use := self.try_join(node, group, shape, order)):
                 return use
-            if any(isinstance(root.node, (Update, Call)) for root in group.roots):
+            if any(isinstance(root.node, (Overwrite, Call)) for root in group.roots):
                 break
         group = Group(shape, order, position, reason)
         self.groups.append(group)
@@ -268,9 +274,9 @@ class _Fusion:
         """Whether all that becomes of an update is that the group writes other elements of the same array."""
         if not isinstance(node, Update) or node in self.results or len(self.updates[node]) != 1:
             return False
-        later = node
+        later: Node = node
         while self.updates.get(later) and self.home[later := self.updates[later][0]] is group:
-            if not are_disjoint(node.region, later.region):
+            if not (isinstance(later, Update) and are_disjoint(node.region, later.region)):
                 return False
         return True
 
@@ -279,6 +285,8 @@ class _Fusion:
             return None
         if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
             return None
+        if isinstance(node, Scatter) or (group.scatters and not isinstance(node, Reduce)):
+            return Use(group, group.index) if can_join(node, group) else None
         if shape == group.shape and _long_axes(order, shape) == _long_axes(group.order, shape):
             use = Use(group, group.index)
         elif isinstance(node, Reduce) and node.operands[0].shape == group.shape:
@@ -292,18 +300,28 @@ class _Fusion:
         """The shape that a kernel storing `node` runs over, and the memory order of its axes."""
         if isinstance(node, Update):
             return node.region.shape, order_of(strides_through(node.region, self.traits[node].strides))
+        if isinstance(node, Scatter):
+            spanning = (self.traits[x].order for x in node.operands[1:] if x.shape == node.domain)
+            written = tuple(range(len(node.domain)))
+            return node.domain, written if is_ordered(node) else next(spanning, written)
         if isinstance(node, Reshape):
             return node.operands[0].shape, tuple(range(len(node.operands[0].shape)))
         return node.shape, self.layouts[node]
 
     def compute_root(self, node: Node, use: Use) -> None:
         around = loops_of(use.group.index)
-        if isinstance(node, Update):
+        if isinstance(node, Overwrite):
             self.updates[node.operands[0]].append(node)
             self.layouts.setdefault(node.operands[0], self.layouts[node])
-        if isinstance(node, (Update, Reshape)):
-            value = node.operands[-1]
-            self.want(node, use, around, [(value, broadcast_from(value.shape, use.at))])
+        if isinstance(node, Scatter):
+            loops = collisions(node, use.at)
+            use.group.scattered |= set(loops)
+            use.group.pinned |= set(loops)
+            if is_ordered(node):
+                use.group.try_order(*(frozenset([loop]) for loop in loops))
+        if isinstance(node, (Overwrite, Reshape)):
+            operands = node.operands[isinstance(node, Overwrite) :]
+            self.want(node, use, around, [(x, broadcast_from(x.shape, use.at)) for x in operands])
         else:
             self.compute(node, use, around)
 
@@ -347,13 +365,14 @@ class _Fusion:
         group, (operand,), free = use.group, node.operands, loops_of(use.at)
         axes = [axis for axis in self.traits[operand].order if axis in node.axes]
         lengths = tuple(operand.shape[axis] for axis in axes)
-        loops = group.fold_loops(free, lengths, around)
+        is_uncuttable = node.op == "multiply" or node in group.in_order
+        loops = group.fold_loops(free, lengths, around - group.scattered if is_uncuttable else around)
         if not group.try_order(free, loops_of(tuple(map(along, loops)))):
             loops = [group.new_loop(length) for length in lengths]
         own = loops_of(tuple(map(along, loops)))
         group.try_order(free, own)
         group.folds.append((free, own))
-        if node.op == "multiply" or node in group.in_order:
+        if is_uncuttable:
             group.uncuttable |= own
         kept, folded = iter(use.at), dict(zip(axes, loops, strict=True))
         index = tuple(along(folded[axis]) if axis in folded else next(kept) for axis in range(len(operand.shape)))

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..ir.affine import Index, along
-from ..ir.graph import Axes, Node, Shape
+from ..ir.graph import Axes, Node, Scatter, Shape
 from ..ir.nest import Loops
 
 SHORT = 4  # a loop this short can be written out, and then needs no place in the order
@@ -22,7 +22,7 @@ class Use(NamedTuple):
 
 
 class Root(NamedTuple):
-    """A node that the group stores. For an `Update`, `at` runs over its region."""
+    """A node that the group stores. For an `Overwrite`, `at` runs over its domain."""
 
     node: Node
     at: Index
@@ -44,9 +44,14 @@ class Group:
         self.unrolled: Loops = frozenset()
         self.pinned: Loops = frozenset()  # loops that a tile is cut from, which cannot be written out
         self.product_rows: Loops = frozenset()
+        self.scattered: Loops = frozenset()  # loops that a scatter runs through
         self.uncuttable: Loops = frozenset()  # loops whose fold cannot be made from partial results
         self.folds: list[tuple[Loops, Loops]] = []  # for each reduction or scan: its free loops, and its own
         self._fold_loops: dict[tuple[Loops, Shape], list[int | None]] = {}
+
+    @property
+    def scatters(self) -> bool:
+        return bool(self.roots) and isinstance(self.roots[0].node, Scatter)
 
     def new_loop(self, extent: int) -> int | None:
         if extent == 1:

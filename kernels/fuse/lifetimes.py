@@ -12,7 +12,7 @@ from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
-from ..ir.graph import Call, Empty, Graph, Node, Pick, Update, View, walk
+from ..ir.graph import Call, Empty, Graph, Node, Overwrite, Pick, View, walk
 from ..ir.lengths import greatest
 from .group import Group
 from .traits import memory_of
@@ -56,7 +56,7 @@ def usage_of(graph: Graph, groups: Sequence[Group]) -> Usage:
     owners: dict[Node, Node] = {}
     for group in groups:
         for node, _ in reversed(group.roots):
-            if not isinstance(node, Update) or isinstance(node.operands[0], Empty):
+            if not isinstance(node, Overwrite) or isinstance(node.operands[0], Empty):
                 owners[node] = node
             elif (base := _maker(node.operands[0])) in owners:
                 owners[node] = owners[base]
@@ -84,7 +84,7 @@ def limits_for(graph: Graph, usage: Usage) -> Limits:
             stored.add(node)
         own = frozenset([usage.owners.get(node, node)] * (node in stored and _bytes(node) >= least))
         needs[node] = below | own
-        passed_on[node] = own if node in stored or node in results or isinstance(node, Update) else below
+        passed_on[node] = own if node in stored or node in results or isinstance(node, Overwrite) else below
     return Limits(frozenset(stored), needs)
 
 
@@ -139,7 +139,7 @@ def _dependencies(groups: Sequence[Group]) -> dict[Group, list[Group]]:
     readers: defaultdict[Node | int, list[Group]] = defaultdict(list)
     before: dict[Group, list[Group]] = {}
     for group in groups:
-        bases = [root.node.operands[0] for root in group.roots if isinstance(root.node, Update)]
+        bases = [root.node.operands[0] for root in group.roots if isinstance(root.node, Overwrite)]
         bases = [base for base in bases if not isinstance(base, Empty)]
         earlier = [makers[node] for node in map(_maker, (*group.reads, *bases)) if node in makers]
         earlier += [reader for base in bases for reader in readers[memory_of(base)]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import permutations
 from math import log2
 
-from ..ir.nest import Nest, Term, TermKind, is_arg, only, size_class, slack_of, value_fold, with_loops
+from ..ir.nest import WRITES, Nest, Term, TermKind, is_arg, only, size_class, slack_of, value_fold, with_loops
 
 
 def arranged(nest: Nest, outside: set[tuple[int, int]]) -> Nest:
@@ -25,9 +25,9 @@ def _spread(nest: Nest, loop: int) -> float:
     """How far, on a log scale, a step of the loop moves in memory. Stores count for more than loads."""
     slack = slack_of(nest)
     steps = [
-        (1.5 if term.kind is TermKind.STORE else 1.0, size_class(abs(term.accesses[0].strides[loop]), slack))
+        (1.5 if term.kind in WRITES else 1.0, size_class(abs(term.accesses[0].strides[loop]), slack))
         for term in nest.terms
-        if term.kind in (TermKind.LOAD, TermKind.STORE, TermKind.GATHER) and term.accesses[0].strides[loop]
+        if term.kind in (TermKind.LOAD, TermKind.GATHER, *WRITES) and term.accesses[0].strides[loop]
     ]
     return sum(weight * log2(step) for weight, step in steps) / sum(weight for weight, _ in steps) if steps else 0
 

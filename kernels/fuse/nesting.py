@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ir.affine import Index, along, broadcast_from, combine, loops_of, through
+from ..ir.affine import Index, along, broadcast_from, combine, loops_of
 from ..ir.graph import (
+    BOOL,
     INDEX,
     Constant,
     DType,
@@ -22,15 +23,20 @@ from ..ir.graph import (
     Reduce,
     Region,
     Scan,
+    Scatter,
     Shape,
     View,
     length_value,
 )
-from ..ir.lengths import Length
+from ..ir.lengths import Length, proves
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
+from ..ir.ranges import value_range
 from ..ir.regions import dense_strides, dot, strides_through
 from .group import Group
 from .loop_order import arranged
+from .scatters import collisions, counted, is_ordered
+
+UNSIGNED = np.dtype(np.uint64)
 
 
 class Place(NamedTuple):
@@ -55,9 +61,16 @@ def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[N
     """`places` has what the group reads, and `targets` where each of its roots goes."""
     builder = _Builder(group, places)
     for (node, index), operands in reversed(group.computed.items()):
-        builder.compute(node, index, operands)
+        if not isinstance(node, Scatter):
+            builder.compute(node, index, operands)
     tiles = (0,) * len(group.extents)
     for node, index in reversed(group.roots):
+        if isinstance(node, Scatter):
+            builder.scatter(node, index, targets[node])
+            if node.chunk:
+                (chunked,) = loops_of((index[node.chunk[0]],))
+                tiles = replaced(tiles, chunked, node.chunk[1])
+            continue
         target = builder.access(targets[node], index)
         if width := targets[node].panel_width:
             (columns,) = loops_of(index[-1:])
@@ -161,24 +174,41 @@ class _Builder:
         return self.add(Term(TermKind.FOLD, node.dtype, (value, position), node.op, loops))
 
     def gather(self, node: Gather, indices: Sequence[tuple[Node, Index]]) -> int:
-        """Axes that are only sliced stay strides, so that picking rows of a table loads whole vectors."""
-        table = whole_place(node.operands[0], self.places)
-        sliced = [along(None)] * len(indices)
+        place, offset = self.indexed(whole_place(node.operands[0], self.places), indices)
+        return self.add(Term(TermKind.GATHER if offset else TermKind.LOAD, node.dtype, offset, accesses=(place,)))
+
+    def scatter(self, node: Scatter, at: Index, target: Place) -> None:
+        value, *indices = self.group.computed[node, at]
+        chunked = bool(node.chunk)
+        place, offset = self.indexed(target._replace(strides=target.strides[chunked:]), indices)
+        if node.chunk:
+            (loop,) = loops_of((at[node.chunk[0]],))
+            place = place._replace(tile_strides=replaced(place.tile_strides, loop, target.strides[0]))
+        inside: tuple[int, ...] = ()
+        for (index, position), length in zip(indices, node.shape[chunked:], strict=True):
+            low, high = value_range(index)
+            if not (proves(low) and proves(length - 1 - high)):  # as an unsigned number, a negative one is too large
+                sides = self.value(index, position), self.constant(length_value(length))
+                found = self.apply("less", BOOL, *(self.apply("cast", UNSIGNED, side) for side in sides))
+                inside = (self.apply("logical_and", BOOL, *inside, found) if inside else found,)
+        args = self.value(*value), *(offset or [self.constant(length_value(0))]), *inside
+        loops = tuple(collisions(node, at))
+        self.add(Term(TermKind.SCATTER, node.dtype, args, node.op, loops, (place,), in_order=is_ordered(node)))
+
+    def indexed(self, table: Place, indices: Sequence[tuple[Node, Index]]) -> tuple[Access, tuple[int, ...]]:
+        """Axes that are only sliced stay strides, so that rows move as whole vectors. The rest give one offset."""
+        counts = [counted(*each) for each in indices]
         offset: tuple[int, ...] = ()
-        for axis, (operand, index) in enumerate(indices):
-            if isinstance(operand, View) and isinstance(operand.operands[0], Iota):
-                index = through(operand.region, index)
-                operand = operand.operands[0]
-            if isinstance(operand, Iota):
-                (sliced[axis],) = index
-                continue
-            step = self.value(operand, index)
-            if table.strides[axis] != 1:
-                stride = self.constant(length_value(table.strides[axis]))
-                step = self.add(Term(TermKind.APPLY, INDEX, (step, stride), "multiply"))
-            offset = (self.add(Term(TermKind.APPLY, INDEX, (*offset, step), "add")) if offset else step,)
-        kind = TermKind.GATHER if offset else TermKind.LOAD
-        return self.add(Term(kind, node.dtype, offset, accesses=(self.access(table, tuple(sliced)),)))
+        for (operand, index), count, stride in zip(indices, counts, table.strides, strict=True):
+            if count is None:
+                step = self.value(operand, index)
+                if stride != 1:
+                    step = self.apply("multiply", INDEX, step, self.constant(length_value(stride)))
+                offset = (self.apply("add", INDEX, *offset, step) if offset else step,)
+        return self.access(table, tuple(count or along(None) for count in counts)), offset
+
+    def apply(self, op: str, dtype: DType, *args: int) -> int:
+        return self.add(Term(TermKind.APPLY, dtype, args, op))
 
     def product(self, node: Matmul, index: Index, left: int, depth: int | None) -> int:
         rows, columns = index[-2].loop, index[-1].loop

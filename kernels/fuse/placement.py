@@ -8,7 +8,24 @@ from math import prod
 from typing import NamedTuple
 
 from ..ir.affine import Index, through
-from ..ir.graph import Axes, Call, DType, Empty, Graph, Input, Node, Panels, Pick, Region, Reshape, Shape, Update, Zeros
+from ..ir.graph import (
+    Axes,
+    Call,
+    DType,
+    Empty,
+    Graph,
+    Input,
+    Node,
+    Overwrite,
+    Panels,
+    Pick,
+    Region,
+    Reshape,
+    Scatter,
+    Shape,
+    Update,
+    Zeros,
+)
 from ..ir.lengths import example, greatest, rounded_up
 from ..ir.nest import Nest, Term
 from ..ir.regions import are_disjoint, around, as_box, dense_strides, whole
@@ -76,10 +93,10 @@ class _Placer:
         self.steps: list[Launch] = []
         self.places: dict[Node, Place] = {}
         self.last_use: dict[Node | int, int] = {}
-        self.heirs: dict[Node | int, list[Update]] = {}  # the updates that start from it, in launch order
+        self.heirs: dict[Node | int, list[Overwrite]] = {}  # the updates that start from it, in launch order
         self.occupant: dict[int, Node | int] = {}  # what a buffer that has been updated holds now
         for now, group in enumerate(groups):
-            updates = [root.node for root in group.roots if isinstance(root.node, Update)]
+            updates = [root.node for root in group.roots if isinstance(root.node, Overwrite)]
             for node in (*group.reads, *(update.operands[0] for update in updates)):
                 self.last_use[memory_of(node)] = now
                 if isinstance(node, Input):
@@ -89,7 +106,7 @@ class _Placer:
         self.last_use.update(dict.fromkeys(graph.roots, len(groups)))
         self.destinations: dict[Node, Input] = {}  # the argument that each version of a written array belongs to
         for node, target in graph.writes:
-            while isinstance(node, Update):
+            while isinstance(node, Overwrite):
                 self.destinations[node], node = target, node.operands[0]
 
     def run(self, group: Group, now: int) -> None:
@@ -97,11 +114,14 @@ class _Placer:
         afterwards: list[tuple[Update, Place]] = []
         roots = dict(reversed(group.roots))
         for node in roots:
-            if not isinstance(node, Update):
+            if isinstance(node, Scatter):
+                self.places[node] = targets[node] = self.place_of_scatter(node, group, now)
+                self.occupant[targets[node].buffer] = node
+            elif not isinstance(node, Update):
                 self.places[node], targets[node] = self.allocate(node)
             elif node not in targets:
                 run = [node]
-                while (heirs := self.heirs.get(run[-1])) and heirs[0] in roots:
+                while (heirs := self.heirs.get(run[-1])) and heirs[0] in roots and isinstance(heirs[0], Update):
                     run.append(heirs[0])
                 place, detour = self.place_of_updates(run, group, roots, now)
                 for update in run:
@@ -158,8 +178,8 @@ class _Placer:
         first, base = run[0], run[0].operands[0]
         if isinstance(base, Empty):
             return self.cleared(base, self.allocate(first)[0]), False
-        old, memory = self.places[base], memory_of(base)
-        if self.may_overwrite(base, first) and self.last_use[memory] == now and self.heirs[memory][-1] is first:
+        old = self.places[base]
+        if self.inherits(first, now):
             clash = any(_clashes(group, base, update.region, roots[update]) for update in run)
             if not clash or 2 * prod(first.region.shape) <= base.size or as_box(first.region) is None:
                 return old, clash
@@ -169,7 +189,22 @@ class _Placer:
             self.copy(base.dtype, rest.shape, old.part(rest), new.part(rest), "the array's old values are still needed")
         return new, False
 
-    def may_overwrite(self, version: Node, update: Update) -> bool:
+    def place_of_scatter(self, node: Scatter, group: Group, now: int) -> Place:
+        base = node.operands[0]
+        if isinstance(base, Empty):
+            return self.cleared(base, self.allocate(node)[0])
+        if self.inherits(node, now) and memory_of(base) not in map(memory_of, group.reads):
+            return self.places[base]
+        new = self.allocate(node)[0]
+        self.copy(base.dtype, base.shape, self.places[base], new, "the array's old values are still needed")
+        return new
+
+    def inherits(self, update: Overwrite, now: int) -> bool:
+        """Whether the memory of the update's base is free for it."""
+        base, memory = update.operands[0], memory_of(update.operands[0])
+        return self.may_overwrite(base, update) and self.last_use[memory] == now and self.heirs[memory][-1] is update
+
+    def may_overwrite(self, version: Node, update: Overwrite) -> bool:
         """Temporaries are ours to write, and so is the argument that the update is meant for."""
         place, destination = self.places[version], self.destinations.get(update)
         return place.buffer >= self.buffers.first or (destination is not None and place == _place_of(destination))

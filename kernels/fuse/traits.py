@@ -18,10 +18,10 @@ from ..ir.graph import (
     Map,
     Matmul,
     Node,
+    Overwrite,
     Pick,
     Reduce,
     Scan,
-    Update,
     View,
 )
 from ..ir.lengths import greatest
@@ -39,7 +39,7 @@ class Traits(NamedTuple):
     sources: int  # a bit for each slot beneath that holds more than a scalar
     source_size: int  # the elements of the largest array in memory beneath
     strides: tuple[int, ...]  # how the data beneath lies along each axis
-    clobbered_by: Update | None  # the first write to memory that the node reads
+    clobbered_by: Overwrite | None  # the first write to memory that the node reads
 
     @property
     def order(self) -> Axes:
@@ -48,7 +48,7 @@ class Traits(NamedTuple):
 
 def find_traits(order: Sequence[Node]) -> dict[Node, Traits]:
     position = {node: k for k, node in enumerate(order)}
-    overwrites = {memory_of(node.operands[0]): node for node in reversed(order) if isinstance(node, Update)}
+    overwrites = {memory_of(node.operands[0]): node for node in reversed(order) if isinstance(node, Overwrite)}
     traits: dict[Node, Traits] = {}
     for node in order:
         below = [traits[operand] for operand in node.operands]
@@ -56,7 +56,7 @@ def find_traits(order: Sequence[Node]) -> dict[Node, Traits]:
         sources = 1 << node.slot if isinstance(node, Input) and node.shape else 0
         for operand in below:
             sources |= operand.sources
-        if isinstance(node, (Input, Update, Pick)):
+        if isinstance(node, (Input, Overwrite, Pick)):
             traits[node] = Traits(LOAD_COST, 0, sources, node.size, strides, overwrites.get(memory_of(node)))
             continue
         clobbered_by = min((t.clobbered_by for t in below if t.clobbered_by), key=position.__getitem__, default=None)
@@ -100,7 +100,7 @@ def _strides(node: Node, below: Sequence[Traits]) -> tuple[int, ...]:
             return strides_through(node.region, below[0].strides)
         case Reduce():
             return tuple(stride for axis, stride in enumerate(below[0].strides) if axis not in node.axes)
-        case Map() | Scan() | Update():
+        case Map() | Scan() | Overwrite():
             for operand, traits in zip(node.operands, below, strict=True):
                 if operand.shape == node.shape and all(traits.strides):
                     return traits.strides

@@ -173,7 +173,13 @@ class Gather(Node):
         return cls._make(table.dtype, shape, (table, *indices))
 
 
-class Update(Node):
+class Overwrite(Node):
+    """Its first operand, with some elements changed. It takes over that memory if nothing else still needs it."""
+
+    __slots__ = ()
+
+
+class Update(Overwrite):
     """`base` with `value` broadcast into `region`, which names no element twice."""
 
     __slots__ = ("region",)
@@ -181,6 +187,25 @@ class Update(Node):
 
     def __new__(cls, base: Node, region: Region, value: Node) -> Self:
         return cls._make(base.dtype, base.shape, (base, _fitted(value, region.shape)), region)
+
+
+class Scatter(Overwrite):
+    """`base` after `op.at(base, indices, value)`, with one int64 index for each axis. One outside its axis is skipped.
+
+    The value and the indices broadcast to the *domain*, which is taken in C order. `op` is a row with two operands,
+    or "copy", with which the last write wins. "pack" is "copy" on a domain of one axis, where the indices that are not
+    skipped go up by one. With `chunk`, an axis of the domain and a length, `base` has one more axis in front, on
+    which each run of that length has a place of its own.
+    """
+
+    __slots__ = ("op", "domain", "chunk")  # noqa: RUF023
+    op: str
+    domain: Shape
+    chunk: tuple[int, int] | None
+
+    def __new__(cls, op: str, base: Node, value: Node, *indices: Node, chunk: tuple[int, int] | None = None) -> Self:
+        domain, operands = _broadcast((value, *indices))
+        return cls._make(base.dtype, base.shape, (base, *operands), op, domain, chunk)
 
 
 class Reduce(Node):
@@ -338,6 +363,11 @@ def _fitted(node: Node, shape: Shape) -> Node:
         (_, starts, steps), node = node.region, node.operands[0]
     steps = tuple(tuple(step * keeps for step, keeps in zip(row, kept, strict=True)) for row in steps)
     return View(node, Region(lengths, starts, steps))
+
+
+def domain_of(node: Node) -> Shape:
+    """The positions at which a node has work to do."""
+    return node.domain if isinstance(node, Scatter) else node.region.shape if isinstance(node, Update) else node.shape
 
 
 def cast(node: Node, dtype: DType) -> Node:

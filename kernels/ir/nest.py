@@ -46,6 +46,10 @@ class TermKind(Enum):
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
     STORE = "store"
+    SCATTER = "scatter"  # takes a value, an offset and perhaps a mask; along its loops, two may meet at one element
+
+
+WRITES = (TermKind.STORE, TermKind.SCATTER)
 
 
 class Term(NamedTuple):
@@ -57,7 +61,7 @@ class Term(NamedTuple):
     accesses: tuple[Access, ...] = ()
     bits: bytes | Length = b""  # of a constant; an int64 one may be a length
     per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
-    in_order: bool = False  # of a fold or scan: no schedule may regroup its terms
+    in_order: bool = False  # of a fold, scan or scatter: no schedule may regroup its terms
 
 
 class Nest(NamedTuple):
@@ -68,7 +72,7 @@ class Nest(NamedTuple):
 
     @property
     def stores(self) -> list[int]:
-        return [position for position, term in enumerate(self.terms) if term.kind is TermKind.STORE]
+        return [position for position, term in enumerate(self.terms) if term.kind in WRITES]
 
     def size(self, loops: Iterable[int]) -> int:
         return prod(self.extents[loop] for loop in loops)
@@ -85,7 +89,8 @@ def free_loops(terms: Sequence[Term]) -> list[Loops]:
         loops = frozenset(loop for place in term.accesses for loop, stride in enumerate(place.strides) if stride)
         for arg in term.args:
             loops |= free[arg]
-        free.append(loops.union(term.loops) if term.kind is TermKind.SCAN else loops.difference(term.loops))
+        is_stepwise = term.kind in (TermKind.SCAN, TermKind.SCATTER)
+        free.append(loops.union(term.loops) if is_stepwise else loops.difference(term.loops))
     return free
 
 
@@ -178,6 +183,18 @@ def keeps_order(term: Term, extent: int) -> bool:
     """Whether a fold or scan must take its terms one by one, as float products and short sums always do."""
     is_promised = term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
     return term.in_order or is_promised
+
+
+def colliding(term: Term) -> Loops:
+    """The loops along which two tasks could not share a scatter, since both might write one element."""
+    loops = term.loops if term.kind is TermKind.SCATTER else ()
+    return frozenset(loop for loop in loops if not term.accesses[0].tile_strides[loop])
+
+
+def scatters_lanes(term: Term) -> bool:
+    """Whether the headers can scatter a vector whose lanes go to unrelated places. They take the lanes in order."""
+    is_plain = term.dtype.kind in "iuf" and term.dtype.name != "float16"
+    return term.op in ("copy", "pack") or (is_plain and term.op in ("add", "maximum", "minimum"))
 
 
 def with_ordered_scans(nest: Nest) -> Nest:

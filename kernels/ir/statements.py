@@ -88,6 +88,11 @@ class For(NamedTuple):
     unroll: int = 0  # the trips that a GPU's compiler is to write out; 0 leaves that to it
 
 
+class If(NamedTuple):
+    condition: Value
+    body: tuple[Statement, ...]
+
+
 class Multiply(NamedTuple):
     """One tile of a matrix product; see product.h, in csrc/cpu and csrc/cuda."""
 
@@ -95,7 +100,7 @@ class Multiply(NamedTuple):
     args: tuple[str, ...]
 
 
-Statement: TypeAlias = Let | Assign | Integer | Pointer | Vectors | Stash | Barrier | For | Primitive | Multiply
+Statement: TypeAlias = Let | Assign | Integer | Pointer | Vectors | Stash | Barrier | For | If | Primitive | Multiply
 
 
 class Parameter(NamedTuple):

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..ir.graph import DType
-from ..ir.nest import NOWHERE, SCRATCH, Loops, Nest, TermKind, free_loops
-from ..ir.statements import Apply, For, Integer, Kept, Let, Parameter, Pointer, Primitive, Stash, Statement, Value
+from ..ir.graph import BOOL, DType
+from ..ir.nest import NOWHERE, SCRATCH, WRITES, Loops, Nest, TermKind, free_loops
+from ..ir.statements import Apply, For, If, Integer, Kept, Let, Parameter, Pointer, Primitive, Stash, Statement, Value
 from ..schedule.outline import FAR
 from ..schedule.roles import Role
 from ..schedule.unrolling import Unrolling
@@ -80,6 +80,13 @@ class Builder:
         outer, self.block = self.block, []
         yield
         outer.append(For(name, start, stop, step, tuple(self.block), unroll))
+        self.block = outer
+
+    @contextmanager
+    def only_if(self, mask: str) -> Iterator[None]:
+        outer, self.block = self.block, []
+        yield
+        outer.append(If(Primitive("any", BOOL, (mask,)), tuple(self.block)))
         self.block = outer
 
     def bounds(self, loop: int) -> tuple[str, str]:
@@ -160,7 +167,7 @@ class Builder:
         if (term, access) not in self._declared:
             owner = self.nest.terms[term]
             place = owner.accesses[access]
-            is_written = owner.kind in (TermKind.STORE, TermKind.STAGE) or access == 2
+            is_written = owner.kind in (TermKind.STAGE, *WRITES) or access == 2
             stem = "tile" if place.buffer == SCRATCH else "out" if is_written else "in"
             name = self._declared[term, access] = self.fresh(stem)
             base = None if place.buffer < 0 else self.buffer(Parameter("buffer", term, access))

@@ -12,6 +12,7 @@ from ..schedule.tree import Body, Pass, loop_tree, terms_of
 from ..schedule.unrolling import LIGHT, Unrolling
 from .builder import At, Builder, loop_name
 from .folds import SEGMENT, Folder
+from .scatters import scatter
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
 
 EARLY_LOADS = 8  # any more would hold too many registers
@@ -85,6 +86,8 @@ class _Lowering:
                         folder.written_out()
             case TermKind.PRODUCT:
                 self.product(position)
+            case TermKind.SCATTER:
+                scatter(builder, position)
             case _ if self.ends_stage(position, loop):
                 self.barrier()
             case _:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ir.graph import Call, Graph, Matmul, Reduce, Scan, Update, walk, with_lengths
+from ..ir.graph import Call, Graph, Matmul, Reduce, Scan, Scatter, domain_of, walk, with_lengths
 from ..ir.lengths import Length, substituted
 from ..ir.nest import LONGEST_EXACT
 from .subgraphs import bodies_of
@@ -24,10 +24,11 @@ def with_plain_lengths(graph: Graph) -> Graph:
     lengths are symbols, and so on what was called before.
     """
     nodes = [node for body in bodies_of(graph) for node in walk(body.roots)]
-    shapes = dict.fromkeys(node.region.shape if isinstance(node, Update) else node.shape for node in nodes)
+    shapes = dict.fromkeys(map(domain_of, nodes))
     axes = dict.fromkeys(length for shape in shapes for length in shape)
     kept = [length for length in axes if type(length) is not Length]
-    has_float_folds = any(isinstance(node, Reduce | Scan | Matmul) and node.dtype.kind in "fc" for node in nodes)
+    folds = (node for node in nodes if isinstance(node, Reduce | Scan | Matmul | Scatter))
+    has_float_folds = any(node.dtype.kind in "fc" for node in folds)
     plain: dict[int, int] = {}
     for length in sorted(axes.keys() - set(kept), key=list(axes).index):
         if length <= LONGEST_EXACT:

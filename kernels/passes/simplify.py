@@ -13,14 +13,17 @@ from ..ir.graph import (
     Input,
     Map,
     Node,
+    Overwrite,
     Reduce,
     Reshape,
     Result,
     Scan,
+    Scatter,
     Update,
     View,
     Zeros,
     cast,
+    domain_of,
     rewrite,
     rewrite_from,
 )
@@ -55,7 +58,7 @@ def _simplified(node: Node, target: Target) -> Node:
             return _simplified_fold(node)
         case Scan() if node.shape[node.axis] == 1:
             return node.operands[0]
-        case Update() if 0 in node.region.shape:
+        case Update() | Scatter() if 0 in domain_of(node):
             return node.operands[0]
     return node
 
@@ -87,22 +90,24 @@ def settle_writes(graph: Graph) -> Graph:
     writes = [write for write in graph.writes if write.node is not write.target and write.target.size]
     origins: dict[Node, Input] = {}
     for node, target in writes:
-        while isinstance(node, Update) and isinstance(node.operands[0], Update):
+        while isinstance(node, Overwrite) and isinstance(node.operands[0], Overwrite):
             node = node.operands[0]
-        if isinstance(node, Update) and node.operands[0] is not target:
+        if isinstance(node, Overwrite) and node.operands[0] is not target:
             origins.setdefault(node, target)
     graph = graph._replace(writes=tuple(writes))
     untouched = set(map(_start_of_sparse_zeros, graph.results))
 
     def rule(old: Node, node: Node) -> Node:
-        if not isinstance(node, Update):
+        if not isinstance(node, Overwrite):
             return node
-        base, value = node.operands
+        base, *others = node.operands
         if old in origins:
             base = _overwritten(origins[old], base)
-        else:
-            base = Zeros(node.dtype, node.shape) if old in untouched else _fill_around(base, node)
-        return node.with_operands((base, value))
+        elif old in untouched:
+            base = Zeros(node.dtype, node.shape)
+        elif isinstance(node, Update):
+            base = _fill_around(base, node)
+        return node.with_operands((base, *others))
 
     graph = graph.with_roots(rewrite_from(graph.roots, rule))
     results = [Zeros(x.dtype, x.shape) if x in untouched and is_zeros(x) else x for x, _ in graph.results]
@@ -120,15 +125,15 @@ def _start_of_sparse_zeros(result: Result) -> Node | None:
     if node.nbytes < LARGE_ZEROS or list(order) not in (sorted(order), sorted(order, reverse=True)):
         return None
     first, written = node, 0
-    while isinstance(node, Update):
-        written += prod(node.region.shape)
+    while isinstance(node, Overwrite):
+        written += prod(domain_of(node))
         first, node = node, node.operands[0]
     return first if is_zeros(node) and 8 * written <= node.size else None
 
 
 def _overwritten(target: Input, value: Node) -> Node:
     origin = value
-    while isinstance(origin, Update):
+    while isinstance(origin, Overwrite):
         origin = origin.operands[0]
     return value if origin is target else Update(target, whole(target.shape), value)
 

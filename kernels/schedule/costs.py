@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil, log2, prod
 
-from ..ir.nest import NOWHERE, SCRATCH, Nest, Term, TermKind, keeps_order, op_cost, widest_item
+from ..ir.nest import NOWHERE, SCRATCH, WRITES, Nest, Term, TermKind, keeps_order, op_cost, widest_item
 from ..ir.target import Target
 from .patterns import SHUFFLED_STRIDES, Pattern, pattern_of
 from .roles import Role, Space, loops_with
@@ -72,7 +72,7 @@ class Costs:
         for k in (*terms_of(each.body), *each.feeds):
             term = nest.terms[k]
             copies = nest.size(nest.unrolled & self.space.free[k].union(term.loops))
-            if term.kind in (TermKind.LOAD, TermKind.STORE, TermKind.GATHER) or (
+            if term.kind in (TermKind.LOAD, TermKind.GATHER, *WRITES) or (
                 term.kind is TermKind.STAGE and each.loop in term.loops
             ):
                 step += copies * self.access_cycles(term, lane, inner) * self.cache_penalty(term, path)
@@ -94,6 +94,11 @@ class Costs:
         pattern, across = pattern_of(term, lane, inner)
         if term.kind is TermKind.GATHER and lane in self.space.free[term.args[0]]:
             return self.lanes * 1.5
+        if term.kind is TermKind.SCATTER:
+            is_by_lane = lane in term.loops or any(lane in self.space.free[arg] for arg in term.args[1:])
+            if is_by_lane or pattern is not Pattern.DENSE:
+                return 3 if term.op == "pack" or lane is None else self.lanes * 1.5
+            return 2
         if across is not None:
             extent = self.nest.extents[across]
             return (1 + 0.75 * log2(self.lanes)) * ceil(extent / self.lanes) * self.lanes / extent

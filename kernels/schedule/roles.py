@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import Flag
 from typing import NamedTuple
 
-from ..ir.nest import Loops, Nest, Term, TermKind, free_loops, keeps_order
+from ..ir.nest import Loops, Nest, Term, TermKind, colliding, free_loops, keeps_order, scatters_lanes
 from .splitting import runs_through
 from .tree import Body, loop_tree, passes, terms_of
 
@@ -47,15 +47,20 @@ def space_of(nest: Nest, is_team: bool = False) -> Space:
         if any(term.kind is TermKind.PRODUCT for term in here):
             no_lanes.update(path)  # a product uses the lanes itself
         ordered = [term for term in here if each.loop in term.loops and keeps_order(term, nest.extents[each.loop])]
-        if any(is_team or not _can_go_lane_by_lane(term) for term in ordered):
+        if any(is_team or not _can_go_lane_by_lane(term) for term in ordered if term.kind is not TermKind.SCATTER):
             no_lanes.add(each.loop)
+    free = free_loops(nest.terms)
+    for term in (term for term in nest.terms if term.kind is TermKind.SCATTER):
+        if is_team or not scatters_lanes(term):
+            no_lanes.update(term.loops, *(free[arg] for arg in term.args[1:]))
+        no_lanes.update(term.loops[:-1] * term.in_order)
     every = frozenset(range(len(nest.extents)))
     # In a very deep nest only the inner loops and the longest have a choice, which keeps the search small.
     settled = every.difference(*(path[-OPEN_LOOPS:] for path in paths if not any(path == p[:-1] for p in paths)))
     settled -= {max(every, key=nest.extents.__getitem__, default=0)}
     may_block = blockable(nest)
     must_block = (settled & may_block).union(loop for loop, tile in enumerate(nest.tiles) if tile)
-    return Space(nest, tree, free_loops(nest.terms), paths, may_block, every - no_lanes - settled, must_block)
+    return Space(nest, tree, free, paths, may_block, every - no_lanes - settled, must_block)
 
 
 def _can_go_lane_by_lane(term: Term) -> bool:
@@ -74,6 +79,8 @@ def blockable(nest: Nest) -> Loops:
             term.loops or [-1]
         ):
             loops &= {loop for loop in free if not runs_through(term, loop)}
+        elif term.kind is TermKind.SCATTER:
+            loops &= free - colliding(term)
         elif term.kind in (TermKind.STAGE, TermKind.PRODUCT):
             loops &= free.union(term.loops[: 1 if term.kind is TermKind.STAGE else 2])
     return frozenset(loops)

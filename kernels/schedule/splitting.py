@@ -8,11 +8,13 @@ import numpy as np
 
 from ..ir.lengths import steps_in
 from ..ir.nest import (
+    WRITES,
     Access,
     Loops,
     Nest,
     Term,
     TermKind,
+    colliding,
     free_loops,
     is_arg,
     keeps_order,
@@ -39,7 +41,8 @@ def can_split(nest: Nest, loop: int) -> bool:
     whole = [term for term in nest.terms if runs_through(term, loop)]
     in_panels = any(term.kind is TermKind.PRODUCT and loop in term.loops[1:] for term in nest.terms)
     ordered = any(keeps_order(term, nest.extents[loop]) for term in whole)
-    return bool(whole) and not (ordered or in_panels or loop in nest.unrolled)
+    collides = any(loop in colliding(term) for term in nest.terms)
+    return bool(whole) and not (ordered or in_panels or collides or loop in nest.unrolled)
 
 
 def loop_to_split(nest: Nest) -> int | None:
@@ -55,7 +58,7 @@ def chunk_length(nest: Nest, loop: int) -> int:
     wanted = min(max(elements // 16, CHUNK_ELEMENTS // 8), CHUNK_ELEMENTS)
     length = wanted * nest.extents[loop] // elements
     # A pairwise expression has far more terms than data, and its partial results must stay small beside the data.
-    data = max(nest.size(loops) for term, loops in terms if term.kind in (TermKind.LOAD, TermKind.STORE))
+    data = max(nest.size(loops) for term, loops in terms if term.kind in (TermKind.LOAD, *WRITES))
     totals = max((nest.size(loops - {loop}) for term, loops in terms if runs_through(term, loop)), default=1)
     length = max(length, nest.extents[loop] * totals // max(data // CHUNK_STEP, MOST_PARTIALS))
     return max(length // CHUNK_STEP, 1) * CHUNK_STEP

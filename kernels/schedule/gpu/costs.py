@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from math import ceil, log2, prod
 from typing import NamedTuple
 
-from ...ir.nest import LONGEST_BAKED, SCRATCH, Term, TermKind, op_cost
+from ...ir.nest import LONGEST_BAKED, SCRATCH, WRITES, Term, TermKind, op_cost
 from ...ir.target import BLOCK_THREADS, WARP, scratch_room
 from ..costs import memory_bytes
 from ..patterns import Pattern, pattern_of
@@ -115,7 +115,7 @@ class TeamCosts:
         for k in (*terms_of(each.body), *each.feeds):
             term = nest.terms[k]
             copies = nest.size(nest.unrolled & self.space.free[k].union(term.loops))
-            if term.kind in (TermKind.LOAD, TermKind.STORE, TermKind.GATHER):
+            if term.kind in (TermKind.LOAD, TermKind.GATHER, *WRITES):
                 step += copies * self.sectors(term, lane, inner)
                 # What an earlier trip has read is in the cache.
                 is_new = term.accesses[0].buffer != SCRATCH and self.space.free[k].issuperset(path)
