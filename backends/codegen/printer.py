@@ -8,6 +8,7 @@ from ...kernels.ir.graph import DType
 from ...kernels.ir.statements import (
     Apply,
     Assign,
+    Break,
     For,
     Function,
     If,
@@ -81,6 +82,8 @@ class Printer:
                 yield f"if ({self.value(condition)}) {{"
                 yield from self.block(body)
                 yield "}"
+            case Break():
+                yield "break;"
             case Primitive():
                 yield f"{self.value(statement)};"
             case Multiply(dtype, args):

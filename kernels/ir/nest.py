@@ -41,7 +41,7 @@ class TermKind(Enum):
     LOAD = "load"  # its argument, if any, is the STAGE or PRODUCT that fills the scratch it reads
     GATHER = "gather"  # a load, moved along by its argument
     APPLY = "apply"
-    FOLD = "fold"  # argmax and argmin take a value and its position
+    FOLD = "fold"  # argmax and argmin take a value and its position; an access is a flag by which tasks stop
     SCAN = "scan"  # one that is per tile takes the total so far as a second argument
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
@@ -183,6 +183,15 @@ def keeps_order(term: Term, extent: int) -> bool:
     """Whether a fold or scan must take its terms one by one, as float products and short sums always do."""
     is_promised = term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
     return term.in_order or is_promised
+
+
+def decided_by(terms: Sequence[Term], fold: Term) -> bool | None:
+    """For a fold of bools such as `any`: the value after which no later term can change the result."""
+    if fold.kind is not TermKind.FOLD or terms[fold.args[0]].dtype.kind != "b":
+        return None
+    if is_arg(fold.op) and terms[fold.args[1]].kind is not TermKind.INDEX:  # a later term may have a lower position
+        return None
+    return {"logical_or": True, "maximum": True, "logical_and": False, "minimum": False}.get(value_fold(fold.op))
 
 
 def colliding(term: Term) -> Loops:

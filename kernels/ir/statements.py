@@ -93,6 +93,10 @@ class If(NamedTuple):
     body: tuple[Statement, ...]
 
 
+class Break(NamedTuple):
+    """Leaves the innermost loop."""
+
+
 class Multiply(NamedTuple):
     """One tile of a matrix product; see product.h, in csrc/cpu and csrc/cuda."""
 
@@ -100,7 +104,9 @@ class Multiply(NamedTuple):
     args: tuple[str, ...]
 
 
-Statement: TypeAlias = Let | Assign | Integer | Pointer | Vectors | Stash | Barrier | For | If | Primitive | Multiply
+Statement: TypeAlias = (
+    Let | Assign | Integer | Pointer | Vectors | Stash | Barrier | For | If | Break | Primitive | Multiply
+)
 
 
 class Parameter(NamedTuple):

@@ -167,7 +167,7 @@ class Builder:
         if (term, access) not in self._declared:
             owner = self.nest.terms[term]
             place = owner.accesses[access]
-            is_written = owner.kind in (TermKind.STAGE, *WRITES) or access == 2
+            is_written = owner.kind in (TermKind.STAGE, TermKind.FOLD, *WRITES) or access == 2
             stem = "tile" if place.buffer == SCRATCH else "out" if is_written else "in"
             name = self._declared[term, access] = self.fresh(stem)
             base = None if place.buffer < 0 else self.buffer(Parameter("buffer", term, access))

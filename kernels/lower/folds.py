@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from itertools import accumulate
 from typing import TypeAlias
@@ -9,12 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 from ..ir.graph import BOOL, DType
-from ..ir.nest import EXTREMES, TermKind, is_arg, keeps_order, value_fold
+from ..ir.nest import EXTREMES, TermKind, decided_by, is_arg, keeps_order, value_fold
 from ..ir.ops import identity
 from ..ir.statements import Apply, Assign
 from .builder import At, Builder
 
 SEGMENT = 16  # the terms that one accumulator adds up before they join a compensated total
+LONG_SEARCH = 512  # elements; a shorter search is over before stopping early would pay
 
 State: TypeAlias = tuple[str, ...]  # the value so far and, for argmax and argmin, its position
 
@@ -67,7 +69,16 @@ class Folder:
                 active = builder.primitive("first_lanes", BOOL, builder.count(at))
                 values = (self.select(active, values[0], self.start[0], self.dtypes[0]), *values[1:])
             accumulator = self.accumulators[copy.get(self.loop, 0)]
-            self.assign(accumulator, self.combine(accumulator, values, in_order=True))
+            with self.only_at_hits(values[0]):
+                self.assign(accumulator, self.combine(accumulator, values, in_order=True))
+
+    def only_at_hits(self, truths: str) -> AbstractContextManager[None]:
+        """A long search for a position passes over the vectors with no hit, which are all but the last few."""
+        builder, wanted = self.builder, decided_by(self.builder.nest.terms, self.term)
+        is_long = builder.lane == self.loop and builder.nest.extents[self.loop] >= LONG_SEARCH
+        if wanted is None or not (is_arg(self.term.op) and is_long):
+            return nullcontext()
+        return builder.only_if(truths if wanted else builder.apply("logical_not", BOOL, truths))
 
     def scan_step(self, values: State, at: At) -> None:
         builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]

@@ -13,6 +13,7 @@ from ..schedule.unrolling import LIGHT, Unrolling
 from .builder import At, Builder, loop_name
 from .folds import SEGMENT, Folder
 from .scatters import scatter
+from .searches import can_stop, stop_if_decided, unless_found
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
 
 EARLY_LOADS = 8  # any more would hold too many registers
@@ -123,10 +124,11 @@ class _Lowering:
         for folder in folders:
             is_sum = (folder.term.kind, folder.term.op) == (TermKind.FOLD, "add") and folder.term.dtype.kind in "fc"
             folder.begin(copies, compensated=is_sum and trips > SEGMENT)
-        if in_lanes:
-            self.lane_loops(each, folders)
-        else:
-            self.segments(each, folders, *builder.bounds(loop), step=1)
+        with unless_found(builder, each, folders, in_lanes):
+            if in_lanes:
+                self.lane_loops(each, folders)
+            else:
+                self.segments(each, folders, *builder.bounds(loop), step=1)
         for folder in folders:
             folder.finish(in_lanes)
 
@@ -150,7 +152,7 @@ class _Lowering:
         builder.lane, builder.is_full = None, True
 
     def segments(self, each: Pass, folders: Sequence[Folder], start: str, stop: str, step: int) -> None:
-        """Runs the loop, in stretches if tiles must be moved or sums compensated between them.
+        """Runs the loop, in stretches if tiles must be moved, sums compensated or a search ended between them.
 
         A sum's segments are as long whatever the tiles are, so that its bits do not depend on the work beside it.
         """
@@ -159,7 +161,8 @@ class _Lowering:
         if tiled and builder.lane is not None:
             self.transposed |= {loop, builder.lane}
         tile_length = builder.lanes if tiled else 0
-        segment_length = SEGMENT * step if any(folder.total for folder in folders) else 0
+        is_search = can_stop(builder, each)
+        segment_length = SEGMENT * step if is_search or any(folder.total for folder in folders) else 0
 
         def run(lengths: Sequence[int], start: str, stop: str, tiles: Sequence[Tile]) -> None:
             if not lengths:
@@ -176,6 +179,8 @@ class _Lowering:
                     close_tile(builder, tile)
                 for folder in folders if length == segment_length else ():
                     folder.end_segment()
+                if is_search and length == max(segment_length, tile_length):
+                    stop_if_decided(builder, folders, loop == builder.lane)
 
         run(sorted({tile_length, segment_length} - {0}, reverse=True), start, stop, [])
 

@@ -15,6 +15,7 @@ from ..ir.nest import (
     Term,
     TermKind,
     colliding,
+    decided_by,
     free_loops,
     is_arg,
     keeps_order,
@@ -47,7 +48,9 @@ def can_split(nest: Nest, loop: int) -> bool:
 
 def loop_to_split(nest: Nest) -> int | None:
     long = [loop for loop, extent in enumerate(nest.extents) if can_split(nest, loop) and extent >= SHORTEST_SPLIT]
-    return long[0] if long else None
+    # The first hit is found soonest by one task that goes from the start.
+    is_search = any(is_arg(term.op) and decided_by(nest.terms, term) is not None for term in nest.terms)
+    return long[0] if long and not (is_search and len(nest.stores) == 1) else None
 
 
 def chunk_length(nest: Nest, loop: int) -> int:
@@ -91,7 +94,7 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
     if max(rounds) > 1:  # the next cut sorts them out
         early, rest, outer_stores = [], wide.stores, []
 
-    cutter = _Cutter(wide, loop, new_buffer)
+    cutter = _Cutter(wide, loop, new_buffer, is_alone=len(first) == 1 and not early)
     moved: list[int] = []
     reloaded: dict[int, int] = {}
     for k, term in enumerate(terms):
@@ -104,6 +107,7 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
     whole = wide._replace(terms=tuple(cutter.terms))
     chunked = whole._replace(tiles=replaced(whole.tiles, loop, length))
     parts = [
+        Part(whole, cutter.flag_stores),
         Part(chunked, cutter.partial_stores + [moved[k] for k in early]),
         Part(whole, cutter.total_stores),
         Part(chunked if has_scan else whole, [moved[k] for k in rest]),
@@ -115,8 +119,10 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
 class _Cutter:
     """Collects the terms of all the parts in one list, from which each part takes what its stores need."""
 
-    def __init__(self, nest: Nest, loop: int, new_buffer: Callable[[int], int]) -> None:
-        self.nest, self.loop, self.new_buffer = nest, loop, new_buffer
+    def __init__(self, nest: Nest, loop: int, new_buffer: Callable[[int], int], is_alone: bool) -> None:
+        """With `is_alone`, one fold is all that the chunks compute."""
+        self.nest, self.loop, self.new_buffer, self.is_alone = nest, loop, new_buffer, is_alone
+        self.flag_stores: list[int] = []
         self.chunks = len(nest.extents) - 1
         self.terms: list[Term] = []
         self.partial_stores: list[int] = []
@@ -130,6 +136,10 @@ class _Cutter:
         """The term that stands for `term` in the rest of the work."""
         dtype = self.terms[term.args[0]].dtype
         value = term._replace(kind=TermKind.FOLD, dtype=dtype, args=term.args[:1], op=value_fold(term.op))
+        if self.is_alone and not (free or is_arg(term.op)) and decided_by(self.terms, term) is not None:
+            flag = temporary(self.nest, dtype, [], self.new_buffer)
+            self.flag_stores.append(self.store(self.add(Term(TermKind.CONSTANT, dtype, bits=bytes(1))), flag))
+            value = value._replace(accesses=(flag,))
         partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
         total = self.add(term._replace(args=partials, loops=(self.chunks,)))
         if term.kind is TermKind.FOLD:

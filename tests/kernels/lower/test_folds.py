@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import sample
+from oracle import assert_alike, sample, table
 from plans import normal, plan, virtual
 
 import numfuse as nf
@@ -79,3 +79,25 @@ def test_a_sum_is_finite_if_the_magnitudes_of_its_terms_fit(shape, axis):
     function = nf.jit(lambda x: x.sum(axis))
     for terms in (x, np.copysign(x, normal(*shape, dtype="f4"))):
         assert np.isfinite(function(terms)).all()
+
+
+SEARCHES = {
+    "any": lambda x: (x > 0).any(),
+    "all": lambda x: (x <= 0).all(),
+    "argmax": lambda x: (x > 0).argmax(),
+    "argmin of a transpose": lambda x: (x.T <= 0).argmin(),
+    "any of rows with gaps": lambda x: (x[:, 1:] > 0).any(),
+    "each row": lambda x: ((x > 0).any(1), (x < 0).argmax(1)),
+    "each column": lambda x: (x > 0).any(0),
+}
+
+
+@pytest.mark.c_backend
+@table(SEARCHES)
+def test_a_search_among_bools_stops_at_a_hit(function):
+    compiled, rng = nf.jit(function), np.random.default_rng(0)
+    for hits in (0, 1, 1, 1, 2, 5, 3_000, 2_000_000):
+        x = np.zeros((700, 1_500))
+        x.flat[rng.integers(0, x.size, hits)] = rng.choice([-1, 1, 1], hits)
+        assert_alike(compiled(x), function(x))
+    assert any("break;" in kernel.source for kernel in plan(function, x).kernels)
