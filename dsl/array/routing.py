@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 import operator
+import sys
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from types import BuiltinFunctionType, FunctionType
@@ -20,6 +22,7 @@ from .trace import active
 Composite = TypeVar("Composite", bound=Callable[..., Any])
 
 TABLE: dict[Any, Callable[..., Any]] = {}
+NAMED: defaultdict[str, dict[str, Callable[..., Any]]] = defaultdict(dict)  # by function, and then by module
 DISPATCHED = type(np.sum)
 
 _COMPILED = {dtype: dtype for dtype in DTYPES}
@@ -52,6 +55,26 @@ def implements(*functions: Any) -> Callable[[Composite], Composite]:
         return composite
 
     return register
+
+
+def implements_named(*names: str) -> Callable[[Composite], Composite]:
+    """`implements`, for Python functions such as "scipy.special.softmax", whose library is not to be imported."""
+
+    def register(composite: Composite) -> Composite:
+        for module, _, function in (name.rpartition(".") for name in names):
+            NAMED[function][module] = composite
+        return composite
+
+    return register
+
+
+def composite_of(function: Any) -> Callable[..., Any] | None:
+    if type(function) is FunctionType:
+        for module, composite in NAMED.get(function.__name__, {}).items():
+            is_the_librarys = str(function.__module__).startswith(module)
+            if is_the_librarys and getattr(sys.modules.get(module), function.__name__, None) is function:
+                return composite
+    return TABLE.get(function)
 
 
 def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -99,7 +122,7 @@ def compile_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return TABLE[np.ufunc](function, args, kwargs)
     if method := ufunc_method(function):
         function, args = method, (function.__self__, *args)
-    implementation = TABLE.get(function)
+    implementation = composite_of(function)
     if implementation is None or not _binds(implementation, len(args), tuple(kwargs)):
         raise NotCompiled
     return implementation(*args, **kwargs)
@@ -124,7 +147,7 @@ def knows(function: Any) -> bool:
     """Whether a call of `function` is to be routed here."""
     if type(function) in (np.ufunc, DISPATCHED) or ufunc_method(function):
         return True
-    return type(function) in (type, FunctionType, BuiltinFunctionType) and function in TABLE
+    return type(function) in (type, FunctionType, BuiltinFunctionType) and composite_of(function) is not None
 
 
 def is_opaque(value: Any) -> bool:

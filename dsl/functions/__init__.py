@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     padding,
     products,
     reductions,
+    scipy_special,
     searching,
     statistics,
     tables,

@@ -84,10 +84,10 @@ def is_hint(value: Any) -> bool:
 
 
 def _is_shared_function(value: Any) -> bool:
-    """A function of a C module, or one of NumPy's that has a row in the table."""
+    """A function of a C module, or one of NumPy's or SciPy's that has a composite."""
     if type(value) is BuiltinFunctionType:
         return not _class_method(value) and (value.__self__ is None or isinstance(value.__self__, ModuleType | type))
-    return type(value) is FunctionType and value in routing.TABLE
+    return type(value) is FunctionType and routing.knows(value)
 
 
 def _class_method(function: BuiltinFunctionType) -> Any:
