@@ -19,10 +19,12 @@ from ..kernels.ir.graph import (
     Graph,
     Input,
     Iota,
+    LibraryCall,
     Map,
     Matmul,
     Node,
     Overwrite,
+    Pick,
     Reduce,
     Region,
     Reshape,
@@ -37,6 +39,7 @@ from ..kernels.ir.ops import OPS, PAIRS, identity
 from ..kernels.ir.regions import dot, strides_through
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
+from .numpy_internals import outputs_of
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -48,13 +51,18 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
         return interpret(inline(graph, keep_large=False), *inputs)
     uses = Counter(graph.roots)  # that are still to come; a view uses its base for as long as it lives
     uses.update(operand for node in nodes for operand in node.operands)
-    values: dict[Node, Array] = {}
+    values: dict[Node, Any] = {}  # an array, or a call's list of them
     with np.errstate(all="ignore"):
         for node in nodes:
             operands = [values[operand] for operand in node.operands]
             if isinstance(node, Overwrite) and not _is_private(node.operands[0], uses):
                 operands[0] = _copy(node.operands[0], operands[0], "C")
-            values[node] = _memory(node, inputs) if isinstance(node, Input) else np.asarray(_value(node, *operands))
+            if isinstance(node, LibraryCall):
+                values[node] = outputs_of(node, *operands)
+            elif isinstance(node, Input):
+                values[node] = _memory(node, inputs)
+            else:
+                values[node] = np.asarray(_value(node, *operands))
             finished = [] if isinstance(node, (View, Reshape)) else list(node.operands)
             for operand in finished:
                 uses[operand] -= 1
@@ -125,6 +133,8 @@ def _value(node: Node, *operands: Array) -> Any:
             return operands[0][operands[1:]]
         case Scatter():
             return _scattered(node.op, *operands)
+        case Pick():
+            return operands[0][node.number]
         case Reshape():
             return operands[0].reshape(node.shape)
         case Iota():

@@ -89,5 +89,5 @@ class Plan(NamedTuple):
 
     @property
     def checks(self) -> int:
-        """How many results follow the graph's own. The last says if those can be trusted; see `reorder_chains`."""
+        """How many results follow the graph's own. The last says if those can be trusted; see `with_verdict`."""
         return max(len(self.results) - len(self.graph.results), 0)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..kernels.fuse.placement import Launch, share_workspace
 from ..kernels.ir.graph import Graph, Result, Shape
 from ..kernels.ir.lengths import Length, example, is_surely, is_symbolic, rounded_up, steps_in
+from ..kernels.ir.library import is_library_call
 from ..kernels.ir.nest import WRITES, Nest, flops
 from ..kernels.ir.options import Options
 from ..kernels.ir.regions import dense_strides
@@ -25,6 +26,7 @@ from ..kernels.schedule.outline import outline_of
 from ..kernels.schedule.tiling import task_count, task_tiles, with_scratch
 from .codegen.printer import Printer
 from .cpu.machine import host
+from .cpu.numpy_calls import call_flops, numpy_kernel
 from .cuda.dialect import CudaPrinter
 from .cuda.grids import Licence, grid_of, is_elementwise, library_kernel, licence_of
 from .plan import Allocation, Code, Kernel, Plan
@@ -51,7 +53,7 @@ def make_plan(graph: Graph, options: Options, target: Target | None = None) -> P
     homes = Homes(numbers | {buffer: number for number, buffer in enumerate(results, graph.slots)}, offsets)
     kernels = tuple(make_kernel(step, homes, target) for step in steps)
     allocations = tuple(map(_allocation, optimised.results, (buffer in zeroed for buffer in results)))
-    work = sum(example(flops(step.nest)) for step in steps)
+    work = sum(call_flops(step.nest) if is_library_call(step.nest) else example(flops(step.nest)) for step in steps)
     return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
 
 
@@ -66,6 +68,8 @@ def host_target() -> Target:
 
 
 def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
+    if is_library_call(step.nest):
+        return numpy_kernel(step, homes.numbers, homes.offsets)
     if target.is_gpu and is_for_library(step.nest):
         return library_kernel(step, homes.numbers, homes.offsets)
     nest, tile_bytes = with_scratch(step.nest, target)

@@ -92,7 +92,7 @@ def new_runner(
         _warn_of_failure(error)
         runner = interpreted(Plan(graph, graph, (), (), 0, 0), symbols)
         return _with_plan(partial(launcher.run_on_host, runner, graph), runner.plan) if on_device else runner
-    written = partial(plan_again, graph, options._replace(reorder_matmul=False), on_device)
+    written = partial(plan_again, graph, options._replace(reorder_matmul=False, unroll_linalg=False), on_device)
     return _checked(runner, cache(written)) if plan.checks else runner
 
 
@@ -143,7 +143,7 @@ def _with_plan(run: Any, plan: Plan) -> Runner:
 
 
 def _checked(reordered: Runner, written: Callable[[], Callable[..., Any]]) -> Runner:
-    """Runs the written order instead, for values on which reordered products would leave the range, or cancel."""
+    """Runs the graph as written instead, for values on which the plan's verdict is that it cannot be trusted."""
     wanted = len(reordered.plan.graph.results)
 
     def run(*inputs: Any) -> tuple[np.ndarray[Any, Any], ...]:

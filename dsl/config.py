@@ -28,6 +28,7 @@ class Changes(TypedDict, total=False):
     threads: int | None
     fuse: bool
     reorder_matmul: bool
+    unroll_linalg: bool
     strict: bool
     cache_dir: str | os.PathLike[str] | None
 
@@ -138,6 +139,7 @@ class Config:
     threads: int | None
     fuse: bool
     reorder_matmul: bool
+    unroll_linalg: bool
     strict: bool
     cache_dir: str | os.PathLike[str] | None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .fuse.fusion import fuse
 from .fuse.placement import Buffers, Launch, Placed, place_groups
-from .ir.graph import Call, Graph, Matmul, walk
+from .ir.graph import Call, Graph, LibraryCall, Matmul, walk
 from .ir.lengths import memoized
 from .ir.options import Options
 from .ir.target import Target
@@ -15,6 +15,7 @@ from .passes.products import lower_products
 from .passes.scatters import privatise_bins
 from .passes.seams import cut_along_seams
 from .passes.simplify import settle_writes, simplify
+from .passes.small_matrices import unroll_small_matrices
 from .passes.subgraphs import inline, prune
 from .schedule.choice import in_stages
 
@@ -31,9 +32,13 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
     if Call in kinds:
         graph, notes = prune(graph)
         graph = inline(graph)
+    wanted = len(graph.results)
     if options.reorder_matmul and kinds & {Matmul, Call}:
         graph, reordered = reorder_chains(graph)
         notes += reordered
+    if options.unroll_linalg and kinds & {LibraryCall, Call}:
+        graph, unrolled = unroll_small_matrices(graph, has_verdict=len(graph.results) > wanted)
+        notes += unrolled
     return Optimised(simplify(graph, target), notes)
 
 

@@ -2,9 +2,13 @@
 
 from . import (  # noqa: F401
     assembly,
+    convolution,
+    covariance,
     creation,
     differences,
     elementwise,
+    factorisations,
+    fourier,
     indexing,
     linalg,
     padding,

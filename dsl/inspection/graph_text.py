@@ -36,7 +36,7 @@ def _lines(graph: Graph, nodes: list[Node], names: Names, checks: int) -> Iterat
 
 def root_titles(graph: Graph, names: Names, checks: int) -> list[str]:
     titles = [f"result {number}" for number in range(len(graph.results) - checks)]
-    titles += ["digits lost"] * (checks - 1) + ["safe order?"] * bool(checks)
+    titles += ["digits lost"] * (checks - 1) + ["trusted?"] * bool(checks)
     return titles + [f"{action(write.target, names)}[...]" for write in graph.writes]
 
 

@@ -132,6 +132,8 @@ class DryRun(Evaluator):
         written = [storage for storage in trace.outside if storage.node is not None]
         arrays = {storage.ref: self._own(storage) for storage in written}
         inputs = [arrays[ref] if ref in arrays else _on_host(ref.value) for ref in trace.slots]
+        if graphs and (shared := graphs[-1].slots - len(inputs)):
+            inputs += interpret(graphs[0], *inputs)[-shared:]
         results = interpret(graphs[-1], *inputs) if graphs else ()
         for storage, array in zip(wanted, results, strict=False):
             self._private[id(array)] = array
@@ -396,7 +398,8 @@ def _same_layout(array: Array) -> Array:
 def _names_in(graph: Graph, slots: tuple[Ref, ...], names: dict[Ref, str]) -> dict[int, str]:
     """The slots of earlier graphs are still there, although this one may not use them."""
     nodes = graph_nodes([*graph.roots, *(write.target for write in graph.writes)])
-    return {node.slot: names[slots[node.slot]] for node in nodes if type(node) is Input and slots[node.slot] in names}
+    used = {node.slot for node in nodes if type(node) is Input}
+    return {slot: names[ref] for slot, ref in enumerate(slots) if slot in used and ref in names}
 
 
 def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Findings:

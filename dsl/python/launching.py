@@ -10,8 +10,9 @@ from operator import getitem, not_
 from typing import Any, NamedTuple
 
 from ...backends.runner import compiled
-from ...kernels.ir.graph import Graph, Input, Matmul, Node, Overwrite, Result, View, Write, domain_of, walk
+from ...kernels.ir.graph import Graph, Input, LibraryCall, Matmul, Node, Overwrite, Result, View, Write, domain_of, walk
 from ...kernels.ir.lengths import greatest, symbols_of
+from ...kernels.ir.library import sharing_calls
 from ...kernels.passes.lengths import lengths_in
 from ..array.devices import is_apart
 from ..array.storage import Storage
@@ -20,6 +21,8 @@ from ..array.windows import axis_order
 from ..tape.recorder import Ref
 from ..tape.steps import MISMATCHES, StepKind
 from ..tape.variants import Variants
+
+LIBRARY_WORK = 8  # a factorisation or a transform takes as long as this many passes over its operand, or longer
 
 
 class Size(NamedTuple):
@@ -33,7 +36,8 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
     """The graphs that make `wanted`, write the caller's arrays, and give the values that are checked.
 
     There is one, with the checked values as its last results. But checks must pass before anything is written, so a
-    region that has both gives its checks a graph of their own, which comes first.
+    region that has both gives its checks a graph of their own, which comes first. The results of its library calls then
+    follow the checked values, and fill the other graph's last slots.
     """
     results = tuple(Result(storage.whole(), axis_order(storage.layout)) for storage in wanted)
     checked = tuple(Result(check.found, ()) for check in trace.checks if check.found)
@@ -44,7 +48,10 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
         and storage.node is not (target := trace.input(storage.ref, storage.dtype, storage.layout))
     )
     slots = len(trace.slots)
-    graphs = [Graph(slots, checked), Graph(slots, results, writes)] if writes else [Graph(slots, results + checked)]
+    if writes:
+        graphs = sharing_calls(Graph(slots, checked), Graph(slots, results, writes))
+    else:
+        graphs = [Graph(slots, results + checked)]
     return [graph for graph in graphs if graph.roots]
 
 
@@ -53,11 +60,13 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     tape, pending = trace.tape, list(graphs)
     _guard_writes(trace)
 
-    def run(graph: Graph) -> Ref:
+    def run(graph: Graph, earlier: Ref | None = None) -> Ref:
+        shared = range(len(trace.slots) - graph.slots, 0)
+        inputs = [*trace.slots, *(tape.add(tape.trials, getitem, earlier, tape.constant(k)) for k in shared if earlier)]
         if symbols := trace.measures.has_symbols and symbols_of(lengths_in(graph)):
             variants = Variants(symbols, graph, trace.options, trace.on_device)
-            return tape.add(tape.trials, variants, *trace.slots, *(atom.source for atom in symbols))
-        return tape.add(tape.trials, compiled(graph, trace.options, trace.on_device), *trace.slots)
+            return tape.add(tape.trials, variants, *inputs, *(atom.source for atom in symbols))
+        return tape.add(tape.trials, compiled(graph, trace.options, trace.on_device), *inputs)
 
     pure = pending.pop(0) if pending and not pending[0].writes else None
     arrays = pure and run(pure)
@@ -71,7 +80,7 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     ]
     for check, found in sorted(outcomes, key=lambda pair: bool(pair[0].warn)):  # or CPython might warn again
         tape.insist(tape.add(tape.trials, partial(_passes, check.warn) if check.warn else not_, *found))
-    arrays = run(pending[0]) if pending else arrays
+    arrays = run(pending[0], arrays) if pending else arrays
     picks: list[Any] = []
     for number, storage in enumerate(wanted):
         assert arrays is not None
@@ -113,5 +122,7 @@ def _work(node: Node) -> int:
         return prod(domain_of(node))
     if isinstance(node, Matmul):
         return node.size * node.operands[0].shape[-1] // 8 + sum(operand.size for operand in node.operands)
+    if isinstance(node, LibraryCall):
+        return LIBRARY_WORK * node.operands[0].size
     first = node.operands[0]
     return node.size if isinstance(first, Input) and len(node.operands) > 1 else greatest(node.size, first.size)

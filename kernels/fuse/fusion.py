@@ -23,6 +23,7 @@ from ..ir.graph import (
     Graph,
     Input,
     Iota,
+    LibraryCall,
     Map,
     Matmul,
     Node,
@@ -38,14 +39,16 @@ from ..ir.graph import (
     View,
     walk,
 )
+from ..ir.lengths import is_surely
 from ..ir.nest import Loops, dwarfs, is_arg
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
 from .scatters import can_join, collisions, is_ordered
-from .traits import Traits, find_traits
+from .traits import LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
+MOST_REPEATED = 40  # instructions for each element, over all the windows that hold it
 MOST_USES = 16
 MOST_TERMS = 400  # a larger kernel costs more to compile than it saves
 MOST_ROOTS = 64
@@ -107,8 +110,9 @@ class _Fusion:
         uses = self.uses.pop(node, {})
         if isinstance(node, (Input, Pick)):
             self.read_from_memory(node, uses)
-        elif isinstance(node, Call):
-            self.groups.append(group := Group((), (), position, "it calls a subgraph"))
+        elif isinstance(node, (Call, LibraryCall)):
+            callee = "a subgraph" if isinstance(node, Call) else "NumPy's own code"
+            self.groups.append(group := Group((), (), position, f"it calls {callee}"))
             group.roots.append(Root(node, ()))
             for operand in node.operands:
                 self.read_whole(operand, group)
@@ -146,6 +150,8 @@ class _Fusion:
             return "a larger kernel would be slow to compile"
         if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):
             return "its value is used in many places"
+        if any(_is_slid_over(node, traits, use) for use in uses):
+            return "a sliding window reads each of its elements many times"
         if traits.cost <= CHEAP and not traits.folded:
             return None
         if len(uses) > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
@@ -281,7 +287,8 @@ class _Fusion:
         return True
 
     def try_join(self, node: Node, group: Group, shape: Shape, order: Axes) -> Use | None:
-        if isinstance(node, Panels) or isinstance(group.roots[0].node, Panels) or not _has_room(group):
+        is_closed = isinstance(group.roots[0].node, (Panels, Call, LibraryCall)) or not _has_room(group)
+        if is_closed or isinstance(node, Panels):
             return None
         if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
             return None
@@ -291,6 +298,8 @@ class _Fusion:
             use = Use(group, group.index)
         elif isinstance(node, Reduce) and node.operands[0].shape == group.shape:
             use = Use(group, tuple(position for axis, position in enumerate(group.index) if axis not in node.axes))
+        elif isinstance(node, Reduce) and not shape and _squeezed(node.operands[0].shape) == _squeezed(group.shape):
+            use = Use(group, ())
         else:
             return None
         fits = isinstance(node, (Update, Reshape)) or not self.why_not_at(node, use, loops_of(group.index))
@@ -403,6 +412,15 @@ class _Fusion:
             group.reads.setdefault(node, []).append(index)
 
 
+def _is_slid_over(node: Node, traits: Traits, use: Use) -> bool:
+    """Whether windows overlap so much that even cheap work, or closing the gaps between elements, is best done once."""
+    if all(len(position.steps) < 2 for position in use.at):
+        return False
+    has_gaps = not any(is_surely(stride, 1) for stride in traits.strides)
+    extra = traits.cost - LOAD_COST + CHEAP * has_gaps
+    return extra > 0 and extra * use.group.size(loops_of(use.at)) > MOST_REPEATED * node.size
+
+
 def _depends_on_order(node: Node) -> bool:
     return isinstance(node, (Reduce, Scan)) and node.dtype.kind in "fc"
 
@@ -434,6 +452,10 @@ def _can_cut_folds(group: Group, loops: Loops) -> bool:
 
 def _has_room(group: Group) -> bool:
     return len(group.roots) < MOST_ROOTS and len(group.computed) <= MOST_TERMS
+
+
+def _squeezed(shape: Shape) -> list[int]:
+    return [length for length in shape if length != 1]
 
 
 def _long_axes(order: Axes, shape: Shape) -> list[int]:

@@ -10,9 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import islice
+from math import prod
 from typing import NamedTuple
 
-from ..ir.graph import Call, Empty, Graph, Node, Overwrite, Pick, View, walk
+from ..ir.graph import Call, Empty, Graph, LibraryCall, Node, Overwrite, Pick, View, walk
 from ..ir.lengths import greatest
 from .group import Group
 from .traits import memory_of
@@ -155,7 +156,9 @@ def _maker(node: Node) -> Node:
 
 
 def _bytes(node: Node) -> int:
-    return sum(root.nbytes for root in node.body.roots) if isinstance(node, Call) else node.nbytes
+    if isinstance(node, (Call, LibraryCall)):
+        return sum(dtype.itemsize * prod(shape) for dtype, shape in node.outputs)
+    return node.nbytes
 
 
 def _total(temporaries: Iterable[Node]) -> int:

@@ -15,6 +15,7 @@ from ..ir.graph import (
     Empty,
     Graph,
     Input,
+    LibraryCall,
     Node,
     Overwrite,
     Panels,
@@ -27,6 +28,7 @@ from ..ir.graph import (
     Zeros,
 )
 from ..ir.lengths import example, greatest, rounded_up
+from ..ir.library import nest_of_call
 from ..ir.nest import Nest, Term
 from ..ir.regions import are_disjoint, around, as_box, dense_strides, whole
 from ..passes.subgraphs import with_inputs
@@ -82,6 +84,8 @@ def place_groups(
     for now, group in enumerate(groups):
         if isinstance(call := group.roots[0].node, Call):
             placer.splice(call, plan)
+        elif isinstance(call, LibraryCall):
+            placer.call_library(call, group.reason)
         else:
             placer.run(group, now)
     return placer.steps, placer.finish()
@@ -156,6 +160,15 @@ class _Placer:
             self.steps.append(Launch(nest._replace(terms=tuple(map(moved, nest.terms))), reason, frozenset([call])))
         for number, ((node, order), buffer) in enumerate(zip(call.body.results, body.results, strict=True)):
             self.places[Pick(call, number)] = homes[buffer]._replace(strides=dense_strides(node.shape, order))
+
+    def call_library(self, call: LibraryCall, reason: str) -> None:
+        outputs = [Pick(call, number) for number in range(len(call.outputs))]
+        for pick in outputs:
+            order = self.layouts.get(pick, range(len(pick.shape)))
+            self.places[pick] = self.buffers.dense(pick.dtype, pick.shape, order)
+        self.copy(outputs[-1].dtype, (), None, self.places[outputs[-1]], "it clears the flag that a failure sets")
+        places = [whole_place(node, self.places)[:3] for node in (*call.operands, *outputs)]
+        self.steps.append(Launch(nest_of_call(call, places), reason, frozenset([call, *outputs])))
 
     def allocate(self, node: Node) -> tuple[Place, Place]:
         """The node's place, and the same memory as the kernel that fills it indexes it."""
@@ -250,7 +263,7 @@ class _Placer:
             self.steps.append(Launch(nest, "it fills an array with zeros", frozenset([node])))
         return place
 
-    def copy(self, dtype: DType, shape: Shape, source: Place, target: Place, reason: str) -> None:
+    def copy(self, dtype: DType, shape: Shape, source: Place | None, target: Place, reason: str) -> None:
         self.steps.append(Launch(nest_of_copy(dtype, shape, source, target), reason))
 
 

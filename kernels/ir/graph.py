@@ -254,16 +254,35 @@ class Call(Node):
     def __new__(cls, body: Graph, *operands: Node) -> Self:
         return cls._make(BOOL, (), operands, body)
 
+    @property
+    def outputs(self) -> tuple[tuple[DType, Shape], ...]:
+        return tuple((node.dtype, node.shape) for node in self.body.roots)
+
+
+class LibraryCall(Node):
+    """A `function` of NumPy's own, on each item of a stack. Make it with `library.library_call`.
+
+    Like a `Call`, it is no array itself. Its outputs are the function's results, and then one truth value that holds if
+    NumPy would raise. In each operand and result, the item's axes start at `axis`, and all the others are the stack's.
+    """
+
+    __slots__ = ("function", "axis", "outputs")  # noqa: RUF023
+    function: str
+    axis: int
+    outputs: tuple[tuple[DType, Shape], ...]
+
+    def __new__(cls, function: str, axis: int, outputs: tuple[tuple[DType, Shape], ...], *operands: Node) -> Self:
+        return cls._make(BOOL, (), operands, function, axis, outputs)
+
 
 class Pick(Node):
-    """One result of a `Call`."""
+    """One of the outputs of a call."""
 
     __slots__ = ("number",)
     number: int
 
-    def __new__(cls, call: Call, number: int) -> Self:
-        result = call.body.results[number].node
-        return cls._make(result.dtype, result.shape, (call,), number)
+    def __new__(cls, call: Call | LibraryCall, number: int) -> Self:
+        return cls._make(*call.outputs[number], (call,), number)
 
 
 class Panels(Node):

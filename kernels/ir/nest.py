@@ -45,6 +45,7 @@ class TermKind(Enum):
     SCAN = "scan"  # one that is per tile takes the total so far as a second argument
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
+    CALL = "call"  # a library's, which makes all the loads and stores of its nest itself; see library.py
     STORE = "store"
     SCATTER = "scatter"  # takes a value, an offset and perhaps a mask; along its loops, two may meet at one element
 

@@ -12,5 +12,6 @@ class Options(NamedTuple):
     threads: int | None = None  # None: as many as the process may use
     fuse: bool = True
     reorder_matmul: bool = True
+    unroll_linalg: bool = True
     strict: bool = False
     cache_dir: str | None = None  # None: the user's cache folder

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from math import inf
 from typing import Any, NamedTuple
 
@@ -19,7 +18,6 @@ from ..ir.graph import (
     Matmul,
     Node,
     Reduce,
-    Result,
     Shape,
     View,
     cast,
@@ -29,6 +27,7 @@ from ..ir.graph import (
 )
 from ..ir.lengths import example, is_symbolic
 from ..ir.regions import flipped, with_new_axis
+from .verdicts import with_verdict
 
 MODERATE_LOSS, SEVERE_LOSS = 12, 32  # bits, to cancellation
 MOST_MEAN_LOSS = 64.0
@@ -76,12 +75,7 @@ def reorder_chains(graph: Graph) -> tuple[Graph, list[str]]:
         return new.setdefault(old, node)
 
     graph = graph.with_roots(rewrite_from(graph.roots, rule))
-    if not checks.conditions:
-        return graph, notes
-    is_sound = reduce(lambda a, b: Map("logical_and", BOOL, a, b), checks.conditions)
-    writes = tuple(w._replace(node=Map("where", w.node.dtype, is_sound, w.node, w.target)) for w in graph.writes)
-    extra = [Result(node, tuple(range(len(node.shape)))) for node in (*checks.row_losses, is_sound)]
-    return Graph(graph.slots, (*graph.results, *extra), writes), notes
+    return with_verdict(graph, checks.conditions, checks.row_losses) if checks.conditions else graph, notes
 
 
 def _chain_at(top: Matmul, users: Mapping[Node, int]) -> Chain:

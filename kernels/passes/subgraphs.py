@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeGuard
 
 from ..ir.graph import Call, Constant, Graph, Input, Matmul, Node, Pick, Result, rewrite, walk
 from ..ir.regions import dense_strides
@@ -64,12 +65,12 @@ def _pruned_once(graph: Graph, notes: list[str]) -> Graph:
     for caller in [graph, *reversed(bodies)]:
         roots = graph.roots if caller is graph else [caller.roots[number] for number in used.get(caller, ())]
         for node in walk(roots):
-            if isinstance(node, Pick):
+            if _is_from_body(node):
                 used.setdefault(_call_under(node).body, set()).add(node.number)
     pruned: dict[Graph, tuple[Graph, list[int], list[int]]] = {}  # with the old numbers of its outputs and its inputs
 
     def renumber(node: Node) -> Node:
-        if not isinstance(node, Pick):
+        if not _is_from_body(node):
             return node
         call = _call_under(node)
         body, outputs, slots = pruned[call.body]
@@ -91,6 +92,10 @@ def _what_went(body: Graph, outputs: Sequence[int], slots: Sequence[int]) -> str
     gone = {"outputs": set(range(len(body.results))) - set(outputs), "inputs": set(range(body.slots)) - set(slots)}
     lists = [f"{kind} {sorted(numbers)}" for kind, numbers in gone.items() if numbers]
     return f"a subgraph of {len(body.results)} outputs and {body.slots} inputs lost its unused {' and '.join(lists)}"
+
+
+def _is_from_body(node: Node) -> TypeGuard[Pick]:
+    return isinstance(node, Pick) and isinstance(node.operands[0], Call)
 
 
 def _call_under(pick: Pick) -> Call:
@@ -119,7 +124,7 @@ def _inlined(graph: Graph, flat: Mapping[Graph, Graph], kept: set[Graph]) -> lis
     results: dict[Call, list[Node]] = {}
 
     def rule(node: Node) -> Node:
-        if not isinstance(node, Pick):
+        if not _is_from_body(node):
             return node
         call = _call_under(node)
         if call.body in kept:

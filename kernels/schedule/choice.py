@@ -7,6 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from ..ir.library import is_library_call
 from ..ir.nest import Nest, with_ordered_scans
 from ..ir.target import Target
 from .costs import WAKE_CYCLES, Costs
@@ -48,6 +49,8 @@ def _best_for_team(space: Space, lanes: int) -> Choice:
 
 def in_stages(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> list[tuple[Nest, str]]:
     """The nests that do the work, in order, with why each but the last ends where it does."""
+    if is_library_call(nest):
+        return [(nest, "")]
     done, pending = [], [(nest if target.is_gpu else with_ordered_scans(nest), "")]
     while pending:
         nest, reason = pending.pop()

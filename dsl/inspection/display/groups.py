@@ -86,12 +86,12 @@ def _shown(nodes: list[Node], checking: set[Node]) -> dict[Hashable, list[Node]]
     shown: dict[Hashable, list[Node]] = {node: [node] for node in head}
     shown[f"{len(middle):,} more nodes"] = middle
     shown |= {node: [node] for node in tail}
-    shown["check of the new order"] = [node for node in nodes if node in checking]
+    shown["check of the rewriting"] = [node for node in nodes if node in checking]
     return {key: members for key, members in shown.items() if members}
 
 
 def _only_checking(plan: Plan) -> set[Node]:
-    """The nodes that serve only to say whether a reordered chain of products can be trusted."""
+    """The nodes that serve only to say whether a rewritten graph can be trusted."""
     if not plan.checks:
         return set()
     results, checks = plan.fused.results[: -plan.checks], plan.fused.results[-plan.checks :]

@@ -171,14 +171,14 @@ def test_fallbacks_name_the_function_and_the_line():
         return np.sort(x * 2) + 1
 
     def forcing(x):
-        y = np.fft.fft(x).real
+        y = np.unwrap(x)
         return np.unique(y)
 
     x, line = np.arange(40_000.0), library.__code__.co_firstlineno + 1
     report = nf.explain(nf.jit(library), x)
     assert (len(report.plans), *map(str, report.fallbacks)) == (2, f"numpy.sort at {__file__}:{line}")
     fallbacks = nf.explain(forcing, x=x).fallbacks
-    assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.fft.fft", 3), ("numpy.unique", 4)]
+    assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.unwrap", 3), ("numpy.unique", 4)]
     compiled = nf.jit(library)
     compiled(x)
     with pytest.raises(nf.FallbackError, match=rf"numpy\.sort at .*:{line}"), nf.config(strict=True):

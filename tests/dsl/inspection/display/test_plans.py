@@ -73,8 +73,8 @@ def test_the_stages_of_a_long_sum_are_one_group():
 def test_the_check_of_a_reordered_chain_is_one_box():
     groups = groups_in(lambda a, b, c: a @ b @ c, np.ones((300, 20)), np.ones((20, 300)), np.ones((300, 100)))
     shown = [title for group in groups for title in titles(group)]
-    assert (shown.count("matmul"), shown.count("safe order?"), shown.count("result 0")) == (2, 1, 1)
-    assert "check of the new order" in shown and "absolute" not in shown
+    assert (shown.count("matmul"), shown.count("trusted?"), shown.count("result 0")) == (2, 1, 1)
+    assert "check of the rewriting" in shown and "absolute" not in shown
 
 
 def test_users_text_is_escaped(tmp_path):

@@ -1,0 +1,128 @@
+"""The kernel that makes a library call, with the stack shared among tasks. csrc/cpu/numpy_call.h is its other half."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from math import log2, prod
+
+from ...kernels.fuse.placement import Launch
+from ...kernels.ir.lengths import example, is_surely, steps_in
+from ...kernels.ir.library import FUNCTIONS, Function
+from ...kernels.ir.nest import Nest, Term, TermKind, size_class
+from ...kernels.schedule.costs import WAKE_CYCLES
+from ..codegen.printer import SIGNATURE
+from ..numpy_internals import inner_loop, is_reentrant
+from ..plan import Code, Kernel
+
+MOST_CORE_AXES = 8
+TASK_CYCLES = 50_000
+FEWEST_TASKS = 8
+TRANSFORMS_PER_TASK = 16  # each task works out the roots of unity for itself
+# Rows. On more, OpenBLAS starts threads of its own, and calls from several of ours would wait for them in turn.
+LARGEST_SERIAL_MATRIX, LARGEST_SERIAL_SPECTRUM = 63, 25
+LOCK_CYCLES = 1200  # OpenBLAS takes a lock in each call, so it keeps one thread busy for each such share of a call
+
+_PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
+
+
+def numpy_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
+    nest, reason, nodes = step
+    *arrays, flag, call = nest.terms
+    function = FUNCTIONS[call.op]
+    loop = inner_loop(function.name, tuple(array.dtype for array in arrays))
+    assert loop is not None, f"NumPy has no loop for {function.name}"
+
+    def start_of(term: Term) -> tuple[int, int]:
+        buffer, offset, *_ = term.accesses[0]
+        return numbers.get(buffer, buffer), offsets.get(buffer, 0) + offset * term.dtype.itemsize
+
+    def steps_of(term: Term, loops: Sequence[int | None]) -> list[int]:
+        return [0 if loop is None else term.accesses[0].strides[loop] * term.dtype.itemsize for loop in loops]
+
+    stack, lengths = _merged_stack(nest), _core_lengths(nest)
+    items = prod(stack.values())
+    share = _share(function, items, lengths)
+    parameters = (
+        *loop,
+        int(function.can_fail),
+        *(ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0 for name in _PYTHON_FUNCTIONS),
+        *start_of(flag),
+        *(items, items if share is None else share, arrays[0].dtype.itemsize, len(arrays), len(stack)),
+        *_padded(lengths),
+        *_padded([step for array in arrays for step in steps_of(array, array.loops)]),
+        *stack.values(),
+        *(word for array in arrays for word in (*start_of(array), *steps_of(array, list(stack)))),
+    )
+    tasks, threaded = (1, False) if share is None else (steps_in(items, share), True)
+    has_gaps = not all(is_surely(array.accesses[0].strides[loop], 1) for array in arrays for loop in array.loops)
+    scratch_bytes = lengths[0] * (arrays[0].dtype.itemsize + 8) if function.module == "sort" and has_gaps else 0
+    schedule = f"for i < {example(items)}: {'block' if threaded else 'serial'}\n    NumPy's {function.name}"
+    stores_to = frozenset(start_of(term)[0] for term in nest.terms if term.kind is TermKind.STORE)
+    return Kernel(_code(function), parameters, tasks, threaded, scratch_bytes, schedule, reason, nodes, None, stores_to)
+
+
+def call_flops(nest: Nest) -> int:
+    lengths = list(map(example, _core_lengths(nest)))
+    return example(prod(_merged_stack(nest).values())) * _item_cycles(FUNCTIONS[nest.terms[-1].op], lengths)
+
+
+def _code(function: Function) -> Code:
+    style = function.name.removeprefix("stable_") if function.module == "sort" else "gufunc"
+    body = f"    run_share({style}_items, buffers, (const numpy_call *)parameters, task, scratch);"
+    name = f"call_{style}"
+    return Code(name, ('#include "cpu/numpy_call.h"',), f"{SIGNATURE.format(name)}\n{{\n{body}\n}}\n")
+
+
+def _core_lengths(nest: Nest) -> list[int]:
+    """One for each letter of the signature."""
+    *arrays, _, call = nest.terms
+    loops = [loop for array in arrays for loop in array.loops]
+    named = dict(zip("".join(FUNCTIONS[call.op].cores), loops, strict=True))
+    return [nest.extents[loop] for loop in named.values()]
+
+
+def _merged_stack(nest: Nest) -> dict[int | None, int]:
+    """The lengths of the stack's loops, in the memory order of the first result. Each has those that continue it."""
+    arrays = nest.terms[:-2]
+    strides = [array.accesses[0].strides for array in arrays]
+    result = next(array.accesses[0].strides for array in arrays if array.kind is TermKind.STORE)
+    loops = range(len(nest.extents) - sum(len(array.loops) for array in arrays))
+    merged: list[tuple[int, int]] = []
+    for loop in sorted(loops, key=lambda loop: -example(result[loop])):
+        if is_surely(length := nest.extents[loop], 1):
+            continue
+        if merged and all(is_surely(each[merged[-1][0]], each[loop] * length) for each in strides):
+            length *= merged.pop()[1]
+        merged.append((loop, length))
+    return dict(merged) or {None: 1}
+
+
+def _item_cycles(function: Function, lengths: Sequence[int]) -> int:
+    longest = max(lengths)
+    if function.module != "linalg":
+        return int(2 * longest * log2(2 * longest))
+    side = lengths[0] if function.name == "solve" else min(lengths)
+    return (300 + (side + 20) * side * longest // 2) * (8 if _is_iterative(function) else 1)
+
+
+def _is_iterative(function: Function) -> bool:
+    return function.name.startswith(("eig", "svd"))
+
+
+def _share(function: Function, items: int, lengths: Sequence[int]) -> int | None:
+    """The items of one task, or None where threads would not pay."""
+    cycles, count = _item_cycles(function, [size_class(n, 2) for n in lengths]), size_class(items, 2)
+    if count < 2 or count * cycles < 4 * WAKE_CYCLES or not is_reentrant(function):
+        return None
+    if function.module == "linalg":
+        largest = LARGEST_SERIAL_SPECTRUM if _is_iterative(function) else LARGEST_SERIAL_MATRIX
+        if any(length > largest for length in lengths) or cycles < 2 * LOCK_CYCLES:
+            return None
+        return steps_in(items, cycles // LOCK_CYCLES)
+    wanted = max(TASK_CYCLES // cycles, TRANSFORMS_PER_TASK if function.module == "fft" else 1)
+    return 1 << max(min(wanted, count // FEWEST_TASKS), 1).bit_length() - 1
+
+
+def _padded(words: Sequence[int]) -> list[int]:
+    return [*words, *[0] * (MOST_CORE_AXES - len(words))]

@@ -1,0 +1,96 @@
+// One task of a call of NumPy's own compiled code: a share of the items of a stack. See backends/cpu/numpy_calls.py.
+#pragma once
+
+#include <errno.h>
+#include <fenv.h>
+#include <string.h>
+
+#include "target.h"
+
+#define MOST_ARRAYS 4  // operands and results
+#define MOST_CORE_AXES 8  // of them all
+
+typedef struct {
+    i64 function, data, can_fail;
+    i64 take_gil, clear_error, release_gil;  // the addresses of Python's functions
+    i64 flag_buffer, flag_offset;            // of the truth value that says that NumPy would raise
+    i64 items, share, item_bytes;
+    i64 arrays, rank;  // the latter of the stack
+    i64 lengths[MOST_CORE_AXES], core_steps[MOST_CORE_AXES];
+    i64 rest[];  // the stack's shape; then for each array a buffer, and in bytes an offset and the stack's strides
+} numpy_call;
+
+// As a gufunc's loop, it takes the number of items and then the core lengths, and likewise the steps. Nonzero if it fails.
+typedef int item_loop(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch);
+
+// LAPACK's loops report a failure through the processor's flag for an invalid operation. All report a lack of memory
+// only to Python, and that report is lost on a thread that Python does not know.
+INLINE int gufunc_items(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch) {
+    if (call->can_fail) feclearexcept(FE_INVALID);
+    errno = 0;
+    ((void (*)(char **, const i64 *, const i64 *, void *))call->function)(arrays, lengths, steps, (void *)call->data);
+    return errno == ENOMEM || (call->can_fail && fetestexcept(FE_INVALID));
+}
+
+#define COPY_ELEMENTS(bytes) \
+    case bytes:              \
+        for (i64 k = 0; k < count; k++) memcpy(to + k * to_step, from + k * from_step, bytes); \
+        break;
+
+OUT_OF_LINE void copy_row(char *to, i64 to_step, const char *from, i64 from_step, i64 count, i64 item_bytes) {
+    if (to_step == item_bytes && from_step == item_bytes) memcpy(to, from, count * item_bytes);
+    else switch (item_bytes) { COPY_ELEMENTS(1) COPY_ELEMENTS(2) COPY_ELEMENTS(4) COPY_ELEMENTS(8) COPY_ELEMENTS(16) }
+}
+
+// NumPy's sorts want rows with no gaps, so other rows go through scratch.
+INLINE int sort_items(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch) {
+    const i64 n = lengths[1], bytes = call->item_bytes;
+    for (i64 item = 0; item < lengths[0]; item++) {
+        char *out = arrays[1] + item * steps[1], *row = steps[3] == bytes ? out : scratch;
+        copy_row(row, bytes, arrays[0] + item * steps[0], steps[2], n, bytes);
+        if (((int (*)(void *, i64, void *))call->function)(row, n, 0) < 0) return 1;
+        if (row != out) copy_row(out, steps[3], row, bytes, n, bytes);
+    }
+    return 0;
+}
+
+INLINE int argsort_items(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch) {
+    const i64 n = lengths[1], bytes = call->item_bytes;
+    for (i64 item = 0; item < lengths[0]; item++) {
+        char *in = arrays[0] + item * steps[0], *row = steps[2] == bytes ? in : scratch + n * sizeof(i64);
+        char *out = arrays[1] + item * steps[1], *order = steps[3] == sizeof(i64) ? out : scratch;
+        if (row != in) copy_row(row, bytes, in, steps[2], n, bytes);
+        for (i64 k = 0; k < n; k++) ((i64 *)order)[k] = k;
+        if (((int (*)(void *, void *, i64, void *))call->function)(row, order, n, 0) < 0) return 1;
+        if (order != out) copy_row(out, steps[3], order, sizeof(i64), n, sizeof(i64));
+    }
+    return 0;
+}
+
+// The loop may have left an exception behind. It goes, since NumPy will be asked again and raise its own.
+OUT_OF_LINE void note_failure(const numpy_call *call, char *const *buffers) {
+    __atomic_store_n(buffers[call->flag_buffer] + call->flag_offset, 1, __ATOMIC_RELAXED);
+    const int state = ((int (*)(void))call->take_gil)();
+    ((void (*)(void))call->clear_error)();
+    ((void (*)(int))call->release_gil)(state);
+}
+
+// The loop takes one run of items at a time, along the stack's last axis.
+INLINE void run_share(item_loop *loop, char *const *buffers, const numpy_call *call, i64 task, char *scratch) {
+    const i64 rank = call->rank, *shape = call->rest, stop = least((task + 1) * call->share, call->items);
+    i64 lengths[1 + MOST_CORE_AXES], steps[MOST_ARRAYS + MOST_CORE_AXES];
+    memcpy(lengths + 1, call->lengths, sizeof call->lengths);
+    memcpy(steps + call->arrays, call->core_steps, sizeof call->core_steps);
+    for (i64 item = task * call->share; item < stop; item += lengths[0]) {
+        char *arrays[MOST_ARRAYS];
+        for (int k = 0; k < call->arrays; k++) {
+            const i64 *place = shape + rank + k * (2 + rank), *strides = place + 2;
+            arrays[k] = buffers[place[0]] + place[1];
+            for (i64 axis = rank - 1, rest = item; axis >= 0; rest /= shape[axis--])
+                arrays[k] += rest % shape[axis] * strides[axis];
+            steps[k] = strides[rank - 1];
+        }
+        lengths[0] = least(stop - item, shape[rank - 1] - item % shape[rank - 1]);
+        if (loop(call, arrays, lengths, steps, scratch)) note_failure(call, buffers);
+    }
+}

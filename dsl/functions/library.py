@@ -1,0 +1,27 @@
+"""How a composite makes a library call: see kernels/ir/library.py."""
+
+from __future__ import annotations
+
+from ...backends.numpy_internals import dtypes_of, inner_loop
+from ...kernels.ir.graph import LibraryCall, Node
+from ...kernels.ir.library import library_call
+from ..array import NotCompiled
+from ..array.primitives import fails_if, wrap
+from ..array.trace import current_trace
+
+
+def called(name: str, *operands: Node, axis: int | None = None, length: int = 0) -> list[Node]:
+    """The results of `library_call`. Where it fails, NumPy is left to raise.
+
+    A device has a library of its own, and a compiled loop cannot make such a call.
+    """
+    trace = current_trace()
+    if trace.on_device or trace.options.backend == "cuda" or trace.loop or any(0 in x.shape for x in operands):
+        raise NotCompiled
+    *results, has_failed = library_call(name, operands, axis, length)
+    (call,) = has_failed.operands
+    assert isinstance(call, LibraryCall)
+    if inner_loop(name, dtypes_of(call)) is None:
+        raise NotCompiled
+    fails_if(wrap(has_failed))
+    return results
