@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import BOOL, Constant, Empty, Iota, Map, Node, Reduce, Region, Update, cast, length_value
+from ...kernels.ir.graph import BOOL, Map, Node, Reduce, Region, cast
 from ...kernels.ir.regions import Span, box, view
 from ..array import NotCompiled, Traced, implements
-from ..array.primitives import as_traced, wrap
+from ..array.primitives import as_traced, fails_if, wrap
 from ..array.trace import current_trace
-from .common import accumulator, converted, kernel_dtype, setting, stand_in
+from .common import accumulator, converted, filled, kernel_dtype, setting, stand_in
 
 MOST_TAPS_ON_DEVICE = 512  # for more, CuPy's Fourier transforms win
+LONG_END, BLOCKS = 512, 6
 
 _MODES = {"valid": "valid", "same": "same", "full": "full", 0: "valid", 1: "same", 2: "full"}
 
@@ -43,43 +44,36 @@ def _mode(mode: Any) -> Any:
 
 
 def _correlated(signal: Traced, taps: Traced, mode: str, dtype: Any) -> Any:
-    """The taps, which are no more than the signal's elements, slide along it.
-
-    Where they hang over an end, NumPy leaves terms out. Padding would turn an infinite tap into NaN.
-    """
-    (n,), (m,), trace = signal.shape, taps.shape, current_trace()
-    if trace.on_device and m > MOST_TAPS_ON_DEVICE:
+    """The taps, which are no more than the signal's elements, slide along it."""
+    (n,), (m,) = signal.shape, taps.shape
+    if current_trace().on_device and m > MOST_TAPS_ON_DEVICE:
         raise NotCompiled
     dtype = kernel_dtype(dtype)
     x, weights = (cast(converted(each, dtype), accumulator(dtype)) for each in (signal, taps))
     before, after = {"valid": (0, 0), "same": (m // 2, m - 1 - m // 2), "full": (m - 1, m - 1)}[mode]
-    inside = Span(before, before + n - m + 1)
     # The copy lets fusion make a signal with gaps dense, before it is read once for each tap.
-    pieces = {inside: _sums(_windows(Map("copy", x.dtype, x), Span(0, n - m + 1), m), weights)}
-    if before > 0:
-        # With the signal's start joined to its end, a window over the joint has the terms of an output at either end.
-        joined = converted(np.concatenate([wrap(x)[n - m + 1 :], wrap(x)[: m - 1]]), x.dtype)
-        for place, rows, side in (
-            (Span(0, before), Span(m - 1 - before, m - 1), "greater_equal"),
-            (Span(inside.stop, inside.stop + after), Span(0, after), "less"),
-        ):
-            is_term = Map(side, BOOL, Iota(2 * m - 2), length_value(m - 1))
-            if place.start < place.stop:
-                pieces[place] = _sums(_windows(joined, rows, m), weights, _windows(is_term, rows, m))
-    if len(pieces) == 1:
-        return wrap(cast(pieces[inside], dtype))
-    result: Node = Empty(dtype, (inside.stop + after,))
-    for place, piece in pieces.items():
-        result = Update(result, box([place]), cast(piece, dtype))
-    return wrap(result)
+    inside = cast(_sums(Map("copy", x.dtype, x), weights, Span(0, n - m + 1), Span(0, m)), dtype)
+    if before == 0:
+        return wrap(inside)
+    if dtype.kind in "fc":  # NumPy leaves out the terms that hang over an end, where a zero times such a tap is NaN
+        fails_if(~np.all(np.isfinite(wrap(weights))))
+    # With zeros between the signal's end and its start, one short array has the terms of the outputs at both ends.
+    ends = [wrap(x)[n - m + 1 :], wrap(filled(0, x.dtype, (before,))), wrap(x)[: m - 1]]
+    joined = converted(np.concatenate(ends), x.dtype)
+    first = [_sums(joined, weights, Span(m - 1 + a, m - 1 + b), Span(before - b + 1, m)) for a, b in _blocks(before)]
+    last = [_sums(joined, weights, Span(a, b), Span(0, m - 1 - a)) for a, b in _blocks(after)]
+    return np.concatenate([wrap(cast(piece, dtype)) for piece in (*first, inside, *last)])
 
 
-def _windows(vector: Node, starts: Span, length: int) -> Node:
-    return view(vector, Region((starts.stop - starts.start, length), (starts.start,), ((1, 1),)))
+def _blocks(count: int) -> list[tuple[int, int]]:
+    """Many outputs at an end are made in blocks, each of which skips the taps that meet only zeros."""
+    blocks = 0 if count == 0 else 1 if count < LONG_END else BLOCKS
+    return [(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]
 
 
-def _sums(windows: Node, weights: Node, is_term: Node | None = None) -> Node:
-    dtype = weights.dtype
-    times, plus = ("logical_and", "logical_or") if dtype == BOOL else ("multiply", "add")
-    terms = Map(times, dtype, windows, weights)
-    return Reduce(plus, terms if is_term is None else Map("where", dtype, is_term, terms, Constant(0, dtype)), (1,))
+def _sums(signal: Node, weights: Node, starts: Span, taps: Span) -> Node:
+    """For each of the `starts`, the sum of `signal[start + k] * weights[k]` over the `taps` k."""
+    shape = (starts.stop - starts.start, taps.stop - taps.start)
+    windows = view(signal, Region(shape, (starts.start + taps.start,), ((1, 1),)))
+    times, plus = ("logical_and", "logical_or") if signal.dtype == BOOL else ("multiply", "add")
+    return Reduce(plus, Map(times, signal.dtype, windows, view(weights, box([taps]))), (1,))

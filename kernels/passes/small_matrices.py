@@ -31,8 +31,9 @@ from ..ir.regions import view, whole
 from . import elimination
 from .verdicts import with_verdict
 
-FEWEST_MATRICES = 32
-MOST_STEPS = 600  # multiplications for one matrix, roughly; more would be slow to compile
+FEWEST_MATRICES, MOST_ROWS = 32, 8
+# The work for one matrix, roughly. Up to the first it compiles quickly, and beyond that a longer stack must repay it.
+QUICK_STEPS, MOST_STEPS = 250, 900
 
 
 def unroll_small_matrices(graph: Graph, has_verdict: bool) -> tuple[Graph, list[str]]:
@@ -65,11 +66,11 @@ def unroll_small_matrices(graph: Graph, has_verdict: bool) -> tuple[Graph, list[
 
 def _is_small(call: LibraryCall) -> bool:
     *stack, n, _ = call.operands[0].shape if call.function in _METHODS else (0, 0)
-    if not stack or call.axis != len(stack) or prod(stack) < FEWEST_MATRICES:
+    if not stack or call.axis != len(stack):
         return False
     columns = call.outputs[0][1][-1] if call.function in ("solve", "inv") else 0
-    steps = n * n * (n + 3 * columns) // (3 if call.function.startswith("cholesky") else 1)
-    return steps * (4 if call.operands[0].dtype.kind == "c" else 1) <= MOST_STEPS
+    steps = n * n * (n + 3 * columns) * (4 if call.operands[0].dtype.kind == "c" else 1)
+    return n <= MOST_ROWS and steps <= MOST_STEPS and prod(stack) >= max(FEWEST_MATRICES, steps - QUICK_STEPS)
 
 
 class _Lanes(NDArrayOperatorsMixin):
@@ -124,23 +125,22 @@ def _assembled(elements: Any, dtype: DType, shape: Shape) -> Node:
     return result
 
 
-def _swap(rows: Any, k: int, pivot: Any) -> None:
-    for j in range(k, rows.shape[1]):
-        first = rows[k, j]
+def _swap(rows: Any, k: int, pivot: Any, first: int) -> None:
+    for j in range(first, rows.shape[1]):
+        old = rows[k, j]
         for i in range(k + 1, len(rows)):
             rows[k, j] = np.where(pivot == i, rows[i, j], rows[k, j])
-            rows[i, j] = np.where(pivot == i, first, rows[i, j])
+            rows[i, j] = np.where(pivot == i, old, rows[i, j])
 
 
 def _solve(a: Any, b: Any) -> tuple[Any, Any]:
-    rows = np.hstack([a, b])
-    elimination.eliminate(rows, _swap)
-    elimination.substitute(rows)
-    return rows[:, len(a) :], elimination.is_regular(rows)
+    elimination.eliminate(a, b, _swap)
+    elimination.substitute(a, b)
+    return b, elimination.is_regular(a)
 
 
 def _after_eliminating(method: Callable[[Any, Any], Any], a: Any) -> Any:
-    return method(a, elimination.eliminate(a, _swap))
+    return method(a, elimination.eliminate(a, a[:, :0], _swap))
 
 
 def _cholesky(a: Any) -> tuple[Any, Any]:
@@ -156,7 +156,7 @@ def _upper_cholesky(a: Any) -> tuple[Any, Any]:
 # Each gives the function's results, and whether they are sure.
 _METHODS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "solve": _solve,
-    "inv": lambda a: _solve(a, np.eye(len(a))),
+    "inv": lambda a: _solve(a, np.eye(len(a), dtype=object)),
     "det": partial(_after_eliminating, elimination.determinant),
     "slogdet": partial(_after_eliminating, elimination.log_determinant),
     "cholesky_lo": _cholesky,

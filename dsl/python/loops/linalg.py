@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....kernels.ir.lengths import example
+from ....kernels.passes.elimination import cholesky, determinant, eliminate, is_regular, log_determinant, substitute
 from ...array.arrays import Traced
 from ...array.routing import route
 from ..objects import opened
@@ -15,51 +16,41 @@ from .walker import Walker
 
 LARGEST = 32  # rows; LAPACK is better on more
 
-
-def _eliminate(a: Any, b: Any) -> Any:
-    """Makes `a` upper triangular by partial pivoting, with the same row operations on `b`. Gives its determinant."""
-    n, determinant = len(a), a.dtype.type(1)
-    for k in range(n):
-        pivot, largest = k, abs(a[k, k])
-        for i in range(k + 1, n):
-            if abs(a[i, k]) > largest:
-                pivot, largest = i, abs(a[i, k])
-        if largest == 0:
-            raise np.linalg.LinAlgError
-        if pivot != k:
-            determinant = -determinant
-            for j in range(n):
-                a[k, j], a[pivot, j] = a[pivot, j], a[k, j]
-            for j in range(b.shape[1]):
-                b[k, j], b[pivot, j] = b[pivot, j], b[k, j]
-        determinant *= a[k, k]
-        for i in range(k + 1, n):
-            factor = a[i, k] / a[k, k]
-            for j in range(k + 1, n):
-                a[i, j] -= factor * a[k, j]
-            for j in range(b.shape[1]):
-                b[i, j] -= factor * b[k, j]
-    return determinant
+_SLOGDET_RESULT = type(np.linalg.slogdet([[1.0]]))
 
 
-def _substitute(a: Any, b: Any) -> None:
-    for i in range(len(a) - 1, -1, -1):
-        for j in range(b.shape[1]):
-            rest = b[i, j]
-            for k in range(i + 1, len(a)):
-                rest -= a[i, k] * b[k, j]
-            b[i, j] = rest / a[i, i]
+def _swap(rows: Any, k: int, pivot: Any, first: int) -> None:
+    if pivot != k:
+        for j in range(first, rows.shape[1]):
+            rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
 
 
-def _factor(a: Any, lower: Any) -> None:
-    for i in range(len(a)):
-        for j in range(i + 1):
-            rest = a[i, j]
-            for k in range(j):
-                rest -= lower[i, k] * lower[j, k]
-            if i == j and not rest > 0:
-                raise np.linalg.LinAlgError
-            lower[i, j] = np.sqrt(rest) if i == j else rest / lower[j, j]
+def _insist(is_sure: Any) -> None:
+    """Otherwise the routine bails out, and LAPACK answers or refuses."""
+    if not is_sure:
+        raise np.linalg.LinAlgError
+
+
+def _solved(a: Any, b: Any) -> None:
+    eliminate(a, b, _swap)
+    _insist(is_regular(a))
+    substitute(a, b)
+
+
+def _determined(a: Any) -> Any:
+    product, is_sure = determinant(a, eliminate(a, a[:, :0], _swap))
+    _insist(is_sure)
+    return product
+
+
+def _log_determined(a: Any) -> Any:
+    sign, logarithm, is_sure = log_determinant(a, eliminate(a, a[:, :0], _swap))
+    _insist(is_sure)
+    return sign, logarithm
+
+
+def _factored(a: Any, lower: Any) -> None:
+    _insist(cholesky(a, lower))
 
 
 def _working_copies(*arrays: Any) -> tuple[list[Any], Any] | None:
@@ -79,9 +70,7 @@ def _solve(machine: Walker, a: Any, b: Any) -> Any:
     (a, b), dtype = found
     if b.shape[0] != a.shape[0]:
         raise ValueError("the shapes do not match")
-    columns = b if b.ndim == 2 else b[:, None]
-    machine.helper(_eliminate, a, columns)
-    machine.helper(_substitute, a, columns)
+    machine.helper(_solved, a, b if b.ndim == 2 else b[:, None])
     return b.astype(dtype, copy=False)
 
 
@@ -96,14 +85,22 @@ def _determinant(machine: Walker, a: Any) -> Any:
     if (found := _working_copies(a)) is None:
         return NotImplemented
     (a,), dtype = found
-    return machine.helper(_eliminate, a, a[:, :0]).astype(dtype)
+    return machine.helper(_determined, a).astype(dtype)
+
+
+def _log_determinant(machine: Walker, a: Any) -> Any:
+    if (found := _working_copies(a)) is None:
+        return NotImplemented
+    (a,), dtype = found
+    sign, logarithm = machine.helper(_log_determined, a)
+    return _SLOGDET_RESULT(sign.astype(dtype), logarithm.astype(np.finfo(dtype).dtype))
 
 
 def _cholesky(machine: Walker, a: Any, /, *, upper: Any = False) -> Any:
-    if upper is not False or (found := _working_copies(a)) is None or found[1].kind == "c":
+    if upper is not False or (found := _working_copies(a)) is None:
         return NotImplemented
     (a,), dtype = found
-    machine.helper(_factor, a, lower := np.zeros_like(a))
+    machine.helper(_factored, a, lower := np.zeros_like(a))
     return lower.astype(dtype, copy=False)
 
 
@@ -111,5 +108,6 @@ SMALL_MATRICES: dict[Any, Callable[..., Any]] = {
     np.linalg.solve: _solve,
     np.linalg.inv: _inverse,
     np.linalg.det: _determinant,
+    np.linalg.slogdet: _log_determinant,
     np.linalg.cholesky: _cholesky,
 }

@@ -41,6 +41,18 @@ def test_a_tap_that_hangs_over_the_end_adds_no_term():
         agrees(lambda x, taps: np.convolve(x, taps), np.arange(1.0, 30), np.array(taps, float), rtol=0)
 
 
+@pytest.mark.parametrize(("n", "m"), [(1100, 1100), (1500, 1027)])
+def test_long_ends(n, m):
+    with interpreted():
+        assert agree(in_every_mode, lambda: (sample((n,), "i4"), sample((m,), "i4", seed=1)))
+
+
+def test_nan_in_the_signal_reaches_only_its_own_outputs():
+    x = np.arange(30.0)
+    x[[0, -1]] = np.nan, np.inf
+    agrees(lambda x, taps: np.convolve(x, taps), x, np.ones(4), rtol=0)
+
+
 def envelope(signal, taps):
     return np.sqrt(np.convolve(signal**2, taps, "same"))
 

@@ -25,7 +25,7 @@ def both_ways(name, a):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize(("n", "dtype"), [(1, "f8"), (2, "f8"), (4, "f8"), (3, "c16")])
+@pytest.mark.parametrize(("n", "dtype"), [(1, "f8"), (2, "f8"), (4, "f8"), (2, "c16")])
 def test_as_lapack(name, n, dtype):
     a = sample((5, 9, n, n), dtype, exact=False) - 0.5
     if name.startswith("cholesky"):  # the other triangle is not to be read

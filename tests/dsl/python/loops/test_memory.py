@@ -94,6 +94,7 @@ def small_systems(a):
     for i in range(len(a) - 3):
         m = a[i : i + 3, i : i + 3][:3, :3] + np.eye(3)[::-1]
         out.append((np.linalg.inv(m), np.linalg.solve(m, a[0, :3]), np.linalg.det(m), np.linalg.cholesky(m @ m.T)))
+        out.append((np.linalg.slogdet(m), np.linalg.cholesky(m @ m.T + 1j * (m - m.T) / 99 + 9 * np.eye(3))))
     return out
 
 
@@ -123,6 +124,16 @@ def test_a_singular_matrix_raises(loops):
 
     stack = np.eye(2) * np.arange(30.0, -5, -1)[:, None, None]
     loops.agree(run, (stack, np.zeros_like(stack)), rtol=1e-15, exits=True)
+
+
+def test_a_determinant_may_be_zero_or_leave_the_range_on_the_way(loops):
+    def run(stack, out):
+        for k in range(len(stack)):
+            out[k] = np.linalg.det(stack[k])
+
+    stack = np.eye(3) * np.arange(30.0, -5, -1)[:, None, None]
+    stack[7] = np.diag([1e155, 1e155, 1e-307])
+    loops.agree(run, (stack, np.zeros(35)), rtol=1e-12, exits=True)
 
 
 def test_errors_of_shapes_and_of_empty_slices(loops):
