@@ -1,4 +1,4 @@
-"""The linear algebra that needs no factorisation."""
+"""The linear algebra that is no factorisation itself."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ from .common import (
 )
 from .creation import eye
 from .products import outer
+
+_OF_SINGULAR_VALUES: dict[Any, Any] = {2: np.max, -2: np.min, "nuc": np.sum}  # by the order of a matrix norm
 
 
 @implements(np.trace)
@@ -70,6 +72,16 @@ def matrix_power(a: Any, n: Any) -> Any:
     return reduce(operator.matmul, [square for bit, square in enumerate(squares) if abs(n) >> bit & 1])
 
 
+@implements(np.linalg.pinv)
+def pinv(a: Any, rcond: Any = None) -> Any:
+    u, values, vt = np.linalg.svd(np.conjugate(_inexact(as_traced(a))), full_matrices=False)
+    share: Any = as_traced(1e-15 if rcond is None else rcond)
+    inverses = np.where(values > share[..., None] * np.max(values, -1, keepdims=True), 1 / values, 0)
+    if inverses.shape != values.shape:
+        raise NotCompiled
+    return vt.mT @ (inverses[..., None] * u.mT)
+
+
 @implements(np.cross)
 def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
     if axis is not None:
@@ -97,14 +109,15 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
         raise NotCompiled
     axis = axis if axis is None or type(axis) is tuple else integer(axis)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    if len(axes) == 2 and ord in (2, -2, "nuc"):
-        raise NotCompiled
     with np.errstate(all="ignore"):
         model = np.linalg.norm((long_stand_in if ord in (None, 2, "fro") else stand_in)(x), ord, axis, keepdims)
     x = _inexact(x)
     if len(axes) == 2 and ord in (1, -1, np.inf, -np.inf):
         first, second = axes if abs(ord) == 1 else axes[::-1]
         lengths = _vector_norm(_vector_norm(x, 1, first), ord * np.inf, second)
+    elif len(axes) == 2 and ord in _OF_SINGULAR_VALUES:
+        values = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+        lengths = np.expand_dims(_OF_SINGULAR_VALUES[ord](values, -1), axes)
     else:
         lengths = _vector_norm(x, 2 if ord in (None, "fro", "f") else ord, axes)
     return modelled_on(model, node_of(lengths if keepdims else np.squeeze(lengths, axes)))

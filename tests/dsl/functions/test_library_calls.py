@@ -50,6 +50,25 @@ def test_transforms(function):
         assert sum(agree(function, lambda kind=kind: [sample(*kind)]) for kind in kinds) >= 6
 
 
+def test_what_is_made_of_singular_values():
+    def function(a, b):
+        norms = [linalg.norm(b, order, (-1, 0), keepdims=order == 2) for order in (2, -2, "nuc")]
+        return norms, linalg.matrix_norm(a, ord=2), linalg.pinv(a[..., :2]), linalg.pinv(0 * a), linalg.pinv(a, 0.99)
+
+    with interpreted():
+        for kind in [((4, 4), "f8", "F"), ((2, 3, 3), "c8", "permuted"), ((2, 3, 3), "i2", "C")]:
+            assert agree(function, lambda kind=kind: matrices(*kind), ulps=4)
+
+
+def test_in_a_loop():
+    def split_steps(wave, kinetic):
+        for _ in range(40):
+            wave = fft.ifft(kinetic * fft.fft(wave))
+        return wave
+
+    assert agree(split_steps, lambda: (sample((64,), "c16"), np.exp(1j * np.arange(64))), rtol=1e-13, strict=False)
+
+
 def test_compiled_on_changing_lengths():
     def program(a, b):
         spectrum = fft.rfft(linalg.solve(a + 40 * np.eye(a.shape[-1]), b), axis=0, norm="ortho")
