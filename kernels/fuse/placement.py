@@ -168,7 +168,8 @@ class _Placer:
             self.places[pick] = self.buffers.dense(pick.dtype, pick.shape, order)
         self.copy(outputs[-1].dtype, (), None, self.places[outputs[-1]], "it clears the flag that a failure sets")
         places = [whole_place(node, self.places)[:3] for node in (*call.operands, *outputs)]
-        self.steps.append(Launch(nest_of_call(call, places), reason, frozenset([call, *outputs])))
+        used = frozenset([call, *filter(self.last_use.__contains__, outputs)])
+        self.steps.append(Launch(nest_of_call(call, places), reason, used))
 
     def allocate(self, node: Node) -> tuple[Place, Place]:
         """The node's place, and the same memory as the kernel that fills it indexes it."""

@@ -96,3 +96,8 @@ def test_a_checked_call_is_made_once_in_a_region_that_writes():
     with pytest.raises(np.linalg.LinAlgError):
         step(x, 0 * hessian, slope)
     np.testing.assert_array_equal(x, 1 - slope)
+
+
+def test_a_call_with_a_result_to_spare_can_be_drawn():
+    picture = nf.explain(lambda a: np.linalg.eigh(a).eigenvalues * 2, np.eye(5))._repr_html_()
+    assert "eigh_lo" in picture
