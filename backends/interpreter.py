@@ -12,6 +12,7 @@ import numpy as np
 
 from ..kernels.ir.graph import (
     Call,
+    Carried,
     Constant,
     DType,
     Empty,
@@ -25,12 +26,14 @@ from ..kernels.ir.graph import (
     Node,
     Overwrite,
     Pick,
+    Recurrence,
     Reduce,
     Region,
     Reshape,
     Scan,
     Scatter,
     Shape,
+    Slot,
     Update,
     View,
     walk,
@@ -121,12 +124,18 @@ def _value(node: Node, *operands: Array) -> Any:
             terms = math.prod(operands[0].shape[axis] for axis in node.axes)
             rows = np.moveaxis(operands[0], node.axes, last).reshape(*node.shape, terms)
             return getattr(rows, node.op)(axis=-1)
+        case Reduce(op="last"):
+            return operands[0].take(-1, node.axes[0])
         case Reduce() if not operands[0].size:
             return np.full(node.shape, 0 if node.op == "add" else identity(node.op, node.dtype), node.dtype)
         case Reduce():
             return getattr(np, node.op).reduce(operands[0], node.axes, node.dtype)
         case Scan():
             return getattr(np, node.op).accumulate(operands[0], node.axis, node.dtype)
+        case Recurrence():
+            return _states(node, operands)
+        case Carried():
+            return operands[0][str(node.number)].copy()
         case Matmul():
             return operands[0] @ operands[1]
         case Gather():
@@ -152,6 +161,23 @@ def _scattered(op: str, base: Array, *operands: Array) -> Array:
     else:
         getattr(np, op).at(base, key, value[inside])
     return base
+
+
+def _states(node: Recurrence, operands: tuple[Array, ...]) -> Array:
+    """A record for each position, with a field for each carried value."""
+    states = np.empty(node.shape, [(str(number), value.dtype) for number, value in enumerate(node.step)])
+    rows, *lines = (np.moveaxis(each, node.axis, 0) for each in np.broadcast_arrays(states, *operands))
+    nodes, carried = walk(node.step), len(node.step)
+    for position in range(len(rows)):
+        earlier = [rows[str(k)][position - 1] if position else lines[k][0] for k in range(carried)]
+        slots = earlier + [line[position] for line in lines[carried:]]
+        values: dict[Node, Any] = {}
+        for each in nodes:
+            args = (values[operand] for operand in each.operands)
+            values[each] = np.asarray(slots[each.number] if isinstance(each, Slot) else _value(each, *args))
+        for number, value in enumerate(node.step):
+            rows[str(number)][position] = values[value]
+    return states
 
 
 def _memory(node: Input, inputs: tuple[Any, ...]) -> Array:

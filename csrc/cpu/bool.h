@@ -12,6 +12,14 @@ INLINE void FN(store_one)(E *p, Mask v) { *p = FN(first_lane)(v); }
 
 INLINE Mask FN(last_lane)(Mask v) { return FN(from_bytes)(ON(u8, last_lane)(FN(to_bytes)(v))); }
 
+INLINE Mask FN(pick_lane)(const Mask *v, int lane) {
+#if HAS_AVX512
+    return splat(*v >> lane & 1);
+#else
+    return splat((*v)[lane]);
+#endif
+}
+
 INLINE Mask FN(swap_lanes)(Mask v, int distance) {
     return FN(from_bytes)(ON(u8, swap_lanes)(FN(to_bytes)(v), distance));
 }

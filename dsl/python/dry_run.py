@@ -22,8 +22,11 @@ from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
 from ...backends.plan import Plan
 from ...backends.planning import make_plan
-from ...kernels.ir.graph import Graph, Input
+from ...backends.runner import compiled
+from ...kernels.ir.graph import Graph, Input, Recurrence
 from ...kernels.ir.graph import walk as graph_nodes
+from ...kernels.ir.options import Options
+from ...kernels.passes.subgraphs import bodies_of
 from .. import config
 from ..array import routing
 from ..array.arrays import Traced
@@ -134,7 +137,7 @@ class DryRun(Evaluator):
         inputs = [arrays[ref] if ref in arrays else _on_host(ref.value) for ref in trace.slots]
         if graphs and (shared := graphs[-1].slots - len(inputs)):
             inputs += interpret(graphs[0], *inputs)[-shared:]
-        results = interpret(graphs[-1], *inputs) if graphs else ()
+        results = _values_of(graphs[-1], trace.options, inputs) if graphs else ()
         for storage, array in zip(wanted, results, strict=False):
             self._private[id(array)] = array
             storage.ref = self._hold(array)
@@ -379,6 +382,13 @@ class DryRun(Evaluator):
             raise Exit
         self.long_loops.add((id(frame.listing.code), frame.point))
         raise _LongLoop
+
+
+def _values_of(graph: Graph, options: Options, inputs: list[Any]) -> tuple[Array, ...]:
+    """By NumPy, which needs no compiling, unless it would have to take a recurrence's steps one by one."""
+    if any(isinstance(node, Recurrence) for body in bodies_of(graph) for node in graph_nodes(body.roots)):
+        return compiled(graph, options._replace(backend="c"))(*inputs)
+    return interpret(graph, *inputs)
 
 
 def _on_host(value: Any) -> Any:

@@ -17,6 +17,7 @@ from ..ir.graph import (
     INDEX,
     Axes,
     Call,
+    Carried,
     Constant,
     Empty,
     Gather,
@@ -30,6 +31,7 @@ from ..ir.graph import (
     Overwrite,
     Panels,
     Pick,
+    Recurrence,
     Reduce,
     Reshape,
     Scan,
@@ -124,7 +126,7 @@ class _Fusion:
     def why_stored(self, node: Node, uses: Uses) -> str | None:
         """None if the node can be computed at each of its uses; their groups have then made room for it."""
         traits = self.traits[node]
-        if isinstance(node, Empty) and node not in self.readers:
+        if isinstance(node, Recurrence) or (isinstance(node, Empty) and node not in self.readers):
             return None
         if isinstance(node, Overwrite):
             return "it writes into an array"
@@ -144,6 +146,8 @@ class _Fusion:
             return None
         if not self.enabled:
             return "fusion is switched off"
+        if self.ends_steps_taken_anyway(node):
+            return "another kernel takes the steps that lead to it"
         if self.is_narrow_search(node):
             return "the 64-bit positions that follow would halve its lanes"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
@@ -167,6 +171,13 @@ class _Fusion:
         is_search = isinstance(node, Reduce) and is_arg(node.op)
         return is_search and node.dtype != INDEX and self.traits[node].folded >= LONG_FOLD
 
+    def ends_steps_taken_anyway(self, node: Node) -> bool:
+        """Whether the node is the last state of a recurrence that some group runs over in full."""
+        match node:
+            case Reduce(op="last", operands=(Carried(operands=(recurrence,)),)):
+                return any(use.group.shape == recurrence.shape for use in self.uses.get(recurrence, ()))
+        return False
+
     def is_clobbered(self, node: Node, uses: Uses) -> bool:
         writer = self.home.get(self.traits[node].clobbered_by)  # type: ignore[arg-type]
         # What a scatter's own kernel reads, an earlier step of that kernel may have overwritten.
@@ -182,14 +193,14 @@ class _Fusion:
     def is_sliced_apart(self, node: Node, uses: Uses) -> bool:
         """Whether the uses together want no more elements than the node has, as `y[:, 0]` and `y[:, 1]` do."""
         wanted = sum(use.group.size(loops_of(use.at)) for use in uses)
-        return wanted <= node.size and not isinstance(node, (Scan, Matmul))
+        return wanted <= node.size and not isinstance(node, (Scan, Carried, Matmul))
 
     def why_not_at(self, node: Node, use: Use, around: Loops) -> str | None:
         """Arranges the group's loops so that the node is computed once for each element, or else says why not."""
         group, free = use.group, loops_of(use.at)
         if group.size(free) > 2 * node.size:
             return "its elements are read many times over"
-        if group.scattered and isinstance(node, Scan | Matmul):
+        if group.scattered and isinstance(node, Scan | Carried | Matmul):
             return "the scatter that follows has an order of its own"
         if isinstance(node, Matmul):
             return _why_no_product(node, use, around)
@@ -197,9 +208,9 @@ class _Fusion:
             return "its value is broadcast along a loop that it cannot be hoisted out of"
         if isinstance(node, Reduce) and len(group.extents) >= MOST_LOOPS:
             return "a kernel with more loops would be slow to schedule"
-        if isinstance(node, Scan):
-            loop = use.at[node.axis].loop
-            others = loops_of(use.at[: node.axis] + use.at[node.axis + 1 :])
+        if isinstance(scan := node.operands[0] if isinstance(node, Carried) else node, Scan | Recurrence):
+            loop = use.at[scan.axis].loop
+            others = loops_of(use.at[: scan.axis] + use.at[scan.axis + 1 :])
             if loop is None or loop in others or not group.try_order(others, frozenset([loop])):
                 return "the scan is not read in the order that it runs"
         return None
@@ -241,6 +252,8 @@ class _Fusion:
         if not (uses and self.enabled) or isinstance(node, (Overwrite, Reshape, Panels)):
             return None
         if self.is_clobbered(node, uses) or self.is_narrow_search(node) or node in self.limits.stored:
+            return None
+        if self.ends_steps_taken_anyway(node):
             return None
         use = min(uses, key=lambda use: use.group.position)
         group = use.group
@@ -357,7 +370,7 @@ class _Fusion:
                 operands = [(x, broadcast_from(x.shape, index)) for x in node.operands[1:]]
             case _:
                 operands = [(x, broadcast_from(x.shape, index)) for x in node.operands]
-        if isinstance(node, Scan):
+        if isinstance(node, Scan | Recurrence):
             own = loops_of((index[node.axis],))
             around = loops_of(index)
             group.folds.append((around - own, own))
@@ -374,7 +387,7 @@ class _Fusion:
         group, (operand,), free = use.group, node.operands, loops_of(use.at)
         axes = [axis for axis in self.traits[operand].order if axis in node.axes]
         lengths = tuple(operand.shape[axis] for axis in axes)
-        is_uncuttable = node.op == "multiply" or node in group.in_order
+        is_uncuttable = node.op in ("multiply", "last") or node in group.in_order
         loops = group.fold_loops(free, lengths, around - group.scattered if is_uncuttable else around)
         if not group.try_order(free, loops_of(tuple(map(along, loops)))):
             loops = [group.new_loop(length) for length in lengths]
@@ -422,7 +435,7 @@ def _is_slid_over(node: Node, traits: Traits, use: Use) -> bool:
 
 
 def _depends_on_order(node: Node) -> bool:
-    return isinstance(node, (Reduce, Scan)) and node.dtype.kind in "fc"
+    return isinstance(node, (Reduce, Scan, Recurrence)) and node.dtype.kind in "fc"
 
 
 def _why_no_product(node: Matmul, use: Use, around: Loops) -> str | None:

@@ -11,6 +11,7 @@ from ..ir.affine import Index, along, broadcast_from, combine, loops_of
 from ..ir.graph import (
     BOOL,
     INDEX,
+    Carried,
     Constant,
     DType,
     Empty,
@@ -20,6 +21,7 @@ from ..ir.graph import (
     Map,
     Matmul,
     Node,
+    Recurrence,
     Reduce,
     Region,
     Scan,
@@ -140,6 +142,13 @@ class _Builder:
             case Scan():
                 loops, in_order = (*loops_of((index[node.axis],)),), node in self.group.in_order
                 value = self.add(Term(TermKind.SCAN, node.dtype, args, node.op, loops, in_order=in_order))
+            case Recurrence():
+                loops, in_order = (*loops_of((index[node.axis],)),), node in self.group.in_order or not node.regroups
+                value = self.add(
+                    Term(TermKind.SCAN, node.dtype, args, "steps", loops, in_order=in_order, step=node.step)
+                )
+            case Carried():
+                value = self.add(Term(TermKind.CARRIED, node.dtype, args, number=node.number))
             case Gather():
                 value = self.gather(node, operands)
             case Matmul():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..ir.graph import (
     Axes,
+    Carried,
     Constant,
     Empty,
     Gather,
@@ -20,6 +21,7 @@ from ..ir.graph import (
     Node,
     Overwrite,
     Pick,
+    Recurrence,
     Reduce,
     Scan,
     View,
@@ -87,7 +89,7 @@ def _work(node: Node, traits: Mapping[Node, Traits]) -> tuple[int, int]:
         case Reduce():
             folded = prod(node.operands[0].shape[axis] for axis in node.axes)
             return (traits[node.operands[0]].cost + 1) * int(min(folded, COSTLY_FOLD)), folded
-        case Scan() | Matmul():
+        case Scan() | Carried() | Matmul():
             return FORBIDDING_COST, 0
     return LOAD_COST, 0
 
@@ -100,7 +102,7 @@ def _strides(node: Node, below: Sequence[Traits]) -> tuple[int, ...]:
             return strides_through(node.region, below[0].strides)
         case Reduce():
             return tuple(stride for axis, stride in enumerate(below[0].strides) if axis not in node.axes)
-        case Map() | Scan() | Overwrite():
+        case Map() | Scan() | Recurrence() | Carried() | Overwrite():
             for operand, traits in zip(node.operands, below, strict=True):
                 if operand.shape == node.shape and all(traits.strides):
                     return traits.strides

@@ -212,6 +212,7 @@ class Reduce(Node):
     """Folds sorted, non-empty `axes` away with a row that has an identity, in the operand's dtype.
 
     `op` may also be "argmax" or "argmin": the position, of type `index`, counted in C order over `axes`.
+    Or it may be "last", along one axis, which is how a kernel keeps only the end of a recurrence.
     """
 
     __slots__ = ("op", "axes")  # noqa: RUF023
@@ -232,6 +233,46 @@ class Scan(Node):
 
     def __new__(cls, op: str, operand: Node, axis: int) -> Self:
         return cls._make(operand.dtype, operand.shape, (operand,), op, axis)
+
+
+class Slot(Node):
+    """In the step of a `Recurrence`, one element of its operand `number`."""
+
+    __slots__ = ("number",)
+    number: int
+
+    def __new__(cls, number: int, dtype: DType) -> Self:
+        return cls._make(dtype, (), (), number)
+
+
+class Recurrence(Node):
+    """Takes `step` at each position along `axis` of `shape`, in order. It is no array itself: see `Carried`.
+
+    `step` has the next value of each carried value, in `Map`s of `Slot`s and constants. The first operands are where
+    those values start, and do not vary along `axis`. Their slots hold the values so far.
+    All the operands broadcast to `shape`.
+
+    A step that `regroups` is associative: it joins two states, the other operands are one, and the start changes
+    none. Kernels may then take it in any grouping, as they do a sum.
+    """
+
+    __slots__ = ("step", "axis", "regroups")  # noqa: RUF023
+    step: tuple[Node, ...]
+    axis: int
+    regroups: bool
+
+    def __new__(cls, step: tuple[Node, ...], axis: int, shape: Shape, *operands: Node, regroups: bool = False) -> Self:
+        return cls._make(step[0].dtype, shape, tuple(_fitted(each, shape) for each in operands), step, axis, regroups)
+
+
+class Carried(Node):
+    """One of the values that a `Recurrence` carries, as it is after each step."""
+
+    __slots__ = ("number",)
+    number: int
+
+    def __new__(cls, recurrence: Recurrence, number: int) -> Self:
+        return cls._make(recurrence.step[number].dtype, recurrence.shape, (recurrence,), number)
 
 
 class Matmul(Node):
@@ -427,6 +468,15 @@ def rewrite_from(
         if old not in new:
             new[old] = rule(old, old.with_operands(tuple(new[operand] for operand in old.operands)))
     return [new[root] for root in roots]
+
+
+def rewrite_elementwise(roots: Iterable[Node], given: Mapping[Node, Node]) -> list[Node]:
+    """The same `Map`s on other leaves, which may have other shapes."""
+
+    def reshaped(node: Node) -> Node:
+        return Map(node.op, node.dtype, *node.operands) if isinstance(node, Map) else node
+
+    return rewrite(list(roots), reshaped, given)
 
 
 def with_lengths(graph: Graph, replace: Callable[[Length], int]) -> Graph:

@@ -11,7 +11,7 @@ from enum import Enum
 from math import isqrt, prod
 from typing import NamedTuple, TypeAlias
 
-from .graph import DType
+from .graph import DType, Map, Node, walk
 from .lengths import Length, example
 from .ops import OPS
 
@@ -42,7 +42,8 @@ class TermKind(Enum):
     GATHER = "gather"  # a load, moved along by its argument
     APPLY = "apply"
     FOLD = "fold"  # argmax and argmin take a value and its position; an access is a flag by which tasks stop
-    SCAN = "scan"  # one that is per tile takes the total so far as a second argument
+    SCAN = "scan"  # one that is per tile takes the total so far as a second argument; one with a step is a recurrence
+    CARRIED = "carried"  # one value of the recurrence that is its argument
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
     CALL = "call"  # a library's, which makes all the loads and stores of its nest itself; see library.py
@@ -63,6 +64,8 @@ class Term(NamedTuple):
     bits: bytes | Length = b""  # of a constant; an int64 one may be a length
     per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
     in_order: bool = False  # of a fold, scan or scatter: no schedule may regroup its terms
+    step: tuple[Node, ...] = ()  # of a recurrence, whose arguments are the node's operands
+    number: int = 0  # of a carried value
 
 
 class Nest(NamedTuple):
@@ -177,13 +180,21 @@ def value_fold(op: str) -> str:
 
 def op_cost(op: str, dtype: DType) -> int:
     """Roughly, the vector instructions for one application or one step of a fold."""
-    return (4 if is_arg(op) else OPS[op].cost) * (4 if dtype.kind == "c" else 1)
+    cost = OPS[op].cost if op in OPS else {"argmax": 4, "argmin": 4, "last": 1, "steps": 20}[op]
+    return cost * (4 if dtype.kind == "c" else 1)
+
+
+def term_cost(term: Term) -> int:
+    """`op_cost`, for any term that has an op."""
+    if term.step:
+        return sum(op_cost(node.op, node.dtype) for node in walk(term.step) if isinstance(node, Map))
+    return op_cost(term.op, term.dtype)
 
 
 def keeps_order(term: Term, extent: int) -> bool:
     """Whether a fold or scan must take its terms one by one, as float products and short sums always do."""
     is_promised = term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
-    return term.in_order or is_promised
+    return term.in_order or is_promised or term.op == "last"
 
 
 def decided_by(terms: Sequence[Term], fold: Term) -> bool | None:
@@ -211,7 +222,7 @@ def with_ordered_scans(nest: Nest) -> Nest:
     """The nest with each scan that rounds held to the written order, which gives it NumPy's bits."""
 
     def rounds(term: Term) -> bool:
-        return term.kind is TermKind.SCAN and term.dtype.kind in "fc" and term.op not in EXTREMES
+        return term.kind is TermKind.SCAN and term.dtype.kind in "fc" and not (term.op in EXTREMES or term.step)
 
     return nest._replace(terms=tuple(term._replace(in_order=True) if rounds(term) else term for term in nest.terms))
 
@@ -223,7 +234,7 @@ def dwarfs(size: int, source_size: int) -> bool:
 
 def widest_item(nest: Nest) -> int:
     """The bytes of a lane: the widest real number in the kernel. Float16 is computed in float32."""
-    dtypes = {term.dtype for term in nest.terms}
+    dtypes = {term.dtype for term in nest.terms} | {node.dtype for term in nest.terms for node in walk(term.step)}
     return max(max(d.itemsize // (2 if d.kind == "c" else 1), 4 if d.kind == "f" else 1) for d in dtypes)
 
 

@@ -28,15 +28,26 @@ class Folder:
         self.builder, self.position, self.at = builder, position, at
         self.term = term = builder.nest.terms[position]
         (self.loop,) = term.loops
-        self.inputs = term.args if term.kind is TermKind.FOLD else term.args[:1]
-        self.dtypes: tuple[DType, ...] = tuple(builder.nest.terms[arg].dtype for arg in self.inputs)
-        dtype = self.dtypes[0]
-        # NumPy's sums start from +0.0, while its running sums keep a leading -0.0.
-        is_whole_sum = (term.kind, term.op) == (TermKind.FOLD, "add") and not term.per_tile
-        start = 0 if is_whole_sum else identity(value_fold(term.op), dtype)
-        self.start = (builder.literal("start", start, dtype), *(builder.literal("zero", 0, d) for d in self.dtypes[1:]))
+        self.inputs, self.dtypes, self.start = self.parts()
         self.accumulators: list[State] = []
         self.total: tuple[str, str] | None = None  # with what rounding has lost from it
+
+    def parts(self) -> tuple[tuple[int, ...], tuple[DType, ...], State]:
+        """The terms that each step takes, the dtypes of the state, and what that starts as."""
+        builder, term = self.builder, self.term
+        inputs = term.args if term.kind is TermKind.FOLD else term.args[:1]
+        dtype, *others = dtypes = tuple(builder.nest.terms[arg].dtype for arg in inputs)
+        # NumPy's sums start from +0.0, while its running sums keep a leading -0.0.
+        is_whole_sum = (term.kind, term.op) == (TermKind.FOLD, "add") and not term.per_tile
+        start = 0 if is_whole_sum or term.op == "last" else identity(value_fold(term.op), dtype)
+        return (
+            inputs,
+            dtypes,
+            (builder.literal("start", start, dtype), *(builder.literal("zero", 0, d) for d in others)),
+        )
+
+    def define(self, at: At, state: State) -> None:
+        self.builder.define(self.position, at, state[-1])
 
     def written_out(self) -> None:
         """Does it all, for a loop that has no pass."""
@@ -44,7 +55,7 @@ class Folder:
         for k in range(self.builder.copies[self.loop]):
             at = self.at | {self.loop: k}
             state = self.combine(state, self.next_values(at), in_order=True)
-            self.builder.define(self.position, at, state[-1])
+            self.define(at, state)
 
     def begin(self, copies: int, compensated: bool) -> None:
         count = copies if self.term.kind is TermKind.FOLD else 1
@@ -65,7 +76,10 @@ class Folder:
                 is_chained = builder.lane == self.loop and keeps_order(self.term, builder.nest.extents[self.loop])
                 (self.scan_lane_by_lane if is_chained else self.scan_step)(values, at)
                 continue
-            if builder.lane == self.loop and not builder.is_full:
+            if builder.lane == self.loop and self.term.op == "last":
+                lane = f"least({builder.count(at)}, {builder.lanes}) - 1"
+                values = (builder.primitive("pick_lane", self.dtypes[0], f"&{values[0]}", lane),)
+            elif builder.lane == self.loop and not builder.is_full:
                 active = builder.primitive("first_lanes", BOOL, builder.count(at))
                 values = (self.select(active, values[0], self.start[0], self.dtypes[0]), *values[1:])
             accumulator = self.accumulators[copy.get(self.loop, 0)]
@@ -81,41 +95,50 @@ class Folder:
         return builder.only_if(truths if wanted else builder.apply("logical_not", BOOL, truths))
 
     def scan_step(self, values: State, at: At) -> None:
-        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
-        in_lanes = builder.lane == self.loop
+        (carry,), in_lanes = self.accumulators, self.builder.lane == self.loop
         values = self.scan_lanes(values) if in_lanes else values
         result = self.combine(carry, values)
-        builder.define(self.position, at, result[0])
+        self.define(at, result)
         # Adding the last lane again keeps the shuffle out of the chain from one trip to the next.
-        self.assign(
-            carry, self.combine(carry, (builder.primitive("last_lane", dtype, values[0]),)) if in_lanes else result
-        )
+        self.assign(carry, self.combine(carry, self.last_lane(values)) if in_lanes else result)
 
     def scan_lane_by_lane(self, values: State, at: At) -> None:
         """Keeps the written order. Every lane holds the value so far, so no shuffle lies between two steps."""
-        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
-        so_far, result = carry, carry[0]
+        builder, (carry,) = self.builder, self.accumulators
+        so_far = results = carry
         for lane in map(str, range(builder.lanes)):
-            so_far = self.combine(so_far, (builder.primitive("pick_lane", dtype, f"&{values[0]}", lane),))
-            result = self.select(builder.primitive("first_lanes", BOOL, lane), result, so_far[0], dtype)
-        builder.define(self.position, at, result)
+            picked = (
+                builder.primitive("pick_lane", builder.nest.terms[arg].dtype, f"&{value}", lane)
+                if self.loop in builder.free[arg]
+                else value
+                for arg, value in zip(self.inputs, values, strict=True)
+            )
+            so_far, done = self.combine(so_far, tuple(picked)), builder.primitive("first_lanes", BOOL, lane)
+            results = tuple(self.select(done, *each) for each in zip(results, so_far, self.dtypes, strict=True))
+        self.define(at, results)
         self.assign(carry, so_far)
 
     def scan_pack(self, members: list[At]) -> None:
         """Each lane scans its own neighbouring values, so that only their totals cross the lanes."""
-        builder, (carry,), dtype = self.builder, self.accumulators, self.dtypes[0]
+        (carry,) = self.accumulators
         running = list(accumulate(map(self.next_values, members), self.combine))
-        (totals,) = self.scan_lanes(running[-1])
-        before = self.combine(carry, (builder.primitive("shift_lanes", dtype, totals, self.start[0], "1"),))
+        totals = self.scan_lanes(running[-1])
+        before = self.combine(carry, self.shifted(totals, 1))
         for at, values in zip(members, running, strict=True):
-            builder.define(self.position, at, self.combine(before, values)[0])
-        self.assign(carry, self.combine(carry, (builder.primitive("last_lane", dtype, totals),)))
+            self.define(at, self.combine(before, values))
+        self.assign(carry, self.combine(carry, self.last_lane(totals)))
 
     def scan_lanes(self, values: State) -> State:
         for distance in self.distances():
-            earlier = self.builder.primitive("shift_lanes", self.dtypes[0], values[0], self.start[0], str(distance))
-            values = self.combine((earlier,), values)
+            values = self.combine(self.shifted(values, distance), values)
         return values
+
+    def shifted(self, state: State, distance: int) -> State:
+        parts = zip(self.dtypes, state, self.start, strict=True)
+        return tuple(self.builder.primitive("shift_lanes", *part, str(distance)) for part in parts)
+
+    def last_lane(self, state: State) -> State:
+        return tuple(self.builder.primitive("last_lane", *part) for part in zip(self.dtypes, state, strict=True))
 
     def end_segment(self) -> None:
         """Kahan's summation over the segments' sums, so that the error does not grow with the length."""
@@ -143,8 +166,8 @@ class Folder:
             )
         if in_lanes and self.term.op in EXTREMES and self.term.dtype.kind in "fc":
             # Each lane settled a tie between 0.0 and -0.0 in its own favour, and all must hold one value.
-            state = (self.builder.primitive("last_lane", self.term.dtype, state[0]),)
-        self.builder.define(self.position, self.at, state[-1])
+            state = self.last_lane(state)
+        self.define(self.at, state)
 
     def first_state(self) -> State:
         is_resumed = self.term.kind is TermKind.SCAN and self.term.per_tile
@@ -160,6 +183,8 @@ class Folder:
         return states[0]
 
     def combine(self, old: State, new: State, in_order: bool = False) -> State:
+        if self.term.op == "last":
+            return new
         if (self.term.op, self.dtypes[0].kind) == ("multiply", "c"):
             return (self.complex_product(old[0], new[0]),)
         if not is_arg(self.term.op):

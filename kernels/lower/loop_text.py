@@ -10,6 +10,7 @@ from ..schedule.roles import Role
 from ..schedule.tree import Body, Pass, loop_tree
 from .builder import loop_name
 
+_SILENT = (TermKind.CONSTANT, TermKind.CARRIED)
 ROLE_NAMES = {Role.SERIAL: "serial", Role.BLOCK: "block", Role.LANE: "lane", Role.BOTH: "block, lane"}
 
 
@@ -29,7 +30,7 @@ def _lines(nest: Nest, roles: Sequence[Role], body: Body, unrolled: Loops) -> It
                 yield from (f"    reduce with {nest.terms[fold].op}" for fold in item.feeds)
             elif (term := nest.terms[item]).kind is TermKind.APPLY:
                 words.append(term.op)
-            elif term.kind is not TermKind.CONSTANT and (term.kind is not TermKind.FOLD or term.loops[0] in unrolled):
-                words.append(f"{term.kind.value} {term.op}".strip())
+            elif term.kind not in _SILENT and (term.kind is not TermKind.FOLD or term.loops[0] in unrolled):
+                words.append("recurrence" if term.step else f"{term.kind.value} {term.op}".strip())
         if words and not is_pass:
             yield ", ".join(words if len(words) <= 16 else [*words[:12], f"and {len(words) - 12} more"])

@@ -12,6 +12,7 @@ from ..schedule.tree import Body, Pass, loop_tree, terms_of
 from ..schedule.unrolling import LIGHT, Unrolling
 from .builder import At, Builder, loop_name
 from .folds import SEGMENT, Folder
+from .recurrences import Stepper
 from .scatters import scatter
 from .searches import can_stop, stop_if_decided, unless_found
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
@@ -85,6 +86,8 @@ class _Lowering:
                 if term.loops[0] in builder.unrolled:  # any other fold ended with its pass
                     for folder in self.folders(position):
                         folder.written_out()
+            case TermKind.CARRIED:
+                pass  # its recurrence has defined it
             case TermKind.PRODUCT:
                 self.product(position)
             case TermKind.SCATTER:
@@ -96,7 +99,8 @@ class _Lowering:
 
     def folders(self, position: int) -> list[Folder]:
         loops = self.builder.free[position].difference(self.nest.terms[position].loops)
-        return [Folder(self.builder, position, at) for at in self.builder.instances(loops)]
+        kind = Stepper if self.nest.terms[position].step else Folder
+        return [kind(self.builder, position, at) for at in self.builder.instances(loops)]
 
     def product(self, position: int) -> None:
         builder, term = self.builder, self.nest.terms[position]

@@ -81,7 +81,8 @@ def _square(builder: Builder, term: int, at: At, across: int) -> str:
 
 
 def use_tile(builder: Builder, tile: Tile, at: At, column: str) -> None:
-    term, element = builder.nest.terms[tile.term], f"{tile.name}[{column}]"
+    term = builder.nest.terms[tile.term]
+    element = f"{tile.name}[{tile.columns} - 1 - ({column})]" if _runs_back(builder, tile) else f"{tile.name}[{column}]"
     if term.kind is TermKind.LOAD:
         builder.define(tile.term, at, builder.let(term.dtype, element))
     else:
@@ -95,9 +96,15 @@ def close_tile(builder: Builder, tile: Tile) -> None:
         builder.block.append(Primitive("store_tile", term.dtype, (address, stride, tile.name, rows, tile.columns)))
 
 
+def _runs_back(builder: Builder, tile: Tile) -> bool:
+    """A tile holds its columns in the order of their addresses."""
+    return builder.nest.terms[tile.term].accesses[0].strides[tile.across] == -1
+
+
 def _corner(builder: Builder, tile: Tile) -> tuple[str, str, str]:
     assert builder.lane is not None
-    address = builder.address(tile.term, tile.at, {tile.across: tile.first})
+    lowest = f"({tile.first} + {tile.columns} - 1)" if _runs_back(builder, tile) else tile.first
+    address = builder.address(tile.term, tile.at, {tile.across: lowest})
     return address, builder.stride(tile.term, builder.lane), builder.count(tile.at)
 
 

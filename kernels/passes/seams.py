@@ -12,7 +12,7 @@ from itertools import pairwise, product
 from math import prod
 from typing import TypeAlias
 
-from ..ir.graph import Constant, Empty, Graph, Map, Node, Region, Update, View, rewrite_from, walk
+from ..ir.graph import Constant, Empty, Graph, Map, Node, Recurrence, Region, Scan, Update, View, rewrite_from, walk
 from ..ir.regions import Span, are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
@@ -29,12 +29,15 @@ def cut_along_seams(graph: Graph) -> Graph:
     for node in order:
         for operand in node.operands:
             users[operand].append(node)
-    stored = set(graph.roots)
+    stored, scanned = set(graph.roots), set[Node]()
     for node in reversed(order):
+        # A scan runs across the seams, so cutting the work before it would only keep that work out of its kernel.
+        if any(isinstance(x, Scan | Recurrence) or (x in scanned and isinstance(x, Map | View)) for x in users[node]):
+            scanned.add(node)
         # What is read at several offsets will be stored. Its seams end there, or each time step would add more.
         is_shifted = len(users[node]) > 1 and any(isinstance(user, View) for user in users[node])
         is_fusable = any(isinstance(user, (Map, View, Update)) for user in users[node])
-        if not is_fusable or (is_shifted and not _only_moves(node)):
+        if not is_fusable or (is_shifted and not _only_moves(node)) or (node in scanned and isinstance(node, Update)):
             stored.add(node)
         if isinstance(node, Update) and node in stored:
             stored.add(node.operands[0])
@@ -43,6 +46,8 @@ def cut_along_seams(graph: Graph) -> Graph:
     def rule(old: Node, node: Node) -> Node:
         if isinstance(node, Update) and old not in stored:
             node = _with_plain_box(node)
+        if isinstance(node, Update) and old in stored and _is_fresh(node):
+            node = cutter.by_cells(node)
         if (isinstance(old, Update) and old in stored) or not cutter.find_seams(node):
             node = node.with_operands(tuple(map(cutter.assembled, node.operands)))
         return cutter.assembled(node) if old in stored and not isinstance(old, Update) else node
@@ -55,6 +60,13 @@ def _only_moves(node: Node) -> bool:
     while isinstance(node, Update) and not isinstance(beneath(node.operands[1]), Map):
         node = node.operands[0]
     return not isinstance(node, (Map, Update))
+
+
+def _is_fresh(node: Node) -> bool:
+    """Whether the node is a new array that is being filled, so that no write can reach what its values read."""
+    while isinstance(node, Update):
+        node = node.operands[0]
+    return isinstance(node, Empty)
 
 
 class _Cutter:
@@ -90,8 +102,7 @@ class _Cutter:
         """The node as it is best stored: a cell at a time."""
         if node not in self.seams:
             return node
-        cells = [box(ranges) for ranges in product(*_runs(node, self.seams[node]))]
-        if len(cells) == 1:
+        if len(cells := self.cells(node)) == 1:
             return self.within(node, cells[0])
         result: Node = Empty(node.dtype, node.shape)
         for cell in cells:
@@ -99,6 +110,19 @@ class _Cutter:
                 result = Update(result, cell, value)
         self.seams.pop(result, None)
         return result
+
+    def by_cells(self, update: Update) -> Node:
+        """The same update, with no array in between if its value has seams."""
+        result, value = update.operands
+        if value not in self.seams or value.shape != update.region.shape:
+            return update
+        result = self.assembled(result)
+        for cell in self.cells(value):
+            result = Update(result, compose(update.region, cell), self.within(value, cell))
+        return result
+
+    def cells(self, node: Node) -> list[Region]:
+        return [box(ranges) for ranges in product(*_runs(node, self.seams[node]))]
 
     def within(self, top: Node, cell: Region) -> Node:
         """The part `cell` of a node, which crosses none of its seams."""

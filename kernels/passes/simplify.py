@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from ..ir.graph import (
+    Carried,
     Constant,
     Empty,
     Graph,
@@ -14,19 +15,24 @@ from ..ir.graph import (
     Map,
     Node,
     Overwrite,
+    Recurrence,
     Reduce,
+    Region,
     Reshape,
     Result,
     Scan,
     Scatter,
+    Slot,
     Update,
     View,
     Zeros,
     cast,
     domain_of,
     rewrite,
+    rewrite_elementwise,
     rewrite_from,
 )
+from ..ir.lengths import is_surely
 from ..ir.nest import is_arg
 from ..ir.ops import identity
 from ..ir.regions import around, arrangement, beneath, broadcast, order_of, transpose, view, whole
@@ -51,7 +57,11 @@ def _simplified(node: Node, target: Target) -> Node:
         case Map(op="divide", operands=(x, Constant() as by)) if node.dtype.kind == "f" and by.value in (2, 4, 8):
             return Map("multiply", node.dtype, x, Constant(1 / by.value, node.dtype))
         case View():
-            return view(node.operands[0], node.region)
+            part = view(node.operands[0], node.region)
+            return _last_state(part) or part
+        case Carried(operands=(Recurrence() as recurrence,)) if node.shape[recurrence.axis] == 1:
+            slots: dict[Node, Node] = {Slot(k, x.dtype): x for k, x in enumerate(recurrence.operands)}
+            return broadcast(rewrite_elementwise(recurrence.step, slots)[node.number], node.shape)
         case Reshape():
             return reshape(node.operands[0], node.shape)
         case Reduce():
@@ -61,6 +71,16 @@ def _simplified(node: Node, target: Target) -> Node:
         case Update() | Scatter() if 0 in domain_of(node):
             return node.operands[0]
     return node
+
+
+def _last_state(node: Node) -> Node | None:
+    """A view of nothing but a recurrence's last step, as a fold, so that the other steps need not be stored."""
+    match node:
+        case View(operands=(Carried(operands=(Recurrence(axis=axis),)) as carried,), region=(shape, starts, steps)):
+            if not any(steps[axis]) and is_surely(starts[axis], carried.shape[axis] - 1):
+                rest = Region(shape, starts[:axis] + starts[axis + 1 :], steps[:axis] + steps[axis + 1 :])
+                return view(Reduce("last", carried, (axis,)), rest)
+    return None
 
 
 def _simplified_fold(node: Reduce) -> Node:

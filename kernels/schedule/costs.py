@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil, log2, prod
 
-from ..ir.nest import NOWHERE, SCRATCH, WRITES, Nest, Term, TermKind, keeps_order, op_cost, widest_item
+from ..ir.nest import NOWHERE, SCRATCH, WRITES, Nest, Term, TermKind, keeps_order, term_cost, widest_item
 from ..ir.target import Target
 from .patterns import SHUFFLED_STRIDES, Pattern, pattern_of
 from .roles import Role, Space, loops_with
@@ -77,7 +77,7 @@ class Costs:
             ):
                 step += copies * self.access_cycles(term, lane, inner) * self.cache_penalty(term, path)
             elif term.op and (term.kind is TermKind.APPLY or term.loops[0] in (each.loop, *nest.unrolled)):
-                one = copies * op_cost(term.op, term.dtype) * CYCLES_PER_INSTRUCTION
+                one = copies * term_cost(term) * CYCLES_PER_INSTRUCTION
                 if lane in term.loops and keeps_order(term, nest.extents[lane]):  # a scan that goes lane by lane
                     step += self.lanes * (one + 2 * copies * CYCLES_PER_INSTRUCTION)
                     chain = max(chain, self.lanes * STEP_LATENCY)

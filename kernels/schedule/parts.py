@@ -38,7 +38,7 @@ def separated(parts: Sequence[Part], new_buffer: Callable[[int], int]) -> list[N
             later = (needed(terms_of(part), part.stores) for part in parts[number + 1 :])
             if not (_depends_on_schedule(nest, term) and any(k in wanted for wanted in later)):
                 continue
-            if dwarfs(nest.size(free[k]), data_size(nest)):
+            if term.step or dwarfs(nest.size(free[k]), data_size(nest)):
                 terms[k] = changed[k] = term._replace(in_order=True)
             else:
                 place = temporary(nest, term.dtype, sorted(free[k]), new_buffer)

@@ -26,7 +26,7 @@ def pattern_of(term: Term, lane: int | None, inner: Iterable[int]) -> tuple[Patt
         return (Pattern.DENSE if stride else Pattern.UNIFORM), None
     if stride in SHUFFLED_STRIDES:
         return Pattern.SHUFFLED, None
-    across = next((loop for loop in inner if strides[loop] == 1), None)
+    across = next((loop for loop in inner if strides[loop] in (1, -1)), None)
     return (Pattern.TILED, across) if across is not None and can_transpose(term) else (Pattern.SCATTERED, None)
 
 

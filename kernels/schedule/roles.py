@@ -66,9 +66,9 @@ def space_of(nest: Nest, is_team: bool = False) -> Space:
 def _can_go_lane_by_lane(term: Term) -> bool:
     """A scan can take a vector's lanes one after another, so that the work around it still runs on whole vectors.
 
-    Its step is then written out for each lane, which only a cheap step repays.
+    Beside a step that is a math function, that would gain nothing.
     """
-    return term.kind is TermKind.SCAN and term.op in ("add", "multiply")
+    return term.op == "last" or (term.kind is TermKind.SCAN and term.op in ("add", "multiply", "steps"))
 
 
 def blockable(nest: Nest) -> Loops:

@@ -105,7 +105,7 @@ class _Arranger:
         for k in terms_of(earlier.body):
             term = self.terms[k]
             own = op_cost(term.op, term.dtype) if term.kind is TermKind.APPLY else 0
-            own += WORTH_KEEPING * (term.kind in (TermKind.FOLD, TermKind.SCAN, TermKind.GATHER))
-            is_value = term.kind not in (TermKind.STAGE, TermKind.PRODUCT, *WRITES)
+            own += WORTH_KEEPING * (term.kind in (TermKind.FOLD, TermKind.SCAN, TermKind.CARRIED, TermKind.GATHER))
+            is_value = not term.step and term.kind not in (TermKind.STAGE, TermKind.PRODUCT, *WRITES)
             cost[k] = min(own + sum(cost.get(arg, 0) for arg in term.args), WORTH_KEEPING) * is_value
         return [k for k, saved in cost.items() if saved >= WORTH_KEEPING]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from math import ceil, log2, prod
 from typing import NamedTuple
 
-from ...ir.nest import LONGEST_BAKED, SCRATCH, WRITES, Term, TermKind, op_cost
+from ...ir.nest import LONGEST_BAKED, SCRATCH, WRITES, Term, TermKind, term_cost
 from ...ir.target import BLOCK_THREADS, WARP, scratch_room
 from ..costs import memory_bytes
 from ..patterns import Pattern, pattern_of
@@ -121,7 +121,7 @@ class TeamCosts:
                 is_new = term.accesses[0].buffer != SCRATCH and self.space.free[k].issuperset(path)
                 loads |= is_new and term.kind is not TermKind.STORE
             elif term.op and (term.kind is TermKind.APPLY or term.loops[0] in (each.loop, *nest.unrolled)):
-                step += copies * op_cost(term.op, term.dtype)
+                step += copies * term_cost(term)
                 if lane in term.loops:
                     exchanges += copies * (ceil(trips / LOADS_IN_FLIGHT) if term.kind is TermKind.SCAN else 1)
         shuffles = exchanges * log2(self.lanes)
