@@ -8,6 +8,7 @@ from . import (  # noqa: F401
     differences,
     elementwise,
     factorisations,
+    filters,
     fourier,
     indexing,
     linalg,
