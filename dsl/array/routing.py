@@ -123,13 +123,13 @@ def compile_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if method := ufunc_method(function):
         function, args = method, (function.__self__, *args)
     implementation = composite_of(function)
-    if implementation is None or not _binds(implementation, len(args), tuple(kwargs)):
+    if implementation is None or not binds(implementation, len(args), tuple(kwargs)):
         raise NotCompiled
     return implementation(*args, **kwargs)
 
 
 @cache
-def _binds(implementation: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> bool:
+def binds(implementation: Callable[..., Any], positional: int, keywords: tuple[str, ...]) -> bool:
     """A composite declares the parameters that it models, so any other argument sends the call to NumPy."""
     try:
         inspect.signature(implementation).bind(*range(positional), **dict.fromkeys(keywords))

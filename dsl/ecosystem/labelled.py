@@ -9,6 +9,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterable
 from datetime import date
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -16,11 +17,11 @@ import numpy as np
 
 from ...kernels.ir.lengths import is_symbolic
 from ..array import Exit, NotCompiled, routing
-from ..array.scalars import as_numbers
+from ..array.scalars import as_numbers, call_named
 from ..array.symbols import Lower, leaves
 from ..python.objects import Machine, read
 from ..tape.recorder import Ref
-from .wrappers import Unsuited, Wrapper
+from .wrappers import Call, Unsuited, Wrapper
 
 # Neither library overrides these, so NumPy sees the bare values.
 ON_VALUES = (np.asarray, np.array, np.where)
@@ -38,12 +39,24 @@ _HARMLESS = """
 
 
 class Grouped(Wrapper):
-    """What pandas' `rolling`, `groupby` and the like give. Nothing on it is fused, but a dry run can go past it."""
+    """What `rolling`, `groupby` and the like give. The tape makes its `call` only if the object itself is wanted."""
 
     _harmless = frozenset(_HARMLESS.split())
 
+    def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None, call: Call | None = None) -> None:
+        super().__init__(machine, ref, twin)
+        self._call = call
+
+    def _build(self, lower: Lower) -> Ref:
+        assert self._call is not None
+        function, args, kwargs = self._call
+        operands = map(lower, (*args, *kwargs.values()))
+        return self._machine.tape.effect(partial(call_named, function, tuple(kwargs)), *operands)
+
     def _replica(self, real: Callable[[Any], Any]) -> Any:
-        return self._model
+        if self._call is None:
+            return self._model
+        return self._call.function(*real(self._call.args), **real(self._call.kwargs))
 
 
 class Labelled(Wrapper):

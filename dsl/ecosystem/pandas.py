@@ -21,7 +21,9 @@ from ..array import NotCompiled, Traced, primitives, scalars
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
-from .wrappers import IN_PLACE, UFUNC_OF, Named, Unsuited, is_elementwise
+from .pandas_groups import GroupBy, Window
+from .pandas_series import METHODS, WINDOWS
+from .wrappers import IN_PLACE, UFUNC_OF, Call, Named, Unsuited, is_elementwise, tried
 
 _DIVISIONS = (np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -106,6 +108,8 @@ class Pandas(Labelled):
             return on_values(function, args, kwargs, Pandas)
         if function in _REDUCTIONS and len(args) == 1 and kwargs.keys() <= {"axis"}:
             return self._reduce(function, primitives.concrete(kwargs.get("axis", 0)))
+        if is_first and (function in METHODS or function in WINDOWS or function == Named("groupby")):
+            return self._along_rows(Call(function, args, kwargs))
         if function in IN_PLACE and self._ref is None and is_first:
             return self._update(IN_PLACE[function].function, args[1])
         is_method = function in _FLOAT_METHODS and len(args) <= 3 and kwargs.keys() <= _OPERAND_NAMES
@@ -113,11 +117,38 @@ class Pandas(Labelled):
             raise NotCompiled
         return Pandas(self._machine, None, *self._map(function, (*args, *kwargs.values()), tuple(kwargs)))
 
+    def _along_rows(self, call: Call) -> Any:
+        if call.function == Named("groupby"):
+            return GroupBy._of(call)
+        data, twin = self._numbers(), call.on_twin(self._twin())
+        if call.function in WINDOWS:
+            return Window(self._machine, twin, call, call.instead(WINDOWS[call.function]))
+        if (values := _values(twin) if type(twin) is self.__class__ else None) is None:
+            raise NotCompiled
+        return self._like(twin, call.instead(METHODS[call.function], data, values.dtype))
+
+    def _numbers(self) -> Any:
+        """The data, if it is of a dtype that pandas has loops of its own for."""
+        data = self._parts().data
+        if data.dtype.kind == "c" or data.dtype == np.float16 or not data.dtype.isnative:
+            raise NotCompiled
+        return data
+
+    def _twin(self) -> Any:
+        return _twin(self._parts())
+
+    def _like(self, twin: Any, data: Traced, index: Ref | None = None) -> Pandas:
+        """A result with the labels of `twin`, on this object's axes or with another `index`."""
+        if data.dtype != twin.to_numpy().dtype:
+            raise NotCompiled
+        rows, *columns = self._parts().axes
+        return Pandas(self._machine, None, twin, _labelled_like(twin, data, (index or rows, *columns)))
+
     def _map(self, function: Any, operands: tuple[Any, ...], keywords: tuple[str, ...] = ()) -> tuple[Any, Parts]:
         found = [parts_of(operand, Pandas) for operand in operands]
         values = [parts.data if parts else _unlabelled(x) for x, parts in zip(operands, found, strict=True)]
         twins = [_twin(parts or value) for parts, value in zip(found, values, strict=True)]
-        twin = _tried(partial(scalars.call_named, function, keywords), twins)
+        twin = tried(partial(scalars.call_named, function, keywords), twins)
         if type(twin) not in (pd.Series, pd.DataFrame):
             raise NotCompiled
         axes = self._common_axes([parts for parts in found if parts], values, by_column=function in UFUNC_OF)
@@ -148,10 +179,10 @@ class Pandas(Labelled):
             raise NotCompiled
         if ufunc in _BY_NUMEXPR and (common := self._numexpr_dtype(values)):
             values = [value.astype(common) if _is_array(value) else value for value in values]
-            dtype = _tried(function, [np.ones(1, common)] * 2).dtype
-        if dtype.kind == "f" and _tried(function, map(_twin, values)).dtype != dtype:  # NumPy's scalars are weak too
+            dtype = tried(function, [np.ones(1, common)] * 2).dtype
+        if dtype.kind == "f" and tried(function, map(_twin, values)).dtype != dtype:  # NumPy's scalars are weak too
             values = [value if _is_array(value) else primitives.as_traced(value, dtype) for value in values]
-        if _tried(function, map(_twin, values)).dtype != dtype:
+        if tried(function, map(_twin, values)).dtype != dtype:
             raise NotCompiled
         return (pow if function is np.power else function)(*values)  # `**` has shortcuts, and pandas takes them
 
@@ -185,7 +216,7 @@ class Pandas(Labelled):
         if parts.data.dtype != np.float64 or type(axis) is not int or axis not in range(parts.data.ndim):
             raise NotCompiled
         with primitives.ignoring(RuntimeWarning):
-            twin, result = _tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
+            twin, result = tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
         if not result.ndim:
             return result
         return Pandas(self._machine, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],)))
@@ -247,13 +278,5 @@ def _twin(value: Any) -> Any:
     return value._ref.value if type(value) is scalars.Number else value
 
 
-def _tried(function: Callable[..., Any], twins: Iterable[Any]) -> Any:
-    try:
-        with np.errstate(all="ignore"):
-            return function(*twins)
-    except Exception as error:  # pandas will do the call, and speak of the real arguments if it fails
-        raise NotCompiled from error
-
-
-_GROUPED = (Rolling, Expanding, ExponentialMovingWindow, SeriesGroupBy, DataFrameGroupBy)
-WRAPPERS = {pd.Series: Pandas, pd.DataFrame: Pandas} | dict.fromkeys(_GROUPED, Grouped)
+WRAPPERS = {pd.Series: Pandas, pd.DataFrame: Pandas, SeriesGroupBy: GroupBy, DataFrameGroupBy: GroupBy}
+WRAPPERS |= dict.fromkeys((Rolling, Expanding, ExponentialMovingWindow), Grouped)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from operator import getitem
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..array import NotCompiled, elementwise
 from ..array.operands import Foreign, Method
-from ..array.routing import route
-from ..array.symbols import Lower, Overlap
+from ..array.routing import binds, route
+from ..array.scalars import Number, call_named, is_number
+from ..array.symbols import Lower, Overlap, as_length
 from ..operators import OPERATORS
 from ..python.objects import Machine
 from ..spec import special
@@ -35,6 +38,43 @@ class Named:
 
     def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(owner, self.name)(*args, **kwargs)
+
+
+class Call(NamedTuple):
+    """A call of a method that takes only numbers and settings. Its owner is the first of `args`."""
+
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def on_twin(self, twin: Any) -> Any:
+        """With the numbers of the call at hand, which are not guarded."""
+        values = (*self.args[1:], *self.kwargs.values())
+        if not all(is_number(value) or isinstance(value, str | type | np.dtype | None) for value in values):
+            raise NotCompiled
+        examples = [value._ref.value if type(value) is Number else value for value in values]
+        return tried(partial(call_named, self.function, tuple(self.kwargs)), [twin, *examples])
+
+    def instead(self, function: Callable[..., Any], *owner: Any) -> Any:
+        """Gives the same arguments to our own `function`, which declares those that it models."""
+        if not binds(function, len(owner) + len(self.args) - 1, tuple(self.kwargs)):
+            raise NotCompiled
+        return function(*owner, *self.args[1:], **self.kwargs)
+
+
+def whole_number(value: Any) -> int:
+    """It may be a `Length`, so that a new window or period needs no new plan."""
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+        raise NotCompiled
+    return as_length(value)
+
+
+def tried(function: Callable[..., Any], twins: Iterable[Any]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return function(*twins)
+    except Exception as error:  # the library will do the call, and speak of the real arguments if it fails
+        raise NotCompiled from error
 
 
 def is_elementwise(function: Any, operands: int) -> bool:

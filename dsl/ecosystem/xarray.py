@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ import xarray as xr
 from xarray.core.options import OPTIONS
 
 from ..array import NotCompiled, Traced, primitives, scalars
-from ..array.symbols import real
+from ..array.symbols import plain, real
+from ..python.objects import Machine
 from ..tape.recorder import Ref
 from .ducks import Duck
-from .labelled import ON_VALUES, Labelled, on_values, parts_of
-from .wrappers import Named, Unsuited, Wrapper, is_elementwise
+from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
+from .rolling import rolling
+from .series import shifted
+from .wrappers import Call, Named, Unsuited, Wrapper, is_elementwise, tried, whole_number
 
 # What these do to the data does not depend on the values of coordinates, and they keep or drop each coordinate whole.
 _SHARED_WITH_NUMPY = "all any clip cumprod cumsum max mean median min prod round std sum transpose var"
@@ -31,6 +35,8 @@ _FUSED = {
     xr.where,
     xr.dot,
 }
+_ALONG_A_DIMENSION = (Named("diff"), Named("rolling"), Named("shift"))
+_MISSING = object()
 _RULES = ("keep_attrs", "arithmetic_broadcast", "arithmetic_compat")  # the options that can change a result
 
 
@@ -85,6 +91,9 @@ class DataArray(Dataset):
     def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function in ON_VALUES:
             return on_values(function, args, kwargs, DataArray)
+        if function in _ALONG_A_DIMENSION and args[0] is self and type(self._parts().data) is Traced:
+            call = Call(function, args, kwargs)
+            return call.instead(getattr(self, f"_{function.name}"), call)
         is_arithmetic = is_elementwise(function, len(args)) and not kwargs
         if not is_arithmetic and (function not in _FUSED or "out" in kwargs):
             raise NotCompiled
@@ -109,6 +118,51 @@ class DataArray(Dataset):
         coordinates = {name: _source(name, twin, labelled) for name in twin._coords}
         return DataArray(self._machine, None, twin, Parts(data, twin, coordinates))
 
+    def _like(self, twin: Any, data: Any, coordinates: dict[Hashable, Ref] | None = None) -> DataArray:
+        """A result with the labels of `twin`, whose own data is replaced."""
+        coordinates = self._parts().coordinates | (coordinates or {})
+        twin = _assembler(twin)(Duck(data), *(ref.value for ref in coordinates.values()))
+        return DataArray(self._machine, None, twin, Parts(data, twin, coordinates))
+
+    def _axes(self, given: Any, named: dict[str, Any]) -> dict[int, int]:
+        """The number that a method is given for each axis: in a dict, or by keywords."""
+        numbers, dims = named if given is None else given, self._parts().twin.dims
+        if type(numbers) is not dict or (given is not None and named) or not numbers or not numbers.keys() <= {*dims}:
+            raise NotCompiled
+        return {dims.index(name): whole_number(plain(number)) for name, number in numbers.items()}
+
+    def _shift(self, _: Call, shifts: Any = None, fill_value: Any = _MISSING, **named: Any) -> DataArray:
+        data, twin, _ = self._parts()
+        given = {} if fill_value is _MISSING else {"fill_value": real(fill_value)}
+        model = tried(partial(xr.Variable("x", np.ones(2, data.dtype)).shift, x=1, **given), ())
+        data = primitives.as_traced(data, model.dtype)
+        for axis, periods in self._axes(shifts, named).items():
+            data = shifted(data, axis, periods, model.values[0])
+        return self._like(twin, data)
+
+    def _diff(self, _: Call, dim: Any, n: Any = 1, *, label: Any = "upper") -> DataArray:
+        data, twin, coordinates = self._parts()
+        if dim not in twin.dims or label not in ("upper", "lower") or real(whole_number(n)) != 1 or data.dtype == bool:
+            raise NotCompiled
+        tape, part = self._machine.tape, slice(1, None) if label == "upper" else slice(-1)
+        cut = {
+            name: tape.read(partial(_part, dim, part), ref)
+            for name, ref in coordinates.items()
+            if dim in ref.value[0].dims
+        }
+        model = twin.copy(data=np.broadcast_to(data.dtype.type(0), twin.shape)).head(2).diff(dim)
+        return self._like(model, np.diff(data, axis=twin.dims.index(dim)), cut)
+
+    def _rolling(self, call: Call, dim: Any = None, min_periods: Any = None, center: Any = False, **named: Any) -> Any:
+        data, twin, _ = self._parts()
+        (axis, window), *others = self._axes(dim, named).items()
+        least = window if min_periods is None else whole_number(min_periods)
+        if others or type(center) is not bool or data.dtype.name not in ("float32", "float64"):
+            raise NotCompiled
+        if not 1 <= least <= window <= data.shape[axis]:
+            raise NotCompiled
+        return Rolling(self._machine, twin.rolling({twin.dims[axis]: 1}), call, (axis, window, least, center))
+
     def _guard_agreement(self, operands: list[Parts]) -> None:
         """Indexes that differ need aligning. Other coordinates may differ, if they go on doing so."""
         met: dict[Hashable, list[Ref]] = {}
@@ -121,6 +175,36 @@ class DataArray(Dataset):
                     if other is not ref and not self._holds(_are_equal, ref, other) and has_index:
                         raise Unsuited
                 met[name].append(ref)
+
+
+class Rolling(Grouped):
+    """`settings` are the axis, the window, the fewest values and whether it is centred."""
+
+    def __init__(self, machine: Machine, twin: Any, call: Call, settings: tuple[int, int, int, bool]) -> None:
+        super().__init__(machine, None, twin, call)
+        self._settings = settings
+
+    def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name = getattr(function, "name", None)
+        options = {"ddof": whole_number(kwargs.get("ddof", 0))} if name in ("std", "var") else {}
+        if name not in ("max", "mean", "min", "std", "sum", "var") or len(args) > 1 or kwargs.keys() - options.keys():
+            raise NotCompiled
+        assert self._call is not None
+        owner = self._call.args[0]
+        data, twin, _ = owner._parts()
+        primitives.fails_if(np.any(np.isinf(data)))  # what these give depends on which of xarray's helpers it finds
+        result = rolling(methodcaller(name, **options), data.astype(np.float64), *self._settings)
+        model = twin.copy(deep=False)
+        model.attrs, model.encoding = {} if OPTIONS["keep_attrs"] is False else twin.attrs, {}
+        return owner._like(model, result.astype(data.dtype))
+
+
+def _part(dim: Hashable, part: slice, coordinate: tuple[Any, Any]) -> tuple[Any, Any]:
+    variable, index = coordinate
+    if index is None:
+        return variable.isel({dim: part}), None
+    index = index.isel({dim: part})
+    return index.create_variables({variable.name: variable})[variable.name], index
 
 
 def _unlabelled(operand: Any, is_arithmetic: bool) -> Any:

@@ -16,6 +16,13 @@ from numfuse.dsl.python import launching
 REFUSALS = (*ERRORS, NotImplementedError, KeyError, AttributeError)
 
 
+@pytest.fixture(autouse=True)
+def _without_bottleneck():
+    """Where it is installed, some of pandas' reductions give a Python float."""
+    with pd.option_context("compute.use_bottleneck", False):
+        yield
+
+
 @pytest.fixture
 def launches(monkeypatch):
     """A list that gains a graph each time that one is run."""
@@ -107,7 +114,7 @@ LEFT_TO_PANDAS = [
     lambda s, t, df: (s[1:] + t[:-1]) * 2 + s,
     lambda s, t, df: (s + t[::-1], np.maximum(s, t[::-1]), s + t.rename_axis("other"), df + s, df - df[["c", "a"]]),
     lambda s, t, df: s > t[::-1],
-    lambda s, t, df: (np.sum(s * t), (s * t).cumsum() + 1, (s - t).rolling(2).mean() * s, (s * t)[s > 0], s @ t),
+    lambda s, t, df: (np.sum(s * t), (s * t).rank() + 1, (s - t).rolling(2).median() * s, (s * t)[s > 0], s @ t),
     lambda s, t, df: (s.astype("Float64") * t, s.astype("category").isna(), s.astype(object) + 1),
     lambda s, t, df: (s.clip(1, -1), s.clip(np.nan, 0), s.clip(t), s.where(s > 0, "x"), s.where(s > 0, 1j)),
     lambda s, t, df: (s[:0] * 2, s[:0].sum(), (s * np.nan).max(), s[:1].std(), s + [1, 2, 3, 4, 5, 6]),  # noqa: RUF005
@@ -227,7 +234,7 @@ def test_a_call_that_needs_aligning_leaves_later_ones_fused(launches):
 
 def test_a_step_left_to_pandas_costs_only_itself(launches, misses):
     def function(s, t):
-        smooth = (np.sin(s) * t + s * 2).rolling(2).mean()
+        smooth = (np.sin(s) * t + s * 2).rolling(2).median()
         return np.cos(smooth) * t + s * 2
 
     compiled = nf.jit(function)
@@ -271,8 +278,8 @@ def test_statistics_of_missing_values_do_not_warn():
 
 def test_explain_goes_on_past_pandas_steps_and_has_no_effect(tmp_path):
     def function(s, t, path):
-        smooth = (s * 2 + t).rolling(2).mean()
-        total = (smooth * t).cumsum() + t[::-1]
+        smooth = (s * 2 + t).rolling(2).median()
+        total = (smooth * t).rank() + t[::-1]
         s += 1
         t[10] = 0
         total.to_csv(path)
@@ -282,9 +289,8 @@ def test_explain_goes_on_past_pandas_steps_and_has_no_effect(tmp_path):
     found = nf.explain(function, s, t, str(tmp_path / "total.csv"))
     names = [fallback.function for fallback in found.fallbacks]
     assert names == [
-        "Series.rolling",
-        "Rolling.mean",
-        "Series.cumsum",
+        "Rolling.median",
+        "Series.rank",
         "getitem",
         "add",
         "iadd",

@@ -82,7 +82,12 @@ def write_values(a, b, ds, k):
 
 LEFT_TO_XARRAY = [
     lambda a, b, ds, k: (a[1:] * b + a, a + b.isel(time=slice(None, None, -1)), a[0] - a[1], a[0] * a),
-    lambda a, b, ds, k: ((a * 2).sel(time=a.time[1]) + 1, (a * b).rolling(time=2).mean(), (ds * 2).heat, b.diff("lon")),
+    lambda a, b, ds, k: (
+        (a * 2).sel(time=a.time[1]) + 1,
+        (a * b).rolling(time=2).count(),
+        (ds * 2).heat,
+        b.diff("lon", 2),
+    ),
     lambda a, b, ds, k: (a.where(b > 0, drop=True), a.where(lambda x: x > 0), b.argmax("lon"), a.median("time")),
     lambda a, b, ds, k: (a.stack(z=["time", "lat"]) * 2, a.time.dt.day * a, a[:0].sum("time"), float(a.mean())),
     lambda a, b, ds, k: (a.weighted(ds.cells + 1).mean("lat"), a.variable.sum().values * b, a.unit == "K"),
@@ -163,7 +168,7 @@ def test_statistics_of_missing_values_do_not_warn():
 
 def test_explain_goes_on_past_xarrays_steps_but_computes_no_lazy_data():
     def function(a):
-        steps = np.sin(a * 2).diff("x")
+        steps = np.sin(a * 2).diff("x", 2)
         return (steps * 2 + 1).where(steps > 0, drop=True)
 
     a = xr.DataArray(np.arange(30_000.0), dims="x")
