@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import BOOL, Map, Node, Reduce, Region, cast
+from ...kernels.ir.graph import BOOL, Constant, Iota, Map, Node, Reduce, Region, cast, length_value
 from ...kernels.ir.regions import Span, box, view
 from ..array import NotCompiled, Traced, implements
-from ..array.primitives import as_traced, fails_if, wrap
+from ..array.primitives import as_traced, wrap
 from ..array.trace import current_trace
-from .common import accumulator, converted, filled, kernel_dtype, setting, stand_in
+from .common import accumulator, converted, kernel_dtype, setting, stand_in
 
 MOST_TAPS_ON_DEVICE = 512  # for more, CuPy's Fourier transforms win
 LONG_END, BLOCKS = 512, 6
@@ -55,25 +55,36 @@ def _correlated(signal: Traced, taps: Traced, mode: str, dtype: Any) -> Any:
     inside = cast(_sums(Map("copy", x.dtype, x), weights, Span(0, n - m + 1), Span(0, m)), dtype)
     if before == 0:
         return wrap(inside)
-    if dtype.kind in "fc":  # NumPy leaves out the terms that hang over an end, where a zero times such a tap is NaN
-        fails_if(~np.all(np.isfinite(wrap(weights))))
-    # With zeros between the signal's end and its start, one short array has the terms of the outputs at both ends.
-    ends = [wrap(x)[n - m + 1 :], wrap(filled(0, x.dtype, (before,))), wrap(x)[: m - 1]]
-    joined = converted(np.concatenate(ends), x.dtype)
-    first = [_sums(joined, weights, Span(m - 1 + a, m - 1 + b), Span(before - b + 1, m)) for a, b in _blocks(before)]
-    last = [_sums(joined, weights, Span(a, b), Span(0, m - 1 - a)) for a, b in _blocks(after)]
+    # With the signal's end joined to its start, a window over the joint has the terms of an output at either end.
+    joined = converted(np.concatenate([wrap(x)[n - m + 1 :], wrap(x)[: m - 1]]), x.dtype)
+    first = [_at_an_end(joined, weights, starts, True) for starts in _blocks(m - 1 - before, before)]
+    last = [_at_an_end(joined, weights, starts, False) for starts in _blocks(0, after)]
     return np.concatenate([wrap(cast(piece, dtype)) for piece in (*first, inside, *last)])
 
 
-def _blocks(count: int) -> list[tuple[int, int]]:
-    """Many outputs at an end are made in blocks, each of which skips the taps that meet only zeros."""
+def _blocks(first: int, count: int) -> list[Span]:
+    """Many outputs at an end are made in blocks, each of which skips the taps that hang over in all of it."""
     blocks = 0 if count == 0 else 1 if count < LONG_END else BLOCKS
-    return [(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks)]
+    return [Span(first + count * k // blocks, first + count * (k + 1) // blocks) for k in range(blocks)]
 
 
-def _sums(signal: Node, weights: Node, starts: Span, taps: Span) -> Node:
+def _at_an_end(joined: Node, weights: Node, starts: Span, is_start: bool) -> Node:
+    """The terms that hang over are masked, since a padding of zeros would turn an infinite tap into NaN."""
+    (m,) = weights.shape
+    is_term = Map("greater_equal" if is_start else "less", BOOL, Iota(2 * m - 2), length_value(m - 1))
+    mixed = Span(m - starts.stop, m - 1 - starts.start)  # the taps that hang over for some of these outputs
+    if m < LONG_END:
+        return _sums(joined, weights, starts, Span(mixed.start, m) if is_start else Span(0, mixed.stop), is_term)
+    whole = _sums(joined, weights, starts, Span(mixed.stop, m) if is_start else Span(0, mixed.start))
+    return Map(whole.op, whole.dtype, whole, _sums(joined, weights, starts, mixed, is_term))
+
+
+def _sums(signal: Node, weights: Node, starts: Span, taps: Span, is_term: Node | None = None) -> Reduce:
     """For each of the `starts`, the sum of `signal[start + k] * weights[k]` over the `taps` k."""
-    shape = (starts.stop - starts.start, taps.stop - taps.start)
-    windows = view(signal, Region(shape, (starts.start + taps.start,), ((1, 1),)))
-    times, plus = ("logical_and", "logical_or") if signal.dtype == BOOL else ("multiply", "add")
-    return Reduce(plus, Map(times, signal.dtype, windows, view(weights, box([taps]))), (1,))
+    dtype = signal.dtype
+    windows = Region((starts.stop - starts.start, taps.stop - taps.start), (starts.start + taps.start,), ((1, 1),))
+    times, plus = ("logical_and", "logical_or") if dtype == BOOL else ("multiply", "add")
+    terms = Map(times, dtype, view(signal, windows), view(weights, box([taps])))
+    if is_term is not None:
+        terms = Map("where", dtype, view(is_term, windows), terms, Constant(0, dtype))
+    return Reduce(plus, terms, (1,))

@@ -47,6 +47,13 @@ def test_long_ends(n, m):
         assert agree(in_every_mode, lambda: (sample((n,), "i4"), sample((m,), "i4", seed=1)))
 
 
+def test_long_ends_add_no_terms_either():
+    taps = np.ones(1100)
+    taps[[5, 700]] = np.nan, np.inf
+    with interpreted():
+        agrees(lambda x, taps: np.convolve(x, taps), np.ones(1200), taps, rtol=0)
+
+
 def test_nan_in_the_signal_reaches_only_its_own_outputs():
     x = np.arange(30.0)
     x[[0, -1]] = np.nan, np.inf
