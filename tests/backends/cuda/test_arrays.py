@@ -44,6 +44,8 @@ PROGRAMS = {
     "writes": relax,
     "a branch on values": halve_until_small,
     "a step left to CuPy": lambda x: np.sort(x * 2, axis=0) + np.linalg.inv(x.T @ x)[0],
+    "windows": lambda x: (np.convolve(x[:, 0], x[0]), np.cov(x, rowvar=False)),
+    "library calls left to CuPy": lambda x: (np.linalg.norm(x, 2), np.fft.rfft(x * 2).real),
     "a method left to CuPy": sort_in_place,
     "a mask": lambda x: x[x > 0] * 2,
     "a checked gather": lambda x: x[(x[:, 0] > 0) * 2],
