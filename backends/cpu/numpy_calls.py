@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Mapping, Sequence
 from math import log2, prod
+from typing import NamedTuple
 
 from ...kernels.fuse.placement import Launch
 from ...kernels.ir.lengths import example, is_surely, steps_in
@@ -19,9 +20,16 @@ MOST_CORE_AXES = 8
 TASK_CYCLES = 50_000
 FEWEST_TASKS = 8
 TRANSFORMS_PER_TASK = 16  # each task works out the roots of unity for itself
-# Rows. On more, OpenBLAS starts threads of its own, and calls from several of ours would wait for them in turn.
-LARGEST_SERIAL_MATRIX, LARGEST_SERIAL_SPECTRUM = 63, 25
-LOCK_CYCLES = 1200  # OpenBLAS takes a lock in each call, so it keeps one thread busy for each such share of a call
+
+
+class Limits(NamedTuple):
+    """What keeps OpenBLAS from serving several threads at once."""
+
+    rows: int  # on more it starts threads of its own, which ours would wait for in turn
+    cycles: int  # it takes locks, so each further thread needs this much more work in a call
+
+
+DIRECT, ITERATIVE = Limits(63, 5000), Limits(25, 1200)
 
 _PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
 
@@ -112,14 +120,15 @@ def _is_iterative(function: Function) -> bool:
 
 def _share(function: Function, items: int, lengths: Sequence[int]) -> int | None:
     """The items of one task, or None where threads would not pay."""
-    cycles, count = _item_cycles(function, [size_class(n, 2) for n in lengths]), size_class(items, 2)
+    lengths = lengths if function.module == "linalg" else [size_class(n, 2) for n in lengths]
+    cycles, count = _item_cycles(function, lengths), size_class(items, 2)
     if count < 2 or count * cycles < 4 * WAKE_CYCLES or not is_reentrant(function):
         return None
     if function.module == "linalg":
-        largest = LARGEST_SERIAL_SPECTRUM if _is_iterative(function) else LARGEST_SERIAL_MATRIX
-        if any(length > largest for length in lengths) or cycles < 2 * LOCK_CYCLES:
+        limits = ITERATIVE if _is_iterative(function) else DIRECT
+        if any(length > limits.rows for length in lengths) or cycles < 2 * limits.cycles:
             return None
-        return steps_in(items, cycles // LOCK_CYCLES)
+        return steps_in(items, cycles // limits.cycles)
     wanted = max(TASK_CYCLES // cycles, TRANSFORMS_PER_TASK if function.module == "fft" else 1)
     return 1 << max(min(wanted, count // FEWEST_TASKS), 1).bit_length() - 1
 

@@ -37,8 +37,8 @@ def rows_of(module):
 @rows_of("linalg")
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
 def test_factorisations(name, dtype):
-    a = sample((3, 50, 20, 20), dtype, exact=False) + 30 * np.eye(20)
-    extra = [sample((50, 20, 2), dtype)] * (name == "solve")
+    a = sample((3, 20, 24, 24), dtype, exact=False) + 30 * np.eye(24)
+    extra = [sample((20, 24, 24), dtype)] * (name == "solve")
     for view in (a, a[::-1, :, ::-1, ::-1], a.transpose(1, 0, 3, 2)[:, :1], a[0, 0]):
         results, kernel = check(name, view[..., :7] if name.startswith("svd") else view, *extra)
         assert not results[-1] and (kernel.threaded or view.ndim == 2)
@@ -66,10 +66,10 @@ def test_sorts(name, dtype):
 @pytest.mark.parametrize("name", ["inv", "cholesky_lo"])
 @pytest.mark.parametrize("bad", [0, 399])
 def test_a_failure_on_any_thread_is_reported_and_then_forgotten(name, bad):
-    a = np.tile(np.eye(20), (400, 1, 1))
+    a = np.tile(np.eye(24), (400, 1, 1))
     a[bad, 5, 5] = 0
     assert check(name, a)[0][-1]
-    assert not check(name, a + np.eye(20))[0][-1]
+    assert not check(name, a + np.eye(24))[0][-1]
 
 
 def test_nan_is_no_failure_where_numpy_only_warns():
