@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from numfuse.dsl.array import routing
-from numfuse.dsl.array.indexing import GATHER
+from numfuse.dsl.array.indexing import GATHER, SCATTER
 from numfuse.dsl.operators import OPERATORS
 from numfuse.kernels.ir.ops import OPS, PAIRS
 
@@ -33,15 +33,18 @@ FAMILIES = {
     "creation": "New arrays",
     "assembly": "Joining, splitting and repeating",
     "padding": "Joining, splitting and repeating",
-    "indexing": "Indexing by integer arrays",
+    "indexing": "Indexing by arrays",
+    "selections": "Indexing by arrays",
+    "scatters": "Scattering and counting",
+    "histograms": "Scattering and counting",
     "searching": "Searching and sorting",
     "writes": "Writes",
 }
 
 
 def name_of(key):
-    if key == GATHER:
-        return "x[indices]"
+    if key in (GATHER, SCATTER):
+        return "x[indices]" if key == GATHER else "x[indices] = y"
     if isinstance(key, str):
         return f"ufunc.{key}"
     for trick in ("r_", "c_", "mgrid", "ogrid"):

@@ -11,6 +11,7 @@ from .ir.lengths import memoized
 from .ir.options import Options
 from .ir.target import Target
 from .passes.chains import reorder_chains
+from .passes.gathers import gather_first
 from .passes.products import lower_products
 from .passes.scatters import privatise_bins
 from .passes.seams import cut_along_seams
@@ -43,7 +44,7 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 
 
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
-    graph = cut_along_seams(optimised) if options.fuse else optimised
+    graph = cut_along_seams(gather_first(optimised)) if options.fuse else optimised
     graph = graph if target.is_gpu else privatise_bins(graph)
     graph = settle_writes(lower_products(graph, target))
     groups, layouts = fuse(graph, options.fuse)

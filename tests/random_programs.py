@@ -227,6 +227,39 @@ class Writer:
         index = self.pick(f"{b} % {length}", b, f"[0, -1, {length} // 2]", f"np.arange({length})[::-1]")
         return f"{a}[{':, ' * axis}{index}]"
 
+    def indices(self, a, x, axis):
+        """An index for one axis, which may name a position twice."""
+        b, _ = self.operand(
+            lambda y: y.dtype.kind in "iu" and 0 < y.ndim < 6 - x.ndim and bulk(x.shape, y.shape) <= LARGEST
+        )
+        need(x.shape[axis])
+        return f"{':, ' * axis}{b}.astype('i8', order='C') % {a}.shape[{axis}]"
+
+    def scatter(self):
+        a, x = self.operand(lambda x: x.ndim and x.flags.writeable)
+        key = self.indices(a, x, self.axis(x) % x.ndim)
+        picked = eval(f"{a}[{key}]", dict(self.values))
+        b, y = self.partner(picked.shape, into=True)
+        need(np.can_cast(y.dtype, x.dtype, "same_kind") and not np.shares_memory(x, y))
+        forms = [f"{a}[{key}] = {b}.copy()", f"{a}[{key}] += 1", f"{a}[{key}] = 2"]
+        if y.dtype == x.dtype and x.dtype.kind != "c":
+            forms += [f"np.maximum.at({a}, np.s_[{key}], {b})"]
+            if is_exact(lambda: magnitude(x).max() + magnitude(y).max(initial=0) * picked.size, x):
+                forms += [f"np.add.at({a}, np.s_[{key}], {b})"] * 3
+        return self.pick(*forms)
+
+    def selection(self):
+        a, x = self.array()
+        b, _ = self.operand(lambda y: y.ndim and y.shape == x.shape[: y.ndim])
+        mask, axis = self.pick(f"{b} != 0", f"{b} == 1"), self.axis(x) % x.ndim
+        along = f"{':, ' * axis}np.arange({a}.shape[{axis}]) % 3 != 1"
+        return self.pick(f"{a}[{mask}]", f"{a}[{mask}]", f"{a}[{along}]", f"np.flatnonzero({mask})")
+
+    def count(self):
+        a, x = self.operand(lambda x: x.size and x.ndim and x.dtype.kind in "iuf" and x.dtype != np.float16)
+        forms = [f"np.histogram({a}, 5, (-2, 3))[0]", f"np.histogram({a}, [-1, 0, 0.5, 2])[0]"]
+        return self.pick(*forms, *[f"np.bincount({a}.ravel().astype('u1') % 7)"] * (x.dtype.kind != "f"))
+
     def assembly(self):
         a, x = self.array()
         b, _ = self.operand(lambda y: y.shape == x.shape)
@@ -266,6 +299,7 @@ FAMILIES = {
     "reductions": ["reduction", "normalised", "scan", "reduction", *ELEMENTWISE],
     "products": ["product", "product", "product", "reduction", "call", *ELEMENTWISE],
     "writes": ["write", "write", "write", "view", "assembly", *ELEMENTWISE],
+    "indexing": ["scatter", "selection", "scatter", "count", "gather", "reduction", "write", *ELEMENTWISE],
     "everything": ["gather", "assembly", "reduction", "scan", "product", "call", "write", "normalised", *ELEMENTWISE],
 }
 
@@ -298,7 +332,7 @@ def programs(draw, family="everything"):
         try:
             with warnings.catch_warnings(action="ignore"):
                 text, name = getattr(writer, rule)(), f"v{len(values)}"
-                if rule == "write":
+                if rule in ("write", "scatter"):
                     exec(text, namespace | values)
                     lines.append(text)
                 elif bulk((value := eval(text, namespace | values)).shape) <= LARGEST:

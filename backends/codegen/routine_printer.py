@@ -8,11 +8,10 @@ from ...kernels.ir.lengths import proves
 from ...kernels.ir.target import Target
 from ...kernels.loops.bounds import upper_bounds
 from ...kernels.loops.lanes import lanes_of
-from ...kernels.loops.roles import NOMINAL_REPEATS, may_fail, own_cost
+from ...kernels.loops.roles import NOMINAL_REPEATS, may_fail, step_cost
 from ...kernels.loops.routine import (
     Aliases,
     Append,
-    Block,
     Checkpoint,
     Loop,
     Memory,
@@ -127,7 +126,7 @@ class _RoutinePrinter:
         task, given = self.task(loop, read - own)
         lanes = lanes_of(loop, self.target) if loop.role == "both" else None
         granule = lanes.width * vectors_in_flight(lanes) if lanes else 1
-        cost = f"({self.cost(text, loop.body, own)}) / {lanes.width / 2 if lanes else 1}"
+        cost = f"({self.cost(text, loop, own)}) / {lanes.width / 2 if lanes else 1}"
         counter, trips, rounds = (
             text.name(variable_of(loop.counter), "i"),
             text.length(loop.trips),
@@ -188,13 +187,13 @@ class _RoutinePrinter:
         )
         return name, given
 
-    def cost(self, text: SerialPrinter, block: Block, changing: set[Variable]) -> str:
-        """A C expression for the cycles that one run of the block takes, roughly."""
-        terms = [str(1.0 + sum(map(own_cost, block)))]
-        for loop in block:
+    def cost(self, text: SerialPrinter, outer: Loop, changing: set[Variable]) -> str:
+        """A C expression for the cycles that one step of a loop takes, roughly."""
+        terms = [str(1.0 + step_cost(outer))]
+        for loop in outer.body:
             if type(loop) is Loop:
                 bounds = upper_bounds(loop.trips, lambda atom: bool(atom.op) or variable_of(atom) in changing)
                 trips = next((f"greatest({text.length(n)}, 0)" for n in bounds if not variables_in(n) & changing), None)
                 trips = trips if trips and loop.counter else "1" if loop.in_order else str(NOMINAL_REPEATS)
-                terms.append(f"{trips} * ({self.cost(text, loop.body, changing)}){' / 4' * (loop.role == 'lanes')}")
+                terms.append(f"{trips} * ({self.cost(text, loop, changing)}){' / 4' * (loop.role == 'lanes')}")
         return " + ".join(terms)

@@ -16,7 +16,7 @@ def assign(target: Traced, value: Traced, mask: Traced | None = None) -> None:
     if value._storage is storage and is_same(value._window, window):
         return
     if not is_surely(value.shape, window.shape):
-        value = _fitted(value, window.shape)
+        value = fitted(value, window.shape)
     if primitives.drops_imaginary(value.dtype, dtype := primitives.native(target.dtype)):
         value = primitives.as_traced(value, dtype)
     if has_surely(window.shape, 0):
@@ -28,7 +28,7 @@ def assign(target: Traced, value: Traced, mask: Traced | None = None) -> None:
     storage.write(window, node)
 
 
-def _fitted(value: Traced, shape: Shape) -> Traced:
+def fitted(value: Traced, shape: Shape) -> Traced:
     """Assignment drops leading axes of length 1, and otherwise broadcasts."""
     extra = max(value.ndim - len(shape), 0)
     wanted = (1,) * extra + shape

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...kernels.ir.graph import BOOL
 from ...kernels.ir.lengths import is_symbolic, memoized
-from . import masks, primitives
+from . import primitives, selections
 from .arrays import Traced
 from .assignment import assign
 from .primitives import basic_key
@@ -17,7 +17,8 @@ from .symbols import NotCompiled
 from .trace import current_trace
 from .windows import Window, has_lengths, through, within
 
-GATHER = "indexing by integer arrays"  # the composite's key in the table
+# The composites' keys in the table.
+GATHER, SCATTER = "indexing by arrays", "assigning through arrays"
 
 
 @implements(operator.getitem)
@@ -28,7 +29,7 @@ def read(x: Any, key: Any, /) -> Any:
         view = Traced(x._storage, window)
         return primitives.snapshot(view, is_element) if is_element or x._scalar else view
     if (masked := _masked(x, key)) is not None:
-        return masks.select(*masked)
+        return selections.select(*masked)
     return compile_call(GATHER, (x, key), {})
 
 
@@ -45,9 +46,9 @@ def write(x: Any, key: Any, value: Any, /) -> None:
             raise NotCompiled
         assign(Traced(x._storage, window), value)
     elif (masked := _masked(x, key)) is not None:
-        masks.assign_where(*masked, value)
+        selections.assign_where(*masked, value)
     else:
-        raise NotCompiled
+        compile_call(SCATTER, (x, key, value), {})
 
 
 def _basic_key(x: Traced, key: Any) -> BasicKey | None:

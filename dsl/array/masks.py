@@ -1,42 +1,27 @@
-"""Boolean masks. `x[mask]` stays a pair of whole arrays for as long as nothing needs its length."""
+"""Boolean masks: their positions, and packing the elements that they pick."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any, NoReturn
+from math import prod
+from typing import Any
 
 import numpy as np
 
-from ...kernels.ir import regions
-from ...kernels.ir.graph import DType, Iota
-from ...kernels.ir.ops import identity
-from ..operators import OPERATORS
-from . import elementwise, primitives, scalars
+from ...kernels.ir.graph import INDEX, Constant, Empty, Map, Reduce, Scan, Scatter, cast
+from ...kernels.ir.lengths import Length, has_surely
+from ..tape.recorder import Ref
+from . import primitives
 from .arrays import Traced
-from .assignment import assign
-from .operands import ArrayFace
-from .routing import compile_call, implements, is_opaque, route
-from .symbols import NotCompiled, leaves
+from .staging import can_stage, in_memory, staged
+from .storage import reshaped
+from .symbols import Lower
 from .trace import current_trace
+from .windows import dense
 
-_SELECTING = "selecting by a boolean mask"
-_UFUNC_OF = {function: each.ufunc for each in OPERATORS.values() for function in (each.function, each.in_place)}
-_IN_PLACE = {each.in_place for each in OPERATORS.values()}
-_FOLDS: dict[Any, str] = {
-    np.sum: "add",
-    np.prod: "multiply",
-    np.max: "maximum",
-    np.amax: "maximum",
-    np.min: "minimum",
-    np.amin: "minimum",
-    np.any: "logical_or",
-    np.all: "logical_and",
-}
-_ELEMENTWISE = (
-    np.real, np.imag, np.angle, np.clip, np.round, np.around, np.nan_to_num, np.sinc, np.isclose, np.zeros_like,
-    np.ones_like, np.full_like, np.ndarray.astype, np.ndarray.clip, np.ndarray.copy, np.ndarray.conj,
-)  # fmt: skip
+LARGE = 1 << 14  # elements; working on all of a smaller array costs less than counting first
+ROW = 8  # elements for each of the mask's, from which even a computed mask is worth a kernel of its own
+RARE_ROWS, RARE_ELEMENTS = 4, 32  # with fewer than one in this many picked, it pays to visit those alone
 
 
 class Mask:
@@ -44,186 +29,65 @@ class Mask:
 
     def __init__(self, source: Traced) -> None:
         self.array = primitives.snapshot(source)
+        self.node = primitives.node_of(self.array)
         self.origin = source._storage, source._storage.version, source._window
         self.step = current_trace().step
 
     def matches(self, other: Mask) -> bool:
-        return self.origin == other.origin or primitives.node_of(self.array) is primitives.node_of(other.array)
+        return self.origin == other.origin or self.node is other.node
 
     def spread(self, ndim: int) -> Traced:
         """With axes added, to broadcast over the axes that it does not cover."""
         view: Traced = self.array[(..., *[None] * (ndim - self.array.ndim))]
         return view
 
+    def picks_few_of(self, x: Traced) -> bool:
+        """Whether to go by positions, and not to work on all of `x`. The answer is guarded."""
+        row, trace = prod(x.shape[self.array.ndim :]), current_trace()
+        if not can_stage() or x.size < LARGE or (row < ROW and not self._is_given()):
+            return False
+        tape = trace.tape
+        count = tape.read(np.count_nonzero, staged(self.node))
+        most = self.array.size // (RARE_ELEMENTS if row < ROW else RARE_ROWS)
+        limit = trace.measures.ref_of(most) if type(most) is Length else tape.constant(most)
+        return bool(tape.check_value(tape.read(operator.lt, tape.read(int, count), limit)))
 
-class Selection(ArrayFace):
-    """`whole[mask]`. Whatever needs its length sends the exit back to where it was selected, for NumPy to select it."""
+    def _is_given(self) -> bool:
+        """Whether it is an array of the caller's that is quick to count."""
+        ref = None if self.node in current_trace().staged else in_memory(self.node)
+        return ref is not None and ref.value.flags.forc
 
-    __slots__ = ("_axis", "_mask", "_whole")
-    _priority = 1
+    def positions(self) -> tuple[Any, ...]:
+        """As `np.nonzero`. Their length is a symbol."""
+        trace, shape = current_trace(), self.array.shape
+        if 0 in shape:
+            return (primitives.wrap(Empty(INDEX, (0,))),) * len(shape)
+        found = trace.tape.read(_flat_positions, staged(self.node))
+        count = trace.measures.loaded(trace.tape.read(len, found))
+        rest: Any = np.clip(primitives.wrap(trace.input(found, INDEX, dense((count,)))), 0, self.array.size - 1)
+        inner = []  # the clip changes nothing, but spares each use a check
+        for length in shape[:0:-1]:
+            rest, position = rest // length, rest % length
+            inner.append(position)
+        return rest, *reversed(inner)
 
-    def __init__(self, whole: Traced, mask: Mask, axis: int | None = None) -> None:
-        """With `axis`, it selects the positions along that axis, as `np.nonzero` does."""
-        self._whole, self._mask, self._axis = whole, mask, axis
+    def packed(self, whole: Traced, lower: Lower) -> Ref:
+        """Has the tape build `whole[mask]`, for a `whole` of the mask's shape. Its length need not be known."""
+        flat = (self.array.size,)
+        picked, values = reshaped(self.node, flat), reshaped(primitives.node_of(whole), flat)
+        ones, last = cast(picked, INDEX), Constant(-1, INDEX)
+        places = Map("where", INDEX, picked, Map("add", INDEX, Scan("add", ones, 0), last), last)
+        room = primitives.wrap(Scatter("pack", Empty(values.dtype, flat), values, places), dtype=whole.dtype)
+        return current_trace().tape.effect(_cut_to, lower(room), lower(primitives.wrap(Reduce("add", ones, (0,)))))
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return np.ndarray
-
-    @property
-    def dtype(self) -> DType:
-        return self._whole.dtype
-
-    @property
-    def ndim(self) -> int:
-        return self._whole.ndim - self._mask.array.ndim + 1
-
-    def _needs_length(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotCompiled(_SELECTING, self._mask.step)
-
-    _lower = _value = __len__ = __iter__ = __array__ = _needs_length
-    shape = size = property(_needs_length)
-
-    def _answer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        try:
-            if any(map(is_opaque, leaves((args, kwargs)))):
-                raise NotCompiled
-            if function is operator.getitem or function is operator.setitem:
-                return _index(function, *args)
-            return _call(function, self, args, kwargs)
-        except NotCompiled:
-            self._needs_length()
-
-
-def select(x: Traced, mask: Traced) -> Selection:
-    return Selection(primitives.snapshot(x), Mask(mask))
-
-
-@implements(np.nonzero)
-def nonzero(a: Any) -> tuple[Selection, ...]:
-    """The positions where a mask holds, which as an index do what the mask does."""
-    x = primitives.as_traced(a)
-    if not x.ndim:
-        raise NotCompiled
-    mask = Mask(x if x.dtype.kind == "b" else x != 0)
-    positions = (regions.view(Iota(n), regions.arrangement(x.shape, [axis])) for axis, n in enumerate(x.shape))
-    return tuple(Selection(primitives.wrap(node), mask, axis) for axis, node in enumerate(positions))
+    def can_pack(self, whole: Traced) -> bool:
+        return whole.ndim == self.array.ndim and not has_surely(whole.shape, 0)
 
 
-def _index(function: Callable[..., Any], x: Any, key: Any, *value: Any) -> Any:
-    """Indexing in which the array, the key or the assigned value is a selection."""
-    parts = key if type(key) is tuple else (key,)
-    if type(x) is Selection:  # only a basic index within each selected row
-        if value or primitives.basic_key(key) is None or parts[:1] != (slice(None),):
-            raise NotCompiled
-        return Selection(x._whole[parts[:1] * x._mask.array.ndim + parts[1:]], x._mask)
-    if parts and type(parts[0]) is Selection:  # `x[np.nonzero(mask)]` is `x[mask]`
-        mask = parts[0]._mask
-        is_intact = [type(p) is Selection and p._mask is mask and not p._whole._storage.version for p in parts]
-        axes = [part._axis for part, intact in zip(parts[: mask.array.ndim], is_intact, strict=False) if intact]
-        if axes != list(range(mask.array.ndim)) or x.shape[: len(axes)] != mask.array.shape:
-            raise NotCompiled
-        parts = (mask.array, *parts[len(axes) :])
-    if not parts or type(parts[0]) is not Traced or parts[0].dtype.kind != "b" or Selection in map(type, parts):
-        raise NotCompiled
-    return compile_call(function, (x, parts, *value), {})
+def _flat_positions(mask: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return mask.ravel().nonzero()[0]
 
 
-def _whole_of(value: Any, mask: Mask, ndim: int) -> Any:
-    """What stands for `value` beside a selection of `ndim` axes, in a calculation on every element."""
-    if type(value) is Selection:
-        if value.ndim != ndim or not value._mask.matches(mask):
-            raise NotCompiled
-        return value._whole
-    if scalars.is_number(value):
-        return value
-    array = primitives.as_traced(value)
-    if array.ndim >= ndim:
-        raise NotCompiled
-    return array
-
-
-def assign_where(x: Traced, mask: Traced, value: Any) -> None:
-    used = Mask(mask)
-    value = _whole_of(value, used, x.ndim - mask.ndim + 1)
-    assign(x, primitives.as_traced(value, x.dtype), used.spread(x.ndim))
-
-
-def _call(function: Callable[..., Any], first: Selection, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`function` on arguments of which `first` is a selection. Raises `NotCompiled` if it needs their length."""
-    if (
-        function in _FOLDS
-        or function in (np.mean, np.var, np.std, np.count_nonzero)
-        or (function is np.linalg.norm and len(args) == 1)
-    ):
-        if not args or args[0] is not first or len(args) > 2 or set(kwargs) - {"axis", "keepdims"}:
-            raise NotCompiled
-        axis = primitives.concrete(args[1] if len(args) > 1 else kwargs.get("axis"))
-        if type(axis) is int and 0 < abs(axis) < first.ndim:  # within each selected row
-            within = function(first._whole, **kwargs | {"axis": axis % first.ndim - first.ndim})
-            return Selection(within, first._mask)
-        if function is np.linalg.norm or "keepdims" in kwargs:
-            raise NotCompiled
-        return _reduce(function, first, axis)
-    if not _is_elementwise(_UFUNC_OF.get(function, function), args, kwargs, first):
-        raise NotCompiled
-    wholes = tuple(x if _is_setting(x) else _whole_of(x, first._mask, first.ndim) for x in args)
-    if "out" in kwargs:
-        (out,) = kwargs["out"]
-        route(function, wholes, {"out": (_whole_of(out, first._mask, first.ndim),)})
-        return out
-    if function in _IN_PLACE and type(args[0]) is not Selection and np.ndim(args[0]):
-        raise NotCompiled
-    whole = route(function, wholes, {})
-    if whole is first._whole:
-        return first
-    if type(whole) is not type(first._whole):
-        raise NotCompiled
-    return Selection(whole, first._mask)
-
-
-def _is_setting(value: Any) -> bool:
-    return value is None or isinstance(value, type | np.dtype | str)
-
-
-def _is_elementwise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Selection) -> bool:
-    if not isinstance(function, np.ufunc):
-        is_choice = function is np.where and len(args) == 3
-        return not kwargs and (is_choice or function in _ELEMENTWISE)
-    out = kwargs.get("out", (first,))
-    if set(kwargs) - {"out"} or type(out) is not tuple or type(out[0]) is not Selection or len(args) != function.nin:
-        return False
-    # An element that is not selected must not raise.
-    may_raise = function is np.power and first.dtype.kind in "biu" and not scalars.is_number(args[1])
-    return len(elementwise.rows_of(function)) == 1 and not may_raise
-
-
-def _reduce(function: Callable[..., Any], selection: Selection, axis: Any) -> Any:
-    whole, mask = selection._whole, selection._mask
-    if axis not in (None, 0) or whole.size == 0 or whole.dtype.type is np.float16:
-        raise NotCompiled
-    axes = None if axis is None else tuple(range(mask.array.ndim))
-    chosen: Any = np.broadcast_to(mask.spread(whole.ndim), whole.shape)
-
-    def total(terms: Any) -> Any:
-        return np.sum(np.where(chosen, terms, terms.dtype.type(0)), axes)
-
-    if function is np.sum:
-        return total(whole)
-    if function is np.count_nonzero:
-        return total(whole != 0)
-    if function in _FOLDS:
-        row = _FOLDS[function]
-        terms = whole != 0 if row.startswith("logical") else whole
-        if row in ("maximum", "minimum"):
-            primitives.fails_if(~np.any(mask.array))
-        return function(np.where(chosen, terms, identity(row, primitives.native(terms.dtype))), axes)
-    terms = whole if whole.dtype.kind in "fc" else whole.astype(np.float64)
-    count = np.sum(mask.array) * (whole.size // mask.array.size if axis is None else 1)
-    primitives.warn(primitives.EMPTY_MEAN if function is np.mean else primitives.NO_FREEDOM, when=count == 0)
-    mean = (total(terms) / count).astype(terms.dtype.type)
-    if function is np.mean:
-        return mean
-    squares = np.square(np.abs(terms - mean))
-    variance = (total(squares) / count).astype(squares.dtype)
-    return variance if function is np.var else np.sqrt(variance)
+def _cut_to(room: np.ndarray[Any, Any], count: Any) -> np.ndarray[Any, Any]:
+    room.resize(int(count), refcheck=False)
+    return room

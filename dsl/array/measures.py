@@ -120,6 +120,13 @@ class Measures:
                 self._forms[each] = int(pin(each))
         return self._forms[ref]
 
+    def loaded(self, ref: Ref) -> int:
+        """A count that comes from data. Unless it is 0 or 1, it is a symbol from the first call on."""
+        if ref not in self._forms:
+            is_short = ref.value < SHORTEST
+            self._forms[ref] = self.tape.check_value(ref) if is_short else self._symbol(ref, ref.origin, SHORTEST)
+        return self._forms[ref]
+
     def _is_free(self, ref: Ref) -> bool:
         is_known = ref.is_constant or self.tape.has_value_check(ref) or abs(int(ref.value)) >= LARGEST
         is_expected = ref.origin in self.volatile or self.is_measured(ref)

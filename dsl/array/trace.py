@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from .symbols import Exit
 from .windows import Window, dense
 
 SCALAR = dense(())
+MOST_COMPARED = 32  # recent checks, which a new one may repeat
+
+RunnerMaker: TypeAlias = Callable[["Trace", Graph], tuple[Callable[..., Any], list[Ref]]]
 
 active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
 
@@ -64,15 +67,22 @@ class LoopBody(Protocol):
 
 class Trace:
     def __init__(
-        self, tape: Recorder, options: Options, volatile: Container[int] = (), variety: Variety | None = None
+        self,
+        tape: Recorder,
+        options: Options,
+        runner_of: RunnerMaker,
+        volatile: Container[int] = (),
+        variety: Variety | None = None,
     ) -> None:
         """`volatile` has the origins of the values that change too often to be guarded."""
         self.tape, self.options, self.volatile = tape, options, volatile
+        self.runner_of = runner_of  # for the graphs that are staged
         self.measures = Measures(tape, variety or Variety(), volatile)
         self.pins: dict[int, Any] = {}  # the values that are guarded, by origin
         self.data: set[int] = set()  # the origins of the items of lists, which are expected to change
         self.inputs: dict[Hashable, Input] = {}
         self.slots: list[Ref] = []
+        self.staged: dict[Node, Input] = {}  # the values that kernels among the guards have stored
         self.checks: list[Check] = []
         self.storages: list[Any] = []  # every `Storage`, in the order of their making
         self.outside: list[Any] = []  # those of the caller's arrays
@@ -97,7 +107,8 @@ class Trace:
         self.work += size if self.measures.owns(size) else example(size)
 
     def check(self, check: Check) -> None:
-        self.checks.append(check)
+        if check not in self.checks[-MOST_COMPARED:]:
+            self.checks.append(check)
 
     def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """One step of a spec. A dry run puts something else here, to go on where this would exit."""

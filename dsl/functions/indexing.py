@@ -1,36 +1,70 @@
-"""Indexing by integer arrays."""
+"""Indexing by arrays of integers or bools."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...kernels.ir.graph import INDEX, Gather, Node, broadcast_shapes
+from ...kernels.ir.graph import INDEX, Gather, Node, Shape, broadcast_shapes
 from ...kernels.ir.lengths import Length, example, has_surely
 from ..array import NotCompiled, Traced, implements
 from ..array.indexing import GATHER
+from ..array.masks import Mask
 from ..array.primitives import as_traced, fails_if, node_of, range_of
 from ..array.symbols import as_length
 from ..array.trace import current_trace
-from .common import an_array, at, filled, holds_traced, long_stand_in, modelled_on, positions, stand_in, takes_out
+from .common import an_array, at, filled, flat, holds_traced, long_stand_in, modelled_on, positions, stand_in, takes_out
+
+
+class Located(NamedTuple):
+    """The elements that a key picks: `table[indices]`, with an index in range for each axis."""
+
+    table: Traced
+    indices: list[Any]  # none if nothing is picked
+    shape: Shape
+    model: Any  # what NumPy makes of the key, on stand-ins
 
 
 @implements(GATHER)
 def getitem(a: Traced, key: Any, /) -> Any:
-    parts = list(key) if isinstance(key, tuple) else [key]
-    is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))
-    if not is_element and all(_is_basic(part) or _is_integer(part) for part in parts):
-        # NumPy gives a view here, and which view is a matter of the integers' values.
-        return a[tuple(part if _is_basic(part) else as_length(part) for part in parts)]
-    parts = [part if _is_basic(part) else _as_index(part) for part in parts]
+    if (basic := as_basic(a, key)) is not None:
+        return a[basic]
+    table, indices, shape, model = located(a, key)
+    return modelled_on(model, _gather(table, indices, shape))
 
+
+def as_basic(a: Traced, key: Any) -> tuple[Any, ...] | None:
+    """For a key of slices and computed integers. It gives a view, and which view is a matter of their values."""
+    parts = key if isinstance(key, tuple) else (key,)
+    is_element = len(parts) >= a.ndim and all(map(_is_integer, parts))
+    if is_element or not all(_is_basic(part) or _is_integer(part) for part in parts):
+        return None
+    return tuple(part if _is_basic(part) else as_length(part) for part in parts)
+
+
+def located(a: Traced, key: Any) -> Located:
+    parts = [part if _is_basic(part) else _as_index(part) for part in (key if isinstance(key, tuple) else [key])]
+    parts = _without_masks(a, parts)
     # Slices and new axes make a view, which leaves one index or one whole slice for each axis.
-    sliced = a[tuple(part if _is_basic(part) else slice(None) for part in parts)]
+    table = a[tuple(part if _is_basic(part) else slice(None) for part in parts)]
     rest = [part if part is ... or not _is_basic(part) else slice(None) for part in parts]
-    model = long_stand_in(sliced)[tuple(part if _is_basic(part) else _small_index(part) for part in rest)]
-    return modelled_on(model, _gather(sliced, rest))
+    model = long_stand_in(table)[tuple(part if _is_basic(part) else _small_index(part) for part in rest)]
+    return Located(table, *_indices(table, rest), model)
+
+
+def _without_masks(a: Traced, parts: list[Any]) -> list[Any]:
+    """A mask is the positions at which it holds, with an index for each of its axes."""
+    is_mask = [not _is_basic(part) and part.dtype.kind == "b" for part in parts]
+    taken = [part.ndim if is_mask[k] else part is not None and part is not ... for k, part in enumerate(parts)]
+    axis, result = 0, list[Any]()
+    for part, mask, count in zip(parts, is_mask, taken, strict=True):
+        if mask and (not count or part.shape != a.shape[axis : axis + count]):
+            raise NotCompiled
+        result += Mask(as_traced(part)).positions() if mask else [part]
+        axis += a.ndim - sum(taken) if part is ... else count
+    return result
 
 
 def _is_basic(part: Any) -> bool:
@@ -46,9 +80,7 @@ def _as_index(part: Any) -> Any:
     index = as_traced(part) if holds_traced(part) else np.asarray(part)
     if not isinstance(part, np.ndarray) and index.size == 0:
         return index.astype(INDEX)
-    if index.dtype.kind == "b":
-        raise NotCompiled
-    if index.dtype.kind not in "iu":
+    if index.dtype.kind not in "biu":
         raise IndexError("arrays used as indices must be of integer (or boolean) type")
     return index
 
@@ -57,8 +89,12 @@ def _small_index(index: Any) -> Any:
     return long_stand_in(index) if index.ndim else 0
 
 
-def _gather(table: Traced, parts: list[Any]) -> Node:
-    """`table[parts]`, where each part is an index, a whole slice or `...`."""
+def _gather(table: Traced, indices: list[Any], shape: Shape) -> Node:
+    return Gather(node_of(table), *map(node_of, indices)) if indices else filled(0, table.dtype, shape)
+
+
+def _indices(table: Traced, parts: list[Any]) -> tuple[list[Any], Shape]:
+    """Those of `table[parts]`, and its shape, where each part is an index, a whole slice or `...`."""
     places = [place for place, part in enumerate(parts) if not _is_basic(part)]
     hidden = table.ndim - sum(part is not ... for part in parts)
     indices = {place + (hidden - 1) * any(part is ... for part in parts[:place]): parts[place] for place in places}
@@ -80,10 +116,10 @@ def _gather(table: Traced, parts: list[Any]) -> Node:
         trailing = (..., *[None] * (len(whole) - first))
         indices = {axis: _in_bounds(index, axis, table.shape[axis])[trailing] for axis, index in indices.items()}
     if is_blank or has_surely(shape, 0):
-        return filled(0, node_of(table).dtype, shape)
+        return [], shape
     for k, axis in enumerate(whole):
         indices[axis] = positions(shape, k if k < first else k + len(picked))
-    return Gather(node_of(table), *(node_of(indices[axis]) for axis in range(table.ndim)))
+    return [indices[axis] for axis in range(table.ndim)], shape
 
 
 def _in_bounds(index: Any, axis: int, length: int) -> Any:
@@ -128,14 +164,33 @@ def take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Trac
         index = index.astype(INDEX) % max(a.shape[axis], 1)
     elif mode == "clip":
         index = np.clip(index.astype(INDEX), 0, a.shape[axis] - 1)
-    return modelled_on(model, _gather(a, list(at(axis, index))))
+    return modelled_on(model, _gather(a, *_indices(a, list(at(axis, index)))))
 
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    arr = an_array(arr)
-    np.take_along_axis(stand_in(arr), stand_in(an_array(indices)), axis)
+    np.take_along_axis(stand_in(an_array(arr)), stand_in(an_array(indices)), axis)
     if axis is None:
         arr, axis = np.ravel(arr), 0
-    axis = normalize_axis_index(axis, arr.ndim)
-    return getitem(arr, tuple(indices if k == axis else positions(arr.shape, k) for k in range(arr.ndim)))
+    return getitem(as_traced(arr), key_along(arr.shape, indices, axis))
+
+
+def key_along(shape: Shape, indices: Any, axis: Any) -> tuple[Any, ...]:
+    axis = normalize_axis_index(axis, len(shape))
+    return tuple(indices if k == axis else positions(shape, k) for k in range(len(shape)))
+
+
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    mask, a = as_traced(condition, bool), as_traced(a)
+    if axis is None:
+        a, axis = flat(a), 0
+    axis = normalize_axis_index(axis, a.ndim)
+    if mask.shape != (a.shape[axis],):
+        raise NotCompiled
+    return a[mask] if a.ndim == 1 else np.take(a, Mask(mask).positions()[0], axis)
+
+
+@implements(np.extract)
+def extract(condition: Any, arr: Any) -> Any:
+    return compress(flat(condition), arr)

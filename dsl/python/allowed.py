@@ -27,6 +27,7 @@ from ..array.arrays import Traced
 from ..array.operands import Method, Operand
 from ..array.routing import is_compiled, is_opaque, route
 from ..array.scalars import Number, as_numbers, calculate, is_number
+from ..array.selections import Selection
 from ..array.symbols import Exit, Symbol, plain, real
 from ..operators import OPERATORS
 from ..tape.dispatcher import class_member
@@ -141,7 +142,7 @@ def _len(machine: Machine, value: Any, /) -> Any:
         return protocols.length_of(machine, value)
     if isinstance(value, type):
         raise Exit("the length of a class")
-    if type(value) is Traced and value.ndim:
+    if type(value) in (Traced, Selection) and value.ndim:
         return as_numbers(value.shape[0])
     return value.length() if type(value) is OutsideList else len(value)
 

@@ -23,17 +23,18 @@ from ...backends.interpreter import interpret
 from ...backends.plan import Plan
 from ...backends.planning import make_plan
 from ...backends.runner import compiled
-from ...kernels.ir.graph import Graph, Input, Recurrence
+from ...kernels.ir.graph import Graph, Input, Recurrence, with_lengths
 from ...kernels.ir.graph import walk as graph_nodes
+from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
 from ...kernels.passes.subgraphs import bodies_of
 from .. import config
 from ..array import routing
 from ..array.arrays import Traced
 from ..array.devices import positional_names
-from ..array.masks import Selection
 from ..array.operands import Foreign, Method
 from ..array.scalars import Number
+from ..array.selections import Selection
 from ..array.storage import Storage
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
 from ..array.trace import Trace, active
@@ -87,8 +88,12 @@ class _LongLoop(Exception):
 
 
 class _Tolerant(Lowering):
+    is_last = False  # nothing goes on with the values
+
     def _build(self, value: Any) -> Ref:
         if type(value) is Selection:
+            with suppress(Exit):
+                return value._lower(self) if self.is_last else self(value._gathered())
             value = value._whole, value._mask.array
         with suppress(Exit):
             if ref := super()._build(value):
@@ -102,6 +107,7 @@ class DryRun(Evaluator):
     def __init__(self, home: str, long_loops: set[tuple[int, int]], trace: Trace) -> None:
         super().__init__(trace)
         trace.attempt = self.attempt  # type: ignore[method-assign]
+        trace.runner_of = self.stage
         self.home, self.long_loops = home, long_loops
         self.graphs: dict[Graph | Plan, tuple[Ref, ...]] = {}  # with what is in their slots; a loop has its plan
         self.recipes: dict[int, tuple[Any, ...]] = {}  # by id: each iterator, and the call that would make the real one
@@ -117,11 +123,12 @@ class DryRun(Evaluator):
     def cut(self, live: Any, is_last: bool = False) -> None:
         """Notes the graphs so far. What they give is worked out through NumPy, and is the input of the next."""
         trace, lower = self.trace, _Tolerant(self)
+        lower.is_last = is_last
         for frame in self.frames:
             drop_dead_arrays(frame)
         lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
         wanted = [storage for storage in trace.storages if storage.result is not None]
-        graphs = graphs_of(trace, wanted)
+        graphs = [with_lengths(graph, example) for graph in graphs_of(trace, wanted)]
         if not self.is_muted() and is_worth_compiling(
             size_of(graphs), is_last and not self.cuts, trace.options.strict or trace.on_device
         ):
@@ -146,6 +153,14 @@ class DryRun(Evaluator):
             storage.node = storage.latest = storage.result = None
             storage.base, storage.version = storage.ref, 0
         trace.checks.clear()
+        trace.staged.clear()
+
+    def stage(self, trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
+        """Notes a graph whose values are needed at once. NumPy works them out."""
+        graph = with_lengths(graph, example)
+        if not self.is_muted():
+            self.graphs[graph] = tuple(trace.slots)
+        return partial(interpret, graph), []
 
     def _run_trials(self) -> None:
         """So far they are only the copies that kernels need of unaligned and byte-swapped arrays."""
@@ -172,6 +187,8 @@ class DryRun(Evaluator):
         if kind is Traced:
             view = real_view(value._window, self._own(value._storage))
             return view[()] if value._scalar else view
+        if kind is Selection and value._is_gathered():
+            return self.real(value._gathered())
         if kind is Selection:
             return self.real(value._whole)[self.real(value._mask.array)]
         if kind is Number:

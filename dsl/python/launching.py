@@ -15,6 +15,7 @@ from ...kernels.ir.lengths import greatest, symbols_of
 from ...kernels.ir.library import sharing_calls
 from ...kernels.passes.lengths import lengths_in
 from ..array.devices import is_apart
+from ..array.staging import with_staged
 from ..array.storage import Storage
 from ..array.trace import Trace
 from ..array.windows import axis_order
@@ -48,11 +49,16 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
         and storage.node is not (target := trace.input(storage.ref, storage.dtype, storage.layout))
     )
     slots = len(trace.slots)
-    if writes:
-        graphs = sharing_calls(Graph(slots, checked), Graph(slots, results, writes))
-    else:
-        graphs = [Graph(slots, results + checked)]
-    return [graph for graph in graphs if graph.roots]
+    graphs = [Graph(slots, checked), Graph(slots, results, writes)] if writes else [Graph(slots, results + checked)]
+    graphs = [graph.with_roots(with_staged(trace, graph.roots)) for graph in graphs]
+    return [graph for graph in (sharing_calls(*graphs) if writes else graphs) if graph.roots]
+
+
+def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
+    """What runs the graph, and the lengths that it takes after the slots."""
+    if symbols := trace.measures.has_symbols and symbols_of(lengths_in(graph)):
+        return Variants(symbols, graph, trace.options, trace.on_device), [atom.source for atom in symbols]
+    return compiled(graph, trace.options, trace.on_device), []
 
 
 def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
@@ -63,10 +69,8 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     def run(graph: Graph, earlier: Ref | None = None) -> Ref:
         shared = range(len(trace.slots) - graph.slots, 0)
         inputs = [*trace.slots, *(tape.add(tape.trials, getitem, earlier, tape.constant(k)) for k in shared if earlier)]
-        if symbols := trace.measures.has_symbols and symbols_of(lengths_in(graph)):
-            variants = Variants(symbols, graph, trace.options, trace.on_device)
-            return tape.add(tape.trials, variants, *inputs, *(atom.source for atom in symbols))
-        return tape.add(tape.trials, compiled(graph, trace.options, trace.on_device), *inputs)
+        runner, lengths = runner_of(trace, graph)
+        return tape.add(tape.trials, runner, *inputs, *lengths)
 
     pure = pending.pop(0) if pending and not pending[0].writes else None
     arrays = pure and run(pure)

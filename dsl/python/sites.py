@@ -26,6 +26,7 @@ from ..tape.dispatcher import Dispatcher
 from ..tape.recorder import Recorder
 from ..tape.steps import StepKind, Tape
 from .evaluator import Evaluator
+from .launching import runner_of
 
 MOST_TAPES = 128  # at one site
 PATIENCE = 8  # misses, after which the values that have differed between them are no longer guarded
@@ -118,7 +119,7 @@ def tracing(args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, his
     filters = tape.read(getitem, tape.constant(vars(warnings)), tape.constant("filters"))
     tape.check(StepKind.EQUAL, list(filters.value), filters)
 
-    trace = Trace(tape, options, history.volatile, history.variety)
+    trace = Trace(tape, options, runner_of, history.volatile, history.variety)
     trace.on_device = any(is_device_array(item) for ref in tape.arguments for item in items_of(ref.value))
     token = active.set(trace)
     try:

@@ -42,7 +42,7 @@ class Recorder:
         self._constants: dict[Any, Ref] = {}
         self._reads: dict[tuple[Any, ...], Ref] = {}
         self._checked: set[tuple[Any, ...]] = set()
-        self._assumptions: dict[Assumption, None] = {}
+        self._assumptions: dict[Assumption, bool] = {}
         self.arguments = [Ref(next(self._numbers), value, k) for k, value in enumerate(arguments)]
         self._filled = list(self.arguments)
 
@@ -118,8 +118,13 @@ class Recorder:
         return length
 
     def assume(self, assumption: Assumption) -> None:
-        """All the assumptions are checked together, by the last guard."""
-        self._assumptions[assumption] = None
+        """Assumptions are checked together, by the last guard unless one before it relies on them."""
+        self._assumptions.setdefault(assumption, False)
+
+    def check_assumptions(self) -> None:
+        if unchecked := [assumption for assumption, is_checked in self._assumptions.items() if not is_checked]:
+            self.values_of((), unchecked)
+            self._assumptions.update(dict.fromkeys(unchecked, True))
 
     def values_of(self, lengths: Sequence[int], checks: Sequence[Assumption] = ()) -> Ref:
         """The tuple of their values at each call."""
@@ -151,8 +156,7 @@ class Recorder:
         return self.add(self.effects, function, *operands)
 
     def tape(self, result: Ref | None, otherwise: Callable[..., Any]) -> Tape:
-        if self._assumptions:
-            self.values_of((), list(self._assumptions))
+        self.check_assumptions()
         phases = [self.guards, *((self.trials, self.effects) if result else ((), ()))]
         guards, trials, effects = map(tuple, _without_idle_reads(phases, result))
         positional, registers = len(self.arguments) - len(self.keywords), next(self._numbers)

@@ -44,9 +44,9 @@ from ..ir.graph import (
 from ..ir.lengths import is_surely
 from ..ir.nest import Loops, dwarfs, is_arg
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
+from ..ir.scatters import collisions, is_ordered
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
-from .scatters import can_join, collisions, is_ordered
 from .traits import LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
@@ -291,8 +291,10 @@ class _Fusion:
 
     def continues(self, node: Node, group: Group) -> bool:
         """Whether all that becomes of an update is that the group writes other elements of the same array."""
-        if not isinstance(node, Update) or node in self.results or len(self.updates[node]) != 1:
+        if not isinstance(node, Overwrite) or node in self.results or len(self.updates[node]) != 1:
             return False
+        if not isinstance(node, Update):  # private bins may be added to in any order
+            return isinstance(node, Scatter) and node.chunk is not None
         later: Node = node
         while self.updates.get(later) and self.home[later := self.updates[later][0]] is group:
             if not (isinstance(later, Update) and are_disjoint(node.region, later.region)):
@@ -306,7 +308,7 @@ class _Fusion:
         if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
             return None
         if isinstance(node, Scatter) or (group.scatters and not isinstance(node, Reduce)):
-            return Use(group, group.index) if can_join(node, group) else None
+            return Use(group, group.index) if _scatters_alike(node, group) else None
         if shape == group.shape and _long_axes(order, shape) == _long_axes(group.order, shape):
             use = Use(group, group.index)
         elif isinstance(node, Reduce) and node.operands[0].shape == group.shape:
@@ -461,6 +463,16 @@ def _can_cut_folds(group: Group, loops: Loops) -> bool:
     """Whether `loops` are folded in one pass only, so that each block can give a partial result."""
     outer = [own for free, own in group.folds if not loops <= free]
     return len(outer) == 1 and loops <= outer[0] - loops_of(group.index) - group.uncuttable
+
+
+def _scatters_alike(node: Node, group: Group) -> bool:
+    """Whether a node is a scatter that can share the loops of a group's, with no loss of threads or of order."""
+    first = group.roots[0].node
+    if not (isinstance(node, Scatter) and isinstance(first, Scatter)):
+        return False
+    is_in_order = len(node.domain) < 2 or is_ordered(first) or not is_ordered(node)
+    is_alike = (node.domain, node.chunk) == (first.domain, first.chunk)
+    return is_in_order and is_alike and collisions(node, group.index) == collisions(first, group.index)
 
 
 def _has_room(group: Group) -> bool:

@@ -34,9 +34,9 @@ from ..ir.lengths import Length, proves
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
 from ..ir.ranges import value_range
 from ..ir.regions import dense_strides, dot, strides_through
+from ..ir.scatters import collisions, counted, is_ordered
 from .group import Group
 from .loop_order import arranged
-from .scatters import collisions, counted, is_ordered
 
 UNSIGNED = np.dtype(np.uint64)
 

@@ -161,7 +161,7 @@ def size_class(n: int, slack: int = 1) -> int:
 
 def slack_of(nest: Nest) -> int:
     """For `size_class`. A nest with no float fold has the same bits under a neighbouring class's schedule."""
-    folds = (term for term in nest.terms if term.kind in (TermKind.FOLD, TermKind.SCAN))
+    folds = (term for term in nest.terms if term.kind in (TermKind.FOLD, TermKind.SCAN, TermKind.SCATTER))
     return 1 if any(term.dtype.kind in "fc" for term in folds) else 2
 
 

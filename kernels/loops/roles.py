@@ -8,7 +8,7 @@ from __future__ import annotations
 from math import ceil
 
 from ..ir.graph import Map
-from ..ir.lengths import Integer, Length, example
+from ..ir.lengths import Integer, Length, example, split, symbols_of
 from ..ir.ops import OPS
 from ..ir.target import Target
 from .bounds import upper_bounds
@@ -27,6 +27,7 @@ from .routine import (
     Statement,
     Store,
     statements,
+    variable_of,
     with_loops,
 )
 
@@ -35,7 +36,7 @@ NOMINAL_REPEATS = 16  # of a `while`
 FEWEST_STEPS = 5  # in a loop of known length, for lanes or threads
 WORTH_THREADS = 160_000  # operations on elements
 SHORT_LOOP = 2_000  # cycles; a loop that is known to take fewer needs neither threads nor a look for signals
-CALL_COST, FOLD_COST, LOOP_COST = 20, 12, 4
+CALL_COST, FOLD_COST, LOOP_COST, STRIDED_COST = 20, 12, 4, 4
 
 
 def assign_roles(routine: Routine, target: Target) -> Routine:
@@ -70,7 +71,25 @@ def _wants_threads(loop: Loop) -> bool:
 
 
 def _example_cost(loop: Loop) -> float:
-    return example(loop.trips) * sum(_example_cost(s) if type(s) is Loop else own_cost(s) for s in loop.body)
+    return example(loop.trips) * (step_cost(loop) + sum(_example_cost(s) for s in loop.body if type(s) is Loop))
+
+
+def step_cost(loop: Loop) -> float:
+    """Without its inner loops. In an array statement, elements that are no neighbours each take a cache line."""
+    assigned = {each.target for each in loop.body if type(each) is Assign}
+
+    def is_far(element: Read | None) -> bool:
+        if element is None or loop.counter is None or loop.line is not None:
+            return False
+        is_indexed = any(variable_of(atom) in assigned for atom in symbols_of([element.offset]))
+        return is_indexed or abs(example(split(element.offset, loop.counter)[0])) > 1
+
+    return sum(STRIDED_COST if is_far(_accessed(each)) else own_cost(each) for each in loop.body)
+
+
+def _accessed(statement: Statement) -> Read | None:
+    element = statement.target if type(statement) is Store else statement.value if type(statement) is Assign else None
+    return element if type(element) is Read else None
 
 
 def _with_lanes(loop: Loop, target: Target, can_undo: bool) -> tuple[Loop, float]:
@@ -94,10 +113,9 @@ def _with_lanes(loop: Loop, target: Target, can_undo: bool) -> tuple[Loop, float
 def _vector_cost(block: Block, lanes: Lanes) -> float:
     total = 0.0
     for each in block:
-        element = each.target if type(each) is Store else each.value if type(each) is Assign else None
         if type(each) is Loop:
             total += LOOP_COST + nominal_trips(each) * _vector_cost(each.body, lanes) * (1 if each.counter else 1.5)
-        elif type(element) is Read and lanes.access(element).pattern in ("strided", "scattered"):
+        elif (element := _accessed(each)) and lanes.access(element).pattern in ("strided", "scattered"):
             total += lanes.width * 1.25
         else:
             total += own_cost(each)

@@ -6,13 +6,16 @@ the size classes alone, so the bits do not depend on the threads.
 
 from __future__ import annotations
 
+from collections import Counter
 from math import prod
 
-from ..ir.graph import Constant, Graph, Map, Node, Reduce, Scatter, rewrite
+from ..ir.affine import along
+from ..ir.graph import Constant, Graph, Map, Node, Reduce, Scatter, rewrite_from, walk
 from ..ir.lengths import rounded_up, steps_in
 from ..ir.nest import size_class
 from ..ir.ops import can_fold, has_exact_identity, identity
 from ..ir.regions import broadcast
+from ..ir.scatters import collisions
 from .simplify import is_zeros
 
 MOST_CHUNKS = 64
@@ -22,24 +25,48 @@ CHUNK_STEP = 32
 
 
 def privatise_bins(graph: Graph) -> Graph:
-    return graph.with_roots(rewrite(graph.roots, lambda node: _privatised(node) if isinstance(node, Scatter) else node))
+    uses = Counter([*graph.roots, *(operand for node in walk(graph.roots) for operand in node.operands)])
+    private: dict[Node, tuple[Node, Scatter]] = {}  # each scatter's base, and the scatter into its bins
+
+    def rule(old: Node, node: Node) -> Node:
+        if not isinstance(node, Scatter) or (bins := _into_bins(node)) is None:
+            return node
+        base, before = node.operands[0], old.operands[0]
+        if before in private and uses[before] == 1 and _can_share(private[before][1], bins):
+            base, earlier = private[before]
+            bins = bins.with_operands((earlier, *bins.operands[1:]))
+        private[old] = base, bins
+        return _merged(base, bins)
+
+    return graph.with_roots(rewrite_from(graph.roots, rule))
 
 
-def _privatised(node: Scatter) -> Node:
-    op, dtype, (base, *operands) = node.op, node.dtype, node.operands
+def _can_share(one: Scatter, other: Scatter) -> bool:
+    """Whether they can take turns on the same bins. With one axis of collisions, unrolling cannot change the order."""
+    everywhere = tuple(along(None if length == 1 else axis) for axis, length in enumerate(one.domain))
+    is_alike = (one.op, one.domain, one.chunk) == (other.op, other.domain, other.chunk)
+    return is_alike and all(len(collisions(each, everywhere)) == 1 for each in (one, other))
+
+
+def _into_bins(node: Scatter) -> Scatter | None:
+    op, dtype = node.op, node.dtype
     rounds_each_step = dtype.name == "float16" or (op == "multiply" and dtype.kind in "fc")
     can_regroup = can_fold(op, dtype) and has_exact_identity(op, dtype) and not rounds_each_step
     if not can_regroup or prod(node.domain) < 2 * FEWEST_VALUES:
-        return node
+        return None
     values, bins = (prod(map(size_class, shape)) for shape in (node.domain, node.shape))
     chunks = min(values // max(VALUES_PER_BIN * bins, FEWEST_VALUES), MOST_CHUNKS)
     axis = next((k for k, length in enumerate(node.domain) if size_class(length) >= 2 * CHUNK_STEP), None)
     if chunks < 2 or axis is None:
-        return node
+        return None
     chunks = min(chunks, size_class(node.domain[axis]) // CHUNK_STEP)
     length = rounded_up(steps_in(node.domain[axis], chunks), CHUNK_STEP)
     empty = broadcast(Constant(identity(op, dtype), dtype), (chunks, *node.shape))
-    total = Reduce(op, Scatter(op, empty, *operands, chunk=(axis, length)), (0,))
+    return Scatter(op, empty, *node.operands[1:], chunk=(axis, length))
+
+
+def _merged(base: Node, bins: Scatter) -> Node:
+    op, dtype, total = bins.op, bins.dtype, Reduce(bins.op, bins, (0,))
     if op != "add" or dtype.kind not in "fc":
         return Map(op, dtype, base, total)
     # An empty sum is 0.0, and adding that would turn an untouched -0.0 into 0.0.

@@ -11,6 +11,7 @@ from .splitting import runs_through
 from .tree import Body, loop_tree, passes, terms_of
 
 OPEN_LOOPS = 5
+NARROW_ROW = 128  # tasks that shared a scatter's shorter rows would fight over their cache lines
 
 
 class Role(Flag):
@@ -80,7 +81,9 @@ def blockable(nest: Nest) -> Loops:
         ):
             loops &= {loop for loop in free if not runs_through(term, loop)}
         elif term.kind is TermKind.SCATTER:
-            loops &= free - colliding(term)
+            strides = term.accesses[0].strides
+            narrow = {loop for loop in free if term.loops and strides[loop] == 1 and nest.extents[loop] < NARROW_ROW}
+            loops &= free - colliding(term) - narrow
         elif term.kind in (TermKind.STAGE, TermKind.PRODUCT):
             loops &= free.union(term.loops[: 1 if term.kind is TermKind.STAGE else 2])
     return frozenset(loops)

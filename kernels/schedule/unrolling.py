@@ -86,7 +86,8 @@ def _weight(space: Space, each: Pass, short: Loops) -> int:
             total += _weight(space, item, short) * (nest.extents[item.loop] if item.loop in short else 1)
         elif (term := nest.terms[item]).kind is not TermKind.CONSTANT:
             copies = nest.size(nest.unrolled & space.free[item].union(term.loops))
-            total += copies * (min(op_cost(term.op, term.dtype), 40) if term.op else 1)
+            is_scatter = term.kind is TermKind.SCATTER  # it is written out for each lane
+            total += copies * (LIGHT if is_scatter else min(op_cost(term.op, term.dtype), 40) if term.op else 1)
     return total
 
 

@@ -142,7 +142,7 @@ def traced_graph(case, examples):
     """The symbols, the graph of the case's result, the values of its slots that are constants, and its assumptions."""
     symbols = {name: symbol(name, value, lows=[0] * (name != "i")) for name, value in examples.items()}
     real = arrays(examples["n"], examples["m"])
-    trace, assumptions, names = Trace(Recorder(list(real.values())), Options()), [], dict(symbols)
+    trace, assumptions, names = Trace(Recorder(list(real.values())), Options(), None), [], dict(symbols)
     token = active.set(trace)
     try:
         for ref, (name, shape) in zip(trace.tape.arguments, shapes(symbols["n"], symbols["m"]).items(), strict=True):

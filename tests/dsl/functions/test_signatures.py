@@ -34,7 +34,7 @@ ROWS = {
     TABLE_PAGE["name_of"](key): key
     for key in routing.TABLE.keys() - TABLE_PAGE["UNLISTED"]
     if not str(getattr(key, "__module__", "")).startswith("numfuse")
-} | {"x[indices]": operator.getitem}
+} | {"x[indices]": operator.getitem, "x[indices] = y": operator.setitem}
 
 pytestmark = pytest.mark.skipif(np.__version__ < "2.4", reason="older NumPy has no signatures for its C functions")
 
@@ -101,7 +101,7 @@ VALUES = {
     for names, values in {
         "a x m array ary arr x1 a1 A v y f z p val self prototype object element keys": [X, Made(lambda x: x.tolist())],
         "b x2 a2 B other values vals src test_elements fill_value value": [Y, ROW, 2, 1.5, np.float32(2.5), 1j],
-        "dst": [X],
+        "dst sample": [X],
         "arrays tup choices choicelist": [[X, Y], (X, ROW), X, []],
         "condlist": [[MASK, Made(lambda x: x.real < 2)], [True, False]],
         "condition mask where": [MASK, True, False, [True, False, True]],
@@ -157,6 +157,7 @@ SPECIAL = {
     "take_along_axis": {"indices": [*VALUES["indices"][3:], np.array([[0, 2, 7]])]},
     "put_along_axis": {"indices": VALUES["indices"][3:]},
     "x[indices]": {"b": [[0, 2], ([0], [1]), (np.s_[:], [1])]},
+    "x[indices] = y": {"b": [[0, 2], ([0], [1]), (np.s_[:], [1]), MASK], "c": VALUES["value"]},
     "gradient": {"*": [(), (0.5,), (1, 2), ([0, 1, 3], 2)]},
     "einsum": {"*": [("...i,...i", X, Y), ("...", X), ("i...->...i", X)], "**": ["dtype", "order", "casting"]},
     "ndarray.reshape": {"*": [(-1,), (1, -1), ((-1, 1),), ()]},

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ..ir.affine import Affine, Index, broadcast_from, loops_of, through
-from ..ir.graph import Iota, Node, Scatter, View
-from ..ir.ops import can_fold
-from .group import Group
+from .affine import Affine, Index, broadcast_from, loops_of, through
+from .graph import Iota, Node, Scatter, View
+from .ops import can_fold
 
 
 def counted(index: Node, at: Index) -> Affine | None:
@@ -25,13 +24,3 @@ def collisions(node: Scatter, at: Index) -> list[int]:
 def is_ordered(node: Scatter) -> bool:
     """Whether the order of the values that meet at an element can change the result."""
     return node.dtype.kind in "fc" or not can_fold(node.op, node.dtype)
-
-
-def can_join(node: Node, group: Group) -> bool:
-    """Whether a node is a scatter that can share the loops of a group's, with no loss of threads or of order."""
-    first = group.roots[0].node
-    if not (isinstance(node, Scatter) and isinstance(first, Scatter)):
-        return False
-    is_in_order = len(node.domain) < 2 or is_ordered(first) or not is_ordered(node)
-    is_alike = (node.domain, node.chunk) == (first.domain, first.chunk)
-    return is_in_order and is_alike and collisions(node, group.index) == collisions(first, group.index)

@@ -1,0 +1,105 @@
+"""Masks whose count matters: results, positions, and masks that pick little."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from oracle import LAYOUTS, agree, assert_alike, interpreted, sample, seeded, strictly, table
+from plans import plan
+
+import numfuse as nf
+
+pytestmark = pytest.mark.c_backend
+
+
+def put(x, key, value):
+    x[key] = value
+    return x
+
+
+def shared_with_a_view(x, rows, columns):
+    picked = x[rows]
+    first = picked[:, 0]
+    first += 1
+    picked[len(picked) // 2 :] *= 2
+    return picked, first, first.sum()
+
+
+def changed_in_between(x, rows, columns):
+    picked = x[rows, :][:, [1, 0, 2]]
+    x += 1
+    x[rows, :3] = picked
+
+
+# Each takes a matrix, a mask of its rows and one of its columns.
+CASES = {
+    "elements": lambda x, rows, columns: (x * 2)[x > 0],
+    "two results": lambda x, rows, columns: (x[rows, 0], x[rows, 1] + 1),
+    "rows": lambda x, rows, columns: x[rows] + 1,
+    "columns": lambda x, rows, columns: x[:, columns],
+    "after an ellipsis": lambda x, rows, columns: x[None, ..., columns],
+    "beside an index": lambda x, rows, columns: x[np.arange(3)[:, None], columns],
+    "nonzero": lambda x, rows, columns: [each.copy() for each in np.nonzero(x)],
+    "flatnonzero": lambda x, rows, columns: np.flatnonzero(x > 1),
+    "argwhere": lambda x, rows, columns: np.argwhere(x > 1).copy(),
+    "differences of positions": lambda x, rows, columns: np.diff(np.flatnonzero(rows)),
+    "a length": lambda x, rows, columns: x[rows].sum(0) * len(x[rows]) + x[x > 0].size,
+    "a running sum": lambda x, rows, columns: np.cumsum(x[x != 0]),
+    "compress": lambda x, rows, columns: (np.compress(columns, x, 1), np.extract(x > 0, x)),
+    "assigning an array": lambda x, rows, columns: put(x, x > 0, np.cumsum(x[x > 0])),
+    "assigning columns": lambda x, rows, columns: put(x, (slice(None), columns), x[:, :1]),
+    "assigning rows": lambda x, rows, columns: put(x, rows, x[rows] * 3),
+    "from one mask to another": lambda x, rows, columns: put(x, rows[::-1], x[rows]),
+    "a view": shared_with_a_view,
+    "a write in between": changed_in_between,
+}
+
+
+def arguments(length, share, seed, dtype="f8", layout="C"):
+    rng = np.random.default_rng(seed)
+    return sample((length, 9), dtype, layout, seed), rng.random(length) < share, rng.random(9) < share
+
+
+@table(CASES)
+def test_selections(function):
+    compiled = nf.jit(function)
+    for seed, (length, share) in enumerate([(40, 0.5), (40, 0.0), (3_000, 0.004)]):
+        ours, theirs = arguments(length, share, seed), arguments(length, share, seed)
+        with strictly():
+            assert_alike([compiled(*ours), ours], [function(*theirs), theirs])
+
+
+@table(CASES)
+def test_selections_of_other_types_lengths_and_layouts(function):
+    with interpreted():
+        for length, dtype, layout in zip(
+            (7, 1, 30, 3_000, 0, 5), ["f4", "i2", "c16", ">i8", "?", "f2"], LAYOUTS, strict=True
+        ):
+            make = partial(arguments, length, 0.3, dtype=dtype, layout=layout)
+            agree(function, seeded(make, 0, 1), strict=False)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "f4", "i8", "c8"])
+def test_packing_on_threads(dtype):
+    def make(seed):
+        return sample((300_007,), dtype, seed=seed), np.random.default_rng(seed).random(300_007)
+
+    assert agree(lambda x, u: x[np.exp(u) < 2], seeded(make, 0, 1))
+
+
+def test_a_wrong_count_raises():
+    assert not agree(lambda x: put(x, x > 0, x[:2]), lambda: [np.arange(9.0)], strict=False)
+    assert not agree(lambda x: x[:, x[0, 1:] > 0], lambda: [np.ones((3, 3))], strict=False)
+
+
+def test_a_mask_that_picks_few_rows_works_on_those_alone():
+    table, chosen = np.ones((20_000, 100)), np.arange(20_000) % 500 == 0
+    assert plan(lambda x, chosen: np.exp(x)[chosen].sum(), table, chosen).flops < 100_000
+
+
+def test_new_counts_make_no_new_tapes():
+    compiled, rng = nf.jit(lambda x: np.cumsum(x[x > 0])), np.random.default_rng(0)
+    for _ in range(20):
+        x = rng.standard_normal(1_000)
+        assert_alike(compiled(x), np.cumsum(x[x > 0]))
+    assert compiled._history.misses == 1
