@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Literal, TypeAlias
 
@@ -38,7 +39,8 @@ from ..kernels.ir.graph import (
     View,
     walk,
 )
-from ..kernels.ir.ops import OPS, PAIRS, identity
+from ..kernels.ir.ops import OPS, PAIRS, SPECIAL, identity
+from ..kernels.ir.pcg64 import DRAWS, drawn
 from ..kernels.ir.regions import dot, strides_through
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
@@ -211,6 +213,12 @@ def _in_double(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: function(x.astype(np.float64)).astype(x.dtype)
 
 
+def _in_scipy(name: str, *operands: Array) -> Array:
+    from scipy import special
+
+    return np.asarray(getattr(special, name)(*operands), operands[0].dtype)
+
+
 def _output(ufunc: np.ufunc, position: int) -> Callable[..., Any]:
     return lambda *operands: ufunc(*operands)[position]
 
@@ -223,6 +231,8 @@ OTHER_OPS: dict[str, Callable[..., Any]] = {
     "real": lambda z: z.real.copy(order="K"),
     "imag": lambda z: z.imag.copy(order="K"),
     "complex": _complex,
+    **{name: partial(drawn, dtype) for name, dtype in DRAWS.items()},
+    **{name: partial(_in_scipy, name) for name in SPECIAL},  # but the next three are numfuse's too, and need no SciPy
     "erf": _in_double(np.vectorize(math.erf, otypes=[float])),
     "erfc": _in_double(np.vectorize(math.erfc, otypes=[float])),
     "expit": _in_double(lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))),

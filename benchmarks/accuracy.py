@@ -48,8 +48,7 @@ def every_float32(low, high):
             yield (steps + np.uint32(start)).view(np.float32)
 
 
-def exhaustive(name):
-    function = getattr(nf, name)
+def exhaustive(function, low, high):
     single = nf.jit(lambda x: function(x))  # alone in its kernel, so that it runs on full vectors
 
     @nf.jit
@@ -60,7 +59,7 @@ def exhaustive(name):
         agrees = (got == rounded) | (np.isnan(got) & np.isnan(rounded))
         return np.where(np.isfinite(got), np.abs(got - true) / spacing, np.where(agrees, 0, np.inf)).max()
 
-    return np.max([worst(x, single(x)) for x in every_float32(*DOMAINS[name])])
+    return np.max([worst(x, single(x)) for x in every_float32(low, high)])
 
 
 def sample(random, dtype, count):
@@ -98,7 +97,8 @@ def main():
     errors = []
     for name in names:
         with np.errstate(all="ignore"), nf.config(strict=True):
-            errors += [sampled(name, np.float32) if name in BINARY else exhaustive(name), sampled(name, np.float64)]
+            single = sampled(name, np.float32) if name in BINARY else exhaustive(getattr(nf, name), *DOMAINS[name])
+            errors += [single, sampled(name, np.float64)]
         print(f"| `{name}` | {errors[-2]:.2f} | {errors[-1]:.2f} |", flush=True)
     if not np.max(errors) <= PROMISED:
         sys.exit(f"an error is over the promised {PROMISED} ULP")

@@ -9,7 +9,7 @@ import numpy as np
 from numfuse.dsl.array import routing
 from numfuse.dsl.array.indexing import GATHER, SCATTER
 from numfuse.dsl.operators import OPERATORS
-from numfuse.kernels.ir.ops import OPS, PAIRS
+from numfuse.kernels.ir.ops import OPS, PAIRS, SPECIAL
 
 PAGE = Path(__file__).with_name("functions.md")
 HEADING = "## The table\n"
@@ -65,7 +65,10 @@ def page():
         module = getattr(composite, "func", composite).__module__.rpartition(".")[2]
         if module != "special" and key not in UNLISTED:
             families[FAMILIES.get(module, FAMILIES["views"])].add(name_of(key))
-    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values())]
+    named = (name for name, modules in routing.NAMED.items() if "scipy.special" in modules)
+    families["`scipy.special`"] = {*SPECIAL, "digamma", *named} - {"zeta"}
+    families["Methods of `np.random.Generator`"] = {"random", "uniform"}
+    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values()), "`scipy.special`", "Methods of `np.random.Generator`"]
     rows = [f"| {title} | {', '.join(f'`{name}`' for name in sorted(families[title]))} |" for title in titles]
     introduction = PAGE.read_text().partition(HEADING)[0]
     return "\n".join([introduction + HEADING, "| Family | Functions |", "|---|---|", *rows, ""])

@@ -11,6 +11,7 @@ from math import prod
 import numpy as np
 from hypothesis import strategies as st
 from oracle import ERRORS, LAYOUTS, sample
+from scipy import special
 
 import numfuse as nf
 
@@ -32,7 +33,8 @@ def _namespace(compiled):
     a, b = nf.args("a", "b")
     spec = nf.kernel(blend(a, b)) if compiled else blend
     nested = nf.jit if compiled else lambda function: function
-    return {"np": np, "spec": spec, "blend": nested(blend), "centred": nested(centred), "digits": digits}
+    libraries = {"np": np, "special": special, "rng": np.random.default_rng(0)}
+    return libraries | {"spec": spec, "blend": nested(blend), "centred": nested(centred), "digits": digits}
 
 
 @dataclass
@@ -142,6 +144,11 @@ class Writer:
             forms += ["abs({})", "{} / 4", "{} * 0.1", "{} % 3", "{} // 2", "{} ** 2", "np.sqrt(abs({}))"]
             forms += ["np.sign({})", "np.floor({})", "np.clip({}, 1, 2)", "{} << 1", "np.isnan({})"]
         return self.pick(*forms).format(a)
+
+    def random(self):
+        a, _ = self.array()
+        forms = ["rng.random({0}.shape)", "rng.random({0}.shape[::-1], 'f4').T", "rng.uniform(-1, 2, {0}.shape[-1])"]
+        return self.pick("{1}", "{0} + {1}", "np.where({1} < 0.5, {0}, 1)").format(a, self.pick(*forms).format(a))
 
     def cast(self):
         (a, x), dtype = self.operand(), np.dtype(self.pick(*DTYPES))
@@ -302,6 +309,12 @@ FAMILIES = {
     "indexing": ["scatter", "selection", "scatter", "count", "gather", "reduction", "write", *ELEMENTWISE],
     "everything": ["gather", "assembly", "reduction", "scan", "product", "call", "write", "normalised", *ELEMENTWISE],
 }
+DRAWS = ["random", "random", "view", "reduction", "scan", "assembly", "gather", "write", *ELEMENTWISE]  # not for a GPU
+MATH = [
+    *["np.tanh({} / 4)"] * 3,
+    *("special.ndtr({} / 4)", "special.log_expit({})", "special.gammaln(abs({}) + 3)", "special.psi(abs({}) + 2)"),
+    "special.xlogy({0}, abs({0}))",
+]
 
 
 def _arguments(draw):
@@ -327,7 +340,7 @@ def programs(draw, family="everything"):
     values = {f"v{k}": sample(*kind) for k, kind in enumerate(arguments)}
     writer, namespace, lines = Writer(draw, values), _namespace(compiled=False), []
     for rule in draw(
-        st.lists(st.sampled_from(FAMILIES[family]), min_size=draw(st.sampled_from([1, 6, 12])), max_size=20)
+        st.lists(st.sampled_from(FAMILIES.get(family, DRAWS)), min_size=draw(st.sampled_from([1, 6, 12])), max_size=20)
     ):
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -346,7 +359,8 @@ def programs(draw, family="everything"):
     results = unused + [name for name in made if name not in unused and draw(st.integers(0, 5)) == 5]
     is_rounded = draw(st.integers(0, 4)) == 4
     if is_rounded:  # math functions come last, where their last bits cannot grow
-        results = [f"np.tanh({name} / 4)" if values[name].dtype.kind == "f" else name for name in results]
+        function = draw(st.sampled_from(MATH))
+        results = [function.format(name) if values[name].dtype.kind == "f" else name for name in results]
     return Program(arguments, [*lines, f"return [{', '.join(results)}]"], 8 * is_rounded)
 
 

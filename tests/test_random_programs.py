@@ -52,6 +52,11 @@ def test_compiled(family):
     check_programs(family, 20)
 
 
+@pytest.mark.c_backend
+def test_draws():
+    check_programs("draws", 20)
+
+
 @pytest.mark.parametrize("family", ["writes", "everything"])
 def test_traced(family):
     with interpreted():

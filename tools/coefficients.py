@@ -19,10 +19,11 @@ def rounded(value, bits):
         return +value
 
 
-def minimax(function, weight, low, high, count, bits):
+def minimax(function, weight, low, high, count, bits, refits=None):
     """The `count` coefficients with the least largest `weight * |polynomial - function|` on [low, high].
 
-    They are rounded one by one from the lowest power up, and the rest are fitted again to make up for it.
+    They are rounded one by one from the lowest power up, and the rest are fitted again to make up for it. That is
+    slow for a long polynomial, and only the first few `refits` matter.
     """
     points = 20 * count
     grid = [(low + high) / 2 - (high - low) / 2 * mp.cos(PI * (k + 0.5) / points) for k in range(points)]
@@ -30,7 +31,10 @@ def minimax(function, weight, low, high, count, bits):
     targets = [function(x) for x in grid]
     coefficients = []
     for power in range(count):
-        coefficients.append(rounded(remez(grid, targets, weights, range(power, count))[0], bits))
+        fit = remez(grid, targets, weights, range(power, count))
+        if power == refits:
+            return coefficients + [rounded(each, bits) for each in fit]
+        coefficients.append(rounded(fit[0], bits))
         targets = [target - coefficients[-1] * x**power for x, target in zip(grid, targets, strict=True)]
     return coefficients
 
@@ -77,7 +81,7 @@ def series(function, reach, count, bits):
     return minimax(lambda r: (function(r) - r) / r**2, abs, -reach, reach, count, bits)
 
 
-def pieces(function, offset, per_octave, degree, bits):
+def pieces(function, offset, per_octave, degree, bits, refits=None):
     """Sixteen polynomials for x >= 0, chosen by the leading bits of x + offset.
 
     The rows are each piece's centre, then its coefficients of (x - centre)^0, (x - centre)^1 and so on.
@@ -92,7 +96,7 @@ def pieces(function, offset, per_octave, degree, bits):
         slopes = minimax(
             lambda t, centre=centre: (function(centre + t) - function(centre)) / t,
             lambda t, centre=centre: t / function(centre + t),
-            *(low - centre, high - centre, degree, bits),
+            *(low - centre, high - centre, degree, bits, refits),
         )
         columns[(number - per_octave) % 16] = [centre, rounded(function(centre), bits), *slopes]
     return [columns[index][row] for row in range(degree + 2) for index in range(16)]
@@ -165,8 +169,8 @@ def literal(value):
     return f"{mantissa.rstrip('0').rstrip('.')}p{exponent}"
 
 
-def header():
-    lines = ["// Written by tools/coefficients.py. Polynomials list their lowest power first.", "#pragma once"]
+def header(tables, tool):
+    lines = [f"// Written by tools/{Path(tool).name}. Polynomials list their lowest power first.", "#pragma once"]
     for versions in zip(*(tables(bits) for bits in PRECISION.values()), strict=True):
         lines += ["", f"// {versions[0][1]}"]
         for element, (name, _, values) in zip(PRECISION, versions, strict=True):
@@ -177,4 +181,4 @@ def header():
 
 
 if __name__ == "__main__":
-    (Path(__file__).parents[1] / "csrc/ops/coefficients.h").write_text(header())
+    (Path(__file__).parents[1] / "csrc/ops/coefficients.h").write_text(header(tables, __file__))

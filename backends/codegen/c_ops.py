@@ -59,6 +59,7 @@ _HEADERS = {
             "power order",
             "cpu/division.h": "floor_divide",
             "ops/divisors.h": "remainder fmod gcd lcm",
+            "cpu/draws.h": "draw_double draw_single doubles_from singles_from lane_series",
         }
     ),
     "half": _by_name(_REAL_PRIMITIVES | {"ops/half.h": "nextafter spacing"}),
@@ -75,6 +76,10 @@ _HEADERS = {
             "ops/log.h": "log log2 log10 log1p",
             "ops/logaddexp.h": "logaddexp logaddexp2",
             "ops/trigonometry.h": "sin cos arcsin arccos",
+            "ops/logistic.h": "logit log_expit xlogy xlog1py",
+            "ops/normal.h": "ndtr log_ndtr ndtri erfinv",
+            "ops/gamma.h": "gammaln",
+            "ops/gamma_family.h": "gamma psi betaln zeta",
             "ops/roots.h": "hypot cbrt ldexp",
             "ops/library.h": "expm1 tan arctan arctan2 sinh cosh arcsinh arccosh arctanh erfc",
         }
@@ -95,6 +100,7 @@ _HEADERS = {
 _NEEDS: dict[str, tuple[str, ...]] = {
     "cpu/shuffle.h": ("cpu/vector.h",),
     "cpu/division.h": ("cpu/vector.h",),
+    "cpu/draws.h": ("cpu/vector.h",),
     "cpu/float.h": ("cpu/vector.h",),
     "cpu/half.h": ("cpu/vector.h",),
     "cpu/math.h": ("cpu/float.h",),
@@ -109,6 +115,10 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     "ops/sigmoids.h": ("ops/polynomial.h",),
     "ops/power.h": ("ops/exp.h",),
     "ops/logaddexp.h": ("ops/exp.h", "ops/log.h"),
+    "ops/logistic.h": ("ops/exp.h", "ops/log.h"),
+    "ops/normal.h": ("ops/exp.h", "ops/log.h"),
+    "ops/gamma.h": ("ops/log.h",),
+    "ops/gamma_family.h": ("ops/gamma.h", "ops/power.h"),
     "ops/trigonometry.h": ("ops/polynomial.h",),
     "ops/roots.h": ("cpu/math.h",),
     "ops/library.h": ("cpu/math.h",),

@@ -15,6 +15,10 @@
         return a; \
     }
 
+// log |gamma(x)| in double, for a negative x. Plain lgamma would have every thread write the sign to one global.
+double lgamma_r(double, int *);
+#define NEGATIVE_LOG_GAMMA(x) (x < 0 && x > -INFINITE ? lgamma_r(x, &(int){0}) : x)
+
 // LIBRARY_1(arcsinh, asinh) defines FN(arcsinh) as C's asinh: glibc's vector form where there is one.
 #define LIBRARY_1(name, c_name) JOIN(LIBRARY_, FORM)(1, name, c_name, "v")
 #define LIBRARY_2(name, c_name) JOIN(LIBRARY_, FORM)(2, name, c_name, "vv")

@@ -4,6 +4,7 @@
 #define EACH_LANE_2(name, function) INLINE T FN(name)(T a, T b) { return function(a, b); }
 #define LIBRARY_1(name, c_name) EACH_LANE_1(name, LIBM(c_name))
 #define LIBRARY_2(name, c_name) EACH_LANE_2(name, LIBM(c_name))
+#define NEGATIVE_LOG_GAMMA(x) (x > -INFINITE ? lgamma((f64)x) : x)
 
 // x * 2^floor(n), for |n| up to twice the largest exponent. A NaN in n comes with one in x.
 INLINE T FN(scale)(T x, T n) { return LIBM(ldexp)(x, BY_WIDTH(__float2int_rz, __double2int_rz)(FN(floor)(n))); }

@@ -3,6 +3,8 @@
 
 #define LENGTH(name) (int)(sizeof TABLE(name) / sizeof(E))
 #define POLYNOMIAL(name, x) FN(polynomial)(x, TABLE(name), LENGTH(name))
+// The same, but only the last step rounds at the size of the constant term.
+#define LEADING_LAST(name, x) madd(FN(polynomial)(x, TABLE(name) + 1, LENGTH(name) - 1), x, splat(TABLE(name)[0]))
 #define PIECEWISE(name, x, offset, bits) FN(piecewise)(x, TABLE(name), LENGTH(name) / 16, offset, bits)
 
 // The sum of coefficients[k] * x^k. A long one is two chains, of even and of odd powers, which run side by side.

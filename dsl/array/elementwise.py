@@ -12,7 +12,7 @@ import numpy as np
 from ...kernels.ir import regions
 from ...kernels.ir.graph import BOOL, Constant, DType, Map, Node, Shape, broadcast_shapes, cast, fits
 from ...kernels.ir.lengths import Length, is_surely
-from ...kernels.ir.ops import BY_UFUNC, PAIRS
+from ...kernels.ir.ops import BY_UFUNC, PAIRS, SPECIAL
 from ..operators import OPERATORS, Operator
 from . import primitives, scalars
 from .arrays import Traced
@@ -23,7 +23,6 @@ from .symbols import Exit, NotCompiled, Symbol
 from .windows import result_layout
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-_SPECIAL = ("erf", "erfc", "expit")
 _SIMPLER = (2, -1, 0.5)  # exponents
 _WEAK = (int, float, complex)
 
@@ -32,7 +31,7 @@ def rows_of(ufunc: np.ufunc) -> tuple[str, ...]:
     """The row of the op table for each output, or none if the ufunc is not compiled."""
     if ufunc in BY_UFUNC:
         return (BY_UFUNC[ufunc].name,)
-    if ufunc.__name__ in _SPECIAL and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
+    if ufunc.__name__ in SPECIAL and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
         return (ufunc.__name__,)
     return PAIRS.get(ufunc, ())
 
@@ -178,7 +177,7 @@ def _loop(
     loop = ufunc.resolve_dtypes(operands + (stored or (None,) * ufunc.nout), signature=signature, casting=casting)
     dtypes = tuple(map(primitives.compiled_dtype, loop))
     rows = rows_of(ufunc)
-    if rows[0] in _SPECIAL and dtypes[0].kind != "f":
+    if rows[0] in SPECIAL and dtypes[0].kind != "f":
         raise NotCompiled
     if any(map(primitives.drops_imaginary, map(np.dtype, operands), dtypes)):
         raise NotCompiled  # NumPy warns

@@ -37,6 +37,14 @@ class Check(NamedTuple):
     warn: Callable[[], None] | None = None
 
 
+class Drawn(NamedTuple):
+    """A bit generator that a region draws from, its state at the region's start, and its state now."""
+
+    bits: Ref
+    before: Ref
+    now: Ref
+
+
 class LoopBody(Protocol):
     """What symbols ask of a compiled loop. In one, numbers change from step to step, and arrays are in memory."""
 
@@ -84,6 +92,7 @@ class Trace:
         self.slots: list[Ref] = []
         self.staged: dict[Node, Input] = {}  # the values that kernels among the guards have stored
         self.checks: list[Check] = []
+        self.drawn: dict[int, Drawn] = {}  # by the id of the bit generator
         self.storages: list[Any] = []  # every `Storage`, in the order of their making
         self.outside: list[Any] = []  # those of the caller's arrays
         self.on_device = False  # it has a CuPy array, so all that it makes is on the device

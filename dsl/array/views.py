@@ -48,8 +48,10 @@ def _part_of(x: Traced, region: Region, writeable: bool = False) -> Traced:
 
 def as_shape(shape: Any) -> Shape:
     """One length or several, of any sign."""
-    shape = as_lengths(shape)
-    return tuple(map(as_length, shape if np.iterable(shape) else [shape]))
+    lengths = list(shape) if np.iterable(shape := as_lengths(shape)) else [shape]
+    if bool in map(type, lengths):
+        raise TypeError("a bool is no length")
+    return tuple(map(as_length, lengths))
 
 
 @implements(np.squeeze)

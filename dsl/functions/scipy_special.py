@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
 
+from ...kernels.ir.graph import Constant, Map, cast
 from ..array import NotCompiled, Traced
-from ..array.primitives import as_traced
-from ..array.routing import implements_named
-from .common import operand
+from ..array.primitives import as_traced, node_of, wrap
+from ..array.routing import implements_named, route
+from .common import operand, setting
+
+DOUBLE = np.dtype(np.float64)
+HIGHEST_ORDER = 8  # of polygamma; the error of our series grows with the order
 
 
 @implements_named("scipy.special.softmax")
@@ -61,3 +67,14 @@ def _weighted(terms: Any, weights: Traced, axis: Any) -> tuple[Any, Any]:
     size = np.log(np.abs(most)) + np.log1p(np.where(leads, rest, 0) / most) + top
     plain, is_finite = np.sum(weights * np.exp(terms), axis, keepdims=True), np.isfinite(size)
     return np.where(is_finite, size, np.log(np.abs(plain))), np.sign(np.where(is_finite, most, plain))
+
+
+@implements_named("scipy.special.polygamma")
+def polygamma(n: Any, x: Any) -> Any:
+    order, x = setting(n), as_traced(x)
+    if not isinstance(order, int | np.integer) or not 0 <= order <= HIGHEST_ORDER or x.dtype.kind == "c":
+        raise NotCompiled
+    if order == 0:
+        return route(np.asarray, (sys.modules["scipy.special"].psi(x), DOUBLE), {})
+    series = Map("zeta", DOUBLE, Constant(order + 1, DOUBLE), cast(node_of(x), DOUBLE))
+    return route(np.asarray, ((-1.0) ** (order + 1) * math.factorial(order) * wrap(series, like=[x]),), {})

@@ -5,6 +5,7 @@ objects, containers, lifting     what stands for the caller's values, and the gu
 attributes, protocols, calls     what Python's operations mean on them
 patterns                         the same for `match`
 allowed                          the builtins and library functions that may be evaluated
+draws                            random numbers that kernels make
 actions, evaluator               walk a listing, and run nothing
 lowering, launching              put a region's kernels, effects and results on a tape
 dead_arrays                      the results that need not be stored

@@ -24,6 +24,7 @@ from ..array.trace import current_trace
 from ..array.windows import axis_order
 from ..tape.dispatcher import Dispatcher
 from ..tape.steps import MISSING
+from . import draws
 from .attributes import attribute, bound, class_of, member
 from .lifting import BY_LIBRARY, C_METHODS, RULES, is_plain_tuple
 from .objects import Bound, Function, Instance, Machine, Partial, Silence, fixed, opened, read
@@ -69,6 +70,8 @@ def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
         if kwargs or any(each is not None for each in args):  # it is a decorator here
             raise Exit("numpy.errstate")
         return None
+    if draw := draws.rule_for(machine, callee, args):
+        return draw(*args[1:], **kwargs)
     if kind is Instance:
         return _call_instance(machine, callee, args, kwargs)
     if issubclass(kind, Symbol):

@@ -22,6 +22,7 @@ from ..array.windows import axis_order
 from ..tape.recorder import Ref
 from ..tape.steps import MISMATCHES, StepKind
 from ..tape.variants import Variants
+from .draws import move_generators
 
 LIBRARY_WORK = 8  # a factorisation or a transform takes as long as this many passes over its operand, or longer
 
@@ -84,6 +85,7 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
     ]
     for check, found in sorted(outcomes, key=lambda pair: bool(pair[0].warn)):  # or CPython might warn again
         tape.insist(tape.add(tape.trials, partial(_passes, check.warn) if check.warn else not_, *found))
+    move_generators(trace)
     arrays = run(pending[0], arrays) if pending else arrays
     picks: list[Any] = []
     for number, storage in enumerate(wanted):

@@ -43,6 +43,11 @@ def _shared(*wins: str) -> str:
 
 
 _POWER_SLOPES = "b * a ** where(b == 0, 1, b - 1), y * log(where(a == 0, 1, a))"
+# Far to the left the exponent cancels, and the asymptotic series takes over.
+_LOG_NDTR_SLOPE = (
+    "where(a > -20, exp(minimum(-a * a / 2 - y, 9)) / sqrt(2 * pi), "
+    "-a * (1 + z * (1 - z * (2 - z * (10 - z * (74 - z * (706 - z * 8162)))))))"
+).replace("z", "(1 / square(minimum(a, -20)))")
 _CLIP_SLOPES = "0 if (a < b) | (a > c) | (b > c) else 1, 1 if (a < b) & (b <= c) else 0, 1 if (a > c) | (b > c) else 0"
 
 
@@ -145,6 +150,22 @@ _ROWS = (
     Op("erf", None, 1, 30, "erf", slopes="2 / sqrt(pi) * exp(-a * a)"),
     Op("erfc", None, 1, 60, "erfc", slopes="-2 / sqrt(pi) * exp(-a * a)"),
     Op("expit", None, 1, 30, slopes="y * expit(-a)"),
+    Op("logit", None, 1, 45, slopes="1 / (a * (1 - a))"),
+    Op("log_expit", None, 1, 55, slopes="expit(-a)"),
+    Op("xlogy", None, 2, 24, slopes="log(b), a / where((a == 0) & (b == 0), 1, b)"),
+    Op("xlog1py", None, 2, 34, slopes="log1p(b), a / where((a == 0) & (b == -1), 1, 1 + b)"),
+    Op("ndtr", None, 1, 70, slopes="exp(-a * a / 2) / sqrt(2 * pi)"),
+    Op("log_ndtr", None, 1, 100, slopes=_LOG_NDTR_SLOPE),
+    Op("ndtri", None, 1, 60, slopes="sqrt(2 * pi) * exp(y * y / 2)"),
+    Op("erfinv", None, 1, 60, "erfinv", slopes="sqrt(pi) / 2 * exp(y * y)"),
+    Op("gammaln", None, 1, 60, "loggamma", slopes="psi(a)"),
+    Op("gamma", None, 1, 110, "gamma", slopes="y * psi(a)"),
+    Op("psi", None, 1, 60, "digamma", slopes="zeta(2, a)"),
+    Op("betaln", None, 2, 200, slopes="psi(a) - psi(a + b), psi(b) - psi(a + b)"),
+    Op("zeta", None, 2, 200, slopes="0, -a * zeta(a + 1, b)"),  # Hurwitz's, for a small whole constant a >= 2
+    # The number at a position in the stream of a random generator; see pcg64.py
+    Op("draw_double", None, 5, 30),
+    Op("draw_single", None, 5, 30),
     # Changes of type
     Op("cast", None, 1, 1, slopes="1"),
     Op("copy", None, 1, 0, slopes="1"),
@@ -155,6 +176,13 @@ _ROWS = (
 
 OPS: dict[str, Op] = {row.name: row for row in _ROWS}
 BY_UFUNC: dict[np.ufunc, Op] = {row.ufunc: row for row in _ROWS if row.ufunc is not None}
+
+# The rows that are functions of `scipy.special`, by the same names.
+SPECIAL = (
+    "erf", "erfc", "expit", "logit", "log_expit", "xlogy", "xlog1py", "ndtr", "log_ndtr", "ndtri", "erfinv",
+    "gammaln", "gamma", "psi", "betaln", "zeta",
+)  # fmt: skip
+IN_DOUBLE = ("gamma", "psi", "betaln", "zeta")  # kernels have these for float64 alone
 
 # A ufunc with two outputs is two rows on the same operands.
 PAIRS: dict[np.ufunc, tuple[str, str]] = {

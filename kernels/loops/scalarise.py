@@ -36,6 +36,7 @@ from ..ir.lengths import Integer, atoms_of, example, is_surely, least, proves, s
 from ..ir.ops import identity
 from ..ir.target import Target
 from ..passes.powers import reduce_power
+from ..passes.widening import is_too_narrow, widened
 from .bounds import are_apart, subscripts
 from .inlining import inlined_arrays, region_within
 from .routine import (
@@ -158,7 +159,7 @@ class _Scalariser:
         if type(node) is Map and node.op == "power" and type(exponent := node.operands[1]) is Constant:
             cheaper = reduce_power(node.operands[0], exponent, self.target.has_fma)
             return node if cheaper is None else self.number(cheaper)
-        return node
+        return self.number(widened(node)) if type(node) is Map and is_too_narrow(node) else node
 
     def held(self, node: Node) -> Node:
         if isinstance(node, Variable | Constant | LengthValue):

@@ -151,6 +151,13 @@ class Builder:
             self.head.append(Let(name, dtype, Primitive("load_one", dtype, (f"(const void *)&{first}",))))
         return self._declared.setdefault((wanted, dtype), name)
 
+    def once(self, stem: str, dtype: DType, value: Primitive) -> str:
+        """A value of the parameters alone, which is computed at the start of a task."""
+        if value not in self._declared:
+            self._declared[value] = self.fresh(stem)
+            self.head.append(Let(self._declared[value], dtype, value))
+        return self._declared[value]
+
     def literal(self, stem: str, value: object, dtype: DType) -> str:
         return self.parameter(self.fresh(stem), dtype, Parameter("bits", bits=np.array(value, dtype).tobytes()))
 

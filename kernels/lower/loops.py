@@ -11,6 +11,7 @@ from ..schedule.roles import Role
 from ..schedule.tree import Body, Pass, loop_tree, terms_of
 from ..schedule.unrolling import LIGHT, Unrolling
 from .builder import At, Builder, loop_name
+from .draws import draw, is_spaced_draw
 from .folds import SEGMENT, Folder
 from .recurrences import Stepper
 from .scatters import scatter
@@ -77,6 +78,8 @@ class _Lowering:
                 for at in builder.instances(builder.free[position]):
                     first = builder.primitive("splat", term.dtype, builder.address(position, at))
                     builder.define(position, at, with_lane_steps(builder, position, first))
+            case TermKind.APPLY if is_spaced_draw(self.nest, position):
+                draw(builder, position)
             case TermKind.APPLY:
                 dtypes = tuple(self.nest.terms[arg].dtype for arg in term.args)
                 for at in builder.instances(builder.free[position]):

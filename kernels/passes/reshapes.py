@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir.graph import Input, Map, Node, Reshape, Shape, View, walk
+from ..ir.graph import Input, Iota, Map, Node, Region, Reshape, Shape, View, walk
 from ..ir.regions import arrangement, beneath, broadcast, dot, strides_through, view
 
 MOST_MOVED = 200  # nodes; beyond that, storing the operand costs little beside computing it
@@ -31,13 +31,16 @@ def _restrided(node: Node, shape: Shape) -> Node | None:
     source = beneath(node)
     if source.size == 1:
         return view(source, arrangement(shape, [None] * len(source.shape)))
-    if not isinstance(source, Input):
+    if not isinstance(source, Input | Iota):
         return None
-    strides, offset = source.strides, source.offset
+    strides, offset = (source.strides, source.offset) if isinstance(source, Input) else ((1,), 0)
     if isinstance(node, View):
         strides, offset = strides_through(node.region, strides), offset + dot(strides, node.region.starts)
-    new_strides = reshaped_strides(node.shape, strides, shape)
-    return None if new_strides is None else Input(source.slot, source.dtype, shape, new_strides, offset)
+    if (new_strides := reshaped_strides(node.shape, strides, shape)) is None:
+        return None
+    if isinstance(source, Iota):
+        return View(source, Region(shape, (offset,), (new_strides,)))
+    return Input(source.slot, source.dtype, shape, new_strides, offset)
 
 
 def reshaped_strides(old_shape: Shape, old_strides: Sequence[int], shape: Shape) -> tuple[int, ...] | None:

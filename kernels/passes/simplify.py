@@ -39,6 +39,7 @@ from ..ir.regions import around, arrangement, beneath, broadcast, order_of, tran
 from ..ir.target import Target
 from .powers import reduce_power
 from .reshapes import reshape
+from .widening import is_too_narrow, widened
 
 LARGE_FILL = 1 << 15
 LARGE_ZEROS = 4 << 20  # bytes; for less, filling recycled memory is quicker than asking the system for clean pages
@@ -56,6 +57,8 @@ def _simplified(node: Node, target: Target) -> Node:
             return reduce_power(base, exponent, target.has_fma) or node
         case Map(op="divide", operands=(x, Constant() as by)) if node.dtype.kind == "f" and by.value in (2, 4, 8):
             return Map("multiply", node.dtype, x, Constant(1 / by.value, node.dtype))
+        case Map() if is_too_narrow(node):
+            return widened(node)
         case View():
             part = view(node.operands[0], node.region)
             return _last_state(part) or part

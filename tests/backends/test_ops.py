@@ -7,11 +7,12 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.special
 
 import numfuse as nf
 from numfuse.backends.cpu import machine
 from numfuse.backends.cpu.toolchain import Compiler
-from numfuse.kernels.ir.ops import DTYPES, OPS
+from numfuse.kernels.ir.ops import DTYPES, OPS, SPECIAL
 
 from .vectors import COMPILERS, DEFAULT, FLOATS, I64, Loop, build, load, most_lanes, signatures, source_of, ulps
 
@@ -31,7 +32,7 @@ REFERENCES = {
 ROUNDED = {
     *("power", "float_power", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
     *("logaddexp", "logaddexp2", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
-    *("arcsinh", "arccosh", "arctanh", "erf", "erfc", "expit"),
+    *("arcsinh", "arccosh", "arctanh", *SPECIAL),
 }
 ROUNDED_IF_COMPLEX = {"multiply", "square", "divide", "reciprocal", "absolute", "sign", "sqrt"}
 TIES_OF_ZEROS_ARE_OPEN = {"maximum", "minimum", "fmax", "fmin", "clip"}
@@ -71,6 +72,15 @@ def operands_for(loop):
     if loop.op == "cast" and loop.operands[0].kind in "fc" and loop.result.kind in "iu":
         limits, real = np.iinfo(loop.result), arrays[0].real.astype(np.longdouble)
         keep = (np.trunc(real) >= limits.min) & (np.trunc(real) <= limits.max)
+    if loop.op in ("gammaln", "betaln", "erfinv"):  # SciPy overflows on these, or loses all its digits or a sign
+        keep = np.all([(abs(a) > 1e-300) | ((a == 0) & ~np.signbit(a)) | np.isnan(a) for a in arrays], axis=0)
+    if loop.op == "betaln":
+        keep &= np.all([(abs(a) < 300) | ~np.isfinite(a) for a in arrays], axis=0)
+        keep &= ~np.isclose(*map(abs, arrays), rtol=1e-4, atol=0) | (arrays[0] == arrays[1])
+    if loop.op == "psi":
+        keep = arrays[0] != np.nextafter(-1, 0)
+    if loop.op == "zeta":
+        keep = np.isin(arrays[0], (2, 3, 10)) & ~((arrays[1] < -1000) & np.isfinite(arrays[1]))
     return [array[keep] for array in arrays]
 
 
@@ -85,6 +95,12 @@ def agreement(loop, got, arrays):
         return (
             (got == either[0]) | (got == either[1]) | (np.isnan(got) & np.isnan(either[1])) | (ulps(got, a * b + c) < 1)
         )
+    if loop.op in SPECIAL and loop.op not in REFERENCES:  # test_special.py has their accuracy
+        want = getattr(scipy.special, loop.op)(*(array.astype(float) for array in arrays)).astype(got.dtype)
+        limits, has_roots = np.finfo(got.dtype), loop.op in ("gammaln", "psi", "betaln", "zeta")
+        tolerance = max(5 * limits.eps, 1e-10)
+        is_close = np.isclose(got, want, tolerance, tolerance if has_roots else limits.smallest_normal, equal_nan=True)
+        return is_close & ((np.signbit(got) == np.signbit(want)) | np.isnan(want) | (has_roots & (want != 0)))
     function = OPS[loop.op].ufunc or REFERENCES.get(loop.op, lambda x: x.astype(loop.result))
     want = function(*arrays)
     assert want.dtype == got.dtype

@@ -12,7 +12,8 @@ import numpy as np
 from numfuse.backends.codegen.c_ops import element_name, prelude, spell, type_name
 from numfuse.backends.cpu import machine
 from numfuse.backends.cpu.toolchain import Compiler
-from numfuse.kernels.ir.ops import DTYPES, OPS, PAIRS
+from numfuse.kernels.ir.ops import DTYPES, IN_DOUBLE, OPS, PAIRS
+from numfuse.kernels.ir.pcg64 import DRAWS
 
 HOST = machine.host()
 BOOL, I32, I64, U64 = map(np.dtype, ("?", "i4", "i8", "u8"))
@@ -77,7 +78,7 @@ class Loop(NamedTuple):
 
     @property
     def function(self):
-        names = "abc"[: len(self.operands)]
+        names = "abcde"[: len(self.operands)]
         vectors = [type_name(dtype, self.lanes) for dtype in self.operands]
         inputs = "".join(f", const {element_name(dtype)} *{n}s" for n, dtype in zip(names, self.operands, strict=True))
         loads = "".join(f"{v} {n} = load_{v}({n}s + i, {self.lanes}); " for n, v in zip(names, vectors, strict=True))
@@ -119,7 +120,8 @@ def signatures(op):
         "real": [((whole,), real) for whole, real in part.items()],
         "imag": [((whole,), real) for whole, real in part.items()],
         "complex": [((real, real), whole) for whole, real in part.items()],
-    }.get(op, [((dtype,) * row.arity, dtype) for dtype in FLOATS])
+        **dict.fromkeys(DRAWS, ()),  # for the processor alone; see test_draw_rows.py
+    }.get(op, [((dtype,) * row.arity, dtype) for dtype in (FLOATS[-1:] if op in IN_DOUBLE else FLOATS)])
 
 
 def ulps(got, true):

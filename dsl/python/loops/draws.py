@@ -17,13 +17,15 @@ from ....kernels.ir.lengths import Integer
 from ....kernels.loops.routine import Assign, Foreign, Variable
 from ...array.arrays import Traced
 from ...array.routing import route
-from ...array.symbols import NotCompiled, Symbol, real
+from ...array.symbols import Exit, NotCompiled, Symbol, real
 from ...tape.recorder import Ref
+from ..draws import method_name
 from ..objects import Bound, Instance, opened, read
 from .integers import DOUBLE, python_integer, python_number
 from .numbers import apply, test
 from .walker import Walker
 
+MANY = 10_000  # uniform numbers; a kernel that draws so many in its lanes makes up for CPython's part of a step
 REQUIRED = Parameter.empty
 _UNSIGNED = np.dtype(np.uint64)
 
@@ -79,18 +81,11 @@ class Draws:
     def rule_for(self, callee: Any) -> Callable[..., Any] | None:
         if type(callee) is Draw:
             return callee.take
-        owner = opened(callee.owner) if type(callee) is Bound else None
-        if type(owner) is not Instance or owner.ref is None or not owner.kind.__module__.startswith("numpy.random"):
+        owner: Any = opened(callee.owner) if type(callee) is Bound else None
+        if type(owner) is not Instance or not (name := method_name(self.machine, opened(callee.function), owner)):
             return None
-        if owner.kind not in (np.random.Generator, np.random.RandomState):
-            return None
-        function = opened(callee.function)
-        method = function.ref.value if type(function) is Instance and function.ref else function
-        name, source = getattr(method, "__name__", ""), Source(self, owner.ref)
-        if method is not vars(owner.kind).get(name):
-            return None
-        if type(function) is Instance and function.ref:
-            self.machine.tape.check_identity(function.ref)
+        assert owner.ref is not None
+        source = Source(self, owner.ref)
         if name in (_SHARED if source.is_legacy else _MODERN):
             return partial(source.draw, _MODERN[name])
         return getattr(source, name if name in ("uniform", "choice") else f"{owner.kind.__name__}_{name}".lower(), None)
@@ -129,10 +124,13 @@ class Source:
             )
         return node
 
-    def some(self, size: Any, kind: type, take: Callable[[], Any]) -> Any:
+    def some(self, size: Any, kind: type, take: Callable[[], Any], is_uniform: bool = False) -> Any:
         if opened(size) is None:
             return take()
         array = route(np.empty, (size, kind), {})
+        is_fusible = is_uniform and not self.is_legacy and type(self.ref.value.bit_generator) is np.random.PCG64
+        if is_fusible and not (self.trace.varies(array.size) or self.trace.takes_large_arrays) and array.size >= MANY:
+            raise Exit("a large draw")
         self.machine.helper(_fill, array.reshape(-1), Draw(take))
         return array
 
@@ -148,12 +146,13 @@ class Source:
         given.apply_defaults()
         *values, size = given.arguments.values()
         nodes = [self.checked(value, *limits[1:]) for value, limits in zip(values, parameters.values(), strict=True)]
-        return self.some(size, kind, lambda: python_number(kind, self.call(function, np.dtype(kind), *nodes)))
+        dtype, is_uniform = np.dtype(kind), distribution is _SHARED["random"]
+        return self.some(size, kind, lambda: python_number(kind, self.call(function, dtype, *nodes)), is_uniform)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         start = self.checked(low, *_ANY)
         width = self.checked(python_number(float, apply("subtract", self.checked(high, *_ANY), start)), 0, 1e308)
-        return self.some(size, float, lambda: python_number(float, self.call("uniform", DOUBLE, start, width)))
+        return self.some(size, float, lambda: python_number(float, self.call("uniform", DOUBLE, start, width)), True)
 
     def below(self, low: Integer, high: Integer) -> Callable[[], Integer]:
         """The two kinds of generator keep a number within its bounds by different methods."""

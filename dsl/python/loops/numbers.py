@@ -32,7 +32,7 @@ _OPERATORS = {function: each for each in OPERATORS.values() for function in (eac
 _ROWS = {name: name for name in OPS} | {
     f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
 }
-_ROWS |= {"pow": "power"}
+_ROWS |= {"pow": "power", "lgamma": "gammaln"}
 _NEVER_FAIL = {"tanh", "erf", "erfc", "atan", "atan2", "asinh", "fabs", "copysign", "degrees", "radians", "cbrt"}
 _REAL = {
     *_NEVER_FAIL,
@@ -56,7 +56,7 @@ _REAL = {
         "atanh",
     ],
 }
-_REAL |= {"pow", "fmod", "hypot"}
+_REAL |= {"pow", "fmod", "hypot", "lgamma", "gamma"}
 _TESTS = ("isnan", "isinf", "isfinite")
 _ROUNDINGS = {math.floor: "floor", math.ceil: "ceil", math.trunc: "trunc", int: "trunc", round: "rint"}
 

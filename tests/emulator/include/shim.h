@@ -23,7 +23,7 @@ unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width);
 #define MATH_2(name, Single, Double) float name##f(float, Single); double name(double, Double);
 MATH(fabs) MATH(sqrt) MATH(rint) MATH(floor) MATH(ceil) MATH(trunc) MATH(cbrt) MATH(exp) MATH(expm1) MATH(log)
 MATH(log1p) MATH(sin) MATH(cos) MATH(tan) MATH(asin) MATH(acos) MATH(atan) MATH(sinh) MATH(cosh) MATH(tanh)
-MATH(asinh) MATH(acosh) MATH(atanh) MATH(erf) MATH(erfc)
+MATH(asinh) MATH(acosh) MATH(atanh) MATH(erf) MATH(erfc) MATH(lgamma)
 MATH_2(copysign, float, double) MATH_2(atan2, float, double) MATH_2(hypot, float, double) MATH_2(fmod, float, double)
 MATH_2(ldexp, int, int) MATH_2(frexp, int *, int *)
 float fmaf(float, float, float);
