@@ -59,7 +59,7 @@ class Input(NamedTuple):
 
 class LoopTrace(Trace):
     def __init__(self, trace: Trace) -> None:
-        super().__init__(trace.tape, trace.options, trace.volatile)
+        super().__init__(trace.tape, trace.options, trace.runner_of, trace.volatile)
         self.given: dict[Hashable, Input] = {}
         self.invariant: set[Variable] = set()
         self.takes_large_arrays = False
