@@ -20,8 +20,9 @@ DEFINE_SCATTER(copy, *old = value)
 
 #if KIND == KIND_FLOAT || KIND == KIND_SIGNED || KIND == KIND_UNSIGNED
 DEFINE_SCATTER(add, *old += value)
-DEFINE_SCATTER(maximum, if (!(value <= *old) && *old == *old) *old = value)
-DEFINE_SCATTER(minimum, if (!(value >= *old) && *old == *old) *old = value)
+// In this form the compiler needs no branch but the one for NaN.
+DEFINE_SCATTER(maximum, *old = value > *old ? value : *old; if (UNLIKELY(value != value)) *old = value)
+DEFINE_SCATTER(minimum, *old = value < *old ? value : *old; if (UNLIKELY(value != value)) *old = value)
 #endif
 
 // The active lanes' offsets go up by one.

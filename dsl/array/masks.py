@@ -41,10 +41,10 @@ class Mask:
         view: Traced = self.array[(..., *[None] * (ndim - self.array.ndim))]
         return view
 
-    def picks_few_of(self, x: Traced) -> bool:
+    def picks_few_of(self, x: Traced, is_costly: bool = False) -> bool:
         """Whether to go by positions, and not to work on all of `x`. The answer is guarded."""
         row, trace = prod(x.shape[self.array.ndim :]), current_trace()
-        if not can_stage() or x.size < LARGE or (row < ROW and not self._is_given()):
+        if not can_stage() or x.size < LARGE or not (row >= ROW or is_costly or self._is_given()):
             return False
         tape = trace.tape
         count = tape.read(np.count_nonzero, staged(self.node))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...kernels.ir import regions
 from ...kernels.ir.graph import DType, Iota, Shape
-from ...kernels.ir.ops import identity
+from ...kernels.ir.ops import BY_UFUNC, identity
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
 from . import elementwise, primitives, scalars
@@ -22,6 +22,8 @@ from .operands import ArrayFace
 from .routing import compile_call, implements, is_opaque, route
 from .staging import can_stage
 from .symbols import Lower, NotCompiled, leaves
+
+COSTLY = 100  # instructions an element, from which it pays to ask whether a computed mask picks few
 
 _SELECTING = "selecting by a boolean mask"
 _UFUNC_OF = {function: each.ufunc for each in OPERATORS.values() for function in (each.function, each.in_place)}
@@ -45,7 +47,7 @@ _ELEMENTWISE = (
 class Selection(ArrayFace):
     """`whole[mask]`. Once something has needed its length, it stands for an array that is gathered by positions."""
 
-    __slots__ = ("_array", "_axis", "_base", "_has_views", "_mask", "_whole")
+    __slots__ = ("_array", "_axis", "_base", "_cost", "_has_views", "_mask", "_whole")
     _priority = 1
 
     def __init__(self, whole: Traced, mask: Mask, axis: int | None = None) -> None:
@@ -54,6 +56,7 @@ class Selection(ArrayFace):
         self._array: Traced | None = None
         self._base: tuple[Selection, Any] | None = None  # what it is a view of, and by which key
         self._has_views = False
+        self._cost = 0  # of the work on each element since it was selected
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -132,19 +135,22 @@ def select(x: Traced, source: Traced) -> Any:
 
 
 @implements(np.nonzero)
-def nonzero(a: Any) -> tuple[Selection, ...]:
+def nonzero(a: Any) -> tuple[Any, ...]:
     """The positions where a mask holds, which as an index do what the mask does."""
     x = primitives.as_traced(a)
     if not x.ndim:
         raise NotCompiled
     mask = Mask(x if x.dtype.kind == "b" else x != 0)
+    if mask.picks_few_of(x):
+        return mask.positions()
     positions = (regions.view(Iota(n), regions.arrangement(x.shape, [axis])) for axis, n in enumerate(x.shape))
     return tuple(Selection(primitives.wrap(node), mask, axis) for axis, node in enumerate(positions))
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Selection:
-    return nonzero(np.ravel(primitives.as_traced(a)))[0]
+def flatnonzero(a: Any) -> Any:
+    x = primitives.as_traced(a)
+    return nonzero(x if x.ndim == 1 else np.ravel(x))[0]
 
 
 @implements(np.argwhere)
@@ -214,6 +220,11 @@ def _call(function: Callable[..., Any], first: Selection, args: tuple[Any, ...],
         return _reduce(function, first, axis)
     if not _is_elementwise(_UFUNC_OF.get(function, function), args, kwargs, first):
         raise NotCompiled
+    ufunc: Any = _UFUNC_OF.get(function, function)
+    row = BY_UFUNC.get(ufunc)
+    cost = sum(x._cost for x in args if type(x) is Selection) + (row.cost if row else 1)
+    if cost >= COSTLY and first._mask.picks_few_of(first._whole, is_costly=True):
+        raise NotCompiled
     wholes = tuple(x if _is_setting(x) else _whole_of(x, first._mask, first.ndim) for x in args)
     if "out" in kwargs:
         (out,) = kwargs["out"]
@@ -226,7 +237,9 @@ def _call(function: Callable[..., Any], first: Selection, args: tuple[Any, ...],
         return first
     if type(whole) is not type(first._whole):
         raise NotCompiled
-    return Selection(whole, first._mask)
+    result = Selection(whole, first._mask)
+    result._cost = cost
+    return result
 
 
 def _is_setting(value: Any) -> bool:

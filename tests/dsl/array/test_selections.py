@@ -97,6 +97,16 @@ def test_a_mask_that_picks_few_rows_works_on_those_alone():
     assert plan(lambda x, chosen: np.exp(x)[chosen].sum(), table, chosen).flops < 100_000
 
 
+@pytest.mark.parametrize("limit", [0, 3])
+def test_costly_work_on_few_elements_is_done_on_those_alone(limit):
+    def function(x):
+        x[x > limit] = np.log(x[x > limit]) ** x[x > limit] + np.sin(x[x > limit])
+
+    x = np.random.default_rng(0).standard_normal(50_000)
+    assert agree(function, lambda: [x.copy()], ulps=64)
+    assert (plan(function, x).flops < 2 * x.size) == (limit == 3)
+
+
 def test_new_counts_make_no_new_tapes():
     compiled, rng = nf.jit(lambda x: np.cumsum(x[x > 0])), np.random.default_rng(0)
     for _ in range(20):

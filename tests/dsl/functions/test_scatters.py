@@ -122,7 +122,7 @@ def test_counts_of_odd_values(function, fault):
     def make():
         labels, x = counted(0 if fault == "empty" else 50, 0)
         x[3:4], labels[3:4] = {"nan": np.nan, "inf": np.inf}.get(fault, 1), -1 if fault == "negative" else 1
-        return labels, {"constant": x * 0, "huge": x + 1e16}.get(fault, x)
+        return labels, {"constant": np.zeros_like(x), "huge": x + 1e16}.get(fault, x)
 
     with interpreted():
         agree(function, make, strict=False, rtol=1e-6)
