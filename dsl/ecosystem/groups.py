@@ -34,7 +34,7 @@ class Groups:
     def var(self, ddof: Any = 1) -> Any:
         """The second term takes back what the rounding of the mean has added."""
         count = self.count()
-        deviations = self.x - (self._folded(np.add, 0.0, self.x) / count)[self.ids]
+        deviations = self.x - self.mean()[self.ids]
         first, second = (self._folded(np.add, 0.0, each) for each in (deviations, deviations * deviations))
         return np.where(
             count > np.maximum(ddof, 0), np.maximum(second - first * first / count, 0) / (count - ddof), np.nan

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from copy import copy
 from functools import cache, partial
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -110,6 +110,29 @@ class GroupBy(Grouped):
         return self._statistic(call, name, {name: whole_number(value) for name, value in kwargs.items()})
 
     def _statistic(self, call: Call, name: str, options: dict[str, Any]) -> Any:
+        source = self._source()
+        x, twin = source._numbers(), call.on_twin(source._twin().groupby(np.zeros(1, int)))
+        dtype, keeps_integers = twin.to_numpy().dtype, x.dtype.kind != "f" and name in _ON_INTEGERS
+        if (keeps_integers and dtype != np.int64) or (x.dtype == np.float32 and name == "mean"):
+            raise NotCompiled  # the dtype that pandas gives depends on the values
+        is_transform = call.function == Named("transform")
+        grouper = read(self._machine, getattr, self._groups, "_grouper").ref
+        numbered = read(self._machine, _numbered, grouper, not is_transform).ref
+        ids, count, index, is_complete = (read(self._machine, getitem, numbered, k) for k in range(4))
+        size = as_length(count._opened())
+        if size < 1 or (dtype.kind != "f" and not real(is_complete)):
+            raise Unsuited
+        places = np.clip(ids._opened() + 1, 0, size)  # the rows that have no key go in a group of their own
+        groups = Groups(x.astype(np.int64 if keeps_integers else np.float64), places, size + 1)
+        table = getattr(groups, name)(**options).astype(dtype)
+        if not is_transform:
+            return source._like(twin, table[1:].copy("K"), index.ref)
+        if dtype.kind == "f":
+            table[0] = np.nan
+        return source._like(twin, table[places])
+
+    def _source(self) -> Any:
+        """The symbol for the values."""
         machine, groups = self._machine, self._groups
         if not machine.tape.check_identity(machine.tape.read(_is_plain, groups)):
             raise Unsuited
@@ -117,23 +140,7 @@ class GroupBy(Grouped):
         if not issubclass(type(source), Labelled):
             raise Unsuited
         source._mind_writes()
-        x, twin = source._numbers(), call.on_twin(source._twin().groupby(np.zeros(1, int)))
-        keeps_integers = x.dtype.kind != "f" and name in _ON_INTEGERS
-        if keeps_integers and (x.dtype.kind, twin.to_numpy().dtype.name) not in (("i", "int64"), ("b", "int64")):
-            raise NotCompiled  # pandas narrows some results if their values allow
-        numbered = machine.tape.read(_numbered, machine.tape.read(getattr, groups, machine.tape.constant("_grouper")))
-        ids, index, count, is_complete = (read(machine, getitem, numbered, k) for k in range(4))
-        size = as_length(count._opened())
-        if size < 1 or ((keeps_integers or name == "count") and not real(is_complete)):
-            raise Unsuited
-        places = np.clip(ids._opened() + 1, 0, size)  # the rows that have no key go in a group of their own
-        table = getattr(Groups(x.astype(np.int64 if keeps_integers else np.float64), places, size + 1), name)(**options)
-        table = table.astype(twin.to_numpy().dtype)
-        if call.function != Named("transform"):
-            return source._like(twin, table[1:].copy("K"), index.ref)
-        if table.dtype.kind == "f":
-            table[0] = np.nan
-        return source._like(twin, table[places])
+        return source
 
 
 def _real_keys(machine: Machine, keys: Any) -> Ref:
@@ -175,17 +182,25 @@ def _is_plain(grouped: Any) -> bool:
     )
 
 
-def _numbered(grouper: Any) -> tuple[Any, Any, int, bool]:
-    """Each row's group or -1, the groups' labels, their number, and whether every row has a group and each a row."""
+class _Numbering(NamedTuple):
+    ids: Any  # each row's group, or -1
+    size: int
+    labels: Any = None
+    is_complete: bool = True  # every row has a group, and every label a row
+
+
+def _numbered(grouper: Any, needs_labels: bool) -> _Numbering:
+    """Integers that lie close together are nearly numbers already, which is several times quicker than hashing."""
     keys = grouper.groupings[0].grouping_vector
-    if len(grouper.groupings) == 1 and grouper._sort and type(keys) is np.ndarray and keys.dtype == np.int64:
+    if len(grouper.groupings) == 1 and type(keys) is np.ndarray and keys.dtype == np.int64:
         low, high = int(keys.min()), int(keys.max())
-        if high - low < len(keys):  # a table is several times quicker than pandas' hashing
-            offsets, is_seen = keys - low if low else keys, np.zeros(high - low + 1, bool)
+        if high - low < len(keys) and (grouper._sort or not needs_labels):
+            offsets = keys - low if low else np.ascontiguousarray(keys)
+            if not needs_labels:
+                return _Numbering(offsets, high - low + 1)
+            is_seen = np.zeros(high - low + 1, bool)
             is_seen[offsets] = True
-            index = pd.Index(np.flatnonzero(is_seen) + low, name=grouper.names[0])
-            ids = np.ascontiguousarray(offsets) if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets)
-            return ids, index, len(index), True
-    is_observed = all(grouping._observed for grouping in grouper.groupings)
-    ids, index = np.ascontiguousarray(grouper.ids), grouper.result_index
-    return ids, index, len(index), bool(is_observed and not grouper.has_dropped_na)
+            labels = pd.Index(np.flatnonzero(is_seen) + low, name=grouper.names[0])
+            return _Numbering(offsets if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets), len(labels), labels)
+    is_complete = all(grouping._observed for grouping in grouper.groupings) and not grouper.has_dropped_na
+    return _Numbering(np.ascontiguousarray(grouper.ids), len(grouper.result_index), grouper.result_index, is_complete)

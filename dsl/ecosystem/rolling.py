@@ -175,16 +175,17 @@ def _in_blocks(x: Any, axis: int, count: int, length: int) -> Any:
 
 
 def rolling(of: Callable[[Windows], Any], x: Any, axis: int, window: int, min_periods: int, center: bool) -> Any:
-    """A statistic of each window, or NaN where it has fewer than `min_periods` values."""
+    """A statistic of each window, or NaN where it has fewer than `min_periods` values. It is laid out as `x` is."""
     order, skips, length = memory_order(x), bool(min_periods < window), x.shape[axis]
-    after = (window - 1) // 2 if center else 0
+    x, axis, after = np.transpose(x, order), order.index(axis), (window - 1) // 2 if center else 0
+    before = window - 1 - after
     if window <= SHORT:  # all the short windows on one series share one copy of it
-        before, margined = window - 1 - after, padded(x, axis, SHORT, SHORT)
-        reach = span(margined, axis, SHORT - before, SHORT + length + after)
-        return Short(sliding_window_view(reach, window, axis), skips).statistic(of, min_periods)
-    before, after = least(window - 1 - after, length), least(after, length)
-    x, axis, block = np.transpose(x, order), order.index(axis), before + after
-    count = steps_in(length, block)
-    blocks = _in_blocks(padded(x, axis, before, count * block + after - length), axis, count + 1, block)
-    result = Long(blocks, axis, skips).statistic(of, min_periods).reshape(resized(x.shape, axis, count * block))
-    return np.transpose(span(result, axis, 0, length), [order.index(k) for k in range(x.ndim)]).copy("K")
+        reach = span(padded(x, axis, SHORT, SHORT), axis, SHORT - before, SHORT + length + after)
+        result = Short(sliding_window_view(reach, window, axis), skips).statistic(of, min_periods)
+    else:
+        before, after = least(before, length), least(after, length)
+        block = before + after
+        count = steps_in(length, block)
+        blocks = _in_blocks(padded(x, axis, before, count * block + after - length), axis, count + 1, block)
+        result = Long(blocks, axis, skips).statistic(of, min_periods).reshape(resized(x.shape, axis, count * block))
+    return np.transpose(span(result, axis, 0, length).copy(), [order.index(k) for k in range(x.ndim)]).copy("K")

@@ -180,7 +180,7 @@ def value_fold(op: str) -> str:
 
 def op_cost(op: str, dtype: DType) -> int:
     """Roughly, the vector instructions for one application or one step of a fold."""
-    cost = OPS[op].cost if op in OPS else {"argmax": 4, "argmin": 4, "last": 1, "steps": 20}[op]
+    cost = OPS[op].cost if op in OPS else {"argmax": 4, "argmin": 4, "last": 1}[op]
     return cost * (4 if dtype.kind == "c" else 1)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..ir.nest import LONGEST_BAKED, Loops, Nest, Term, TermKind, keeps_order, op_cost, widest_item
+from ..ir.nest import LONGEST_BAKED, Loops, Nest, Term, TermKind, keeps_order, term_cost, widest_item
 from ..ir.target import GPU, Target
 from .costs import memory_bytes
 from .patterns import Pattern, pattern_of
@@ -87,7 +87,7 @@ def _weight(space: Space, each: Pass, short: Loops) -> int:
         elif (term := nest.terms[item]).kind is not TermKind.CONSTANT:
             copies = nest.size(nest.unrolled & space.free[item].union(term.loops))
             is_scatter = term.kind is TermKind.SCATTER  # it is written out for each lane
-            total += copies * (LIGHT if is_scatter else min(op_cost(term.op, term.dtype), 40) if term.op else 1)
+            total += copies * (LIGHT if is_scatter else min(term_cost(term), 40) if term.op else 1)
     return total
 
 

@@ -135,11 +135,11 @@ def test_a_window_depends_on_its_own_values_alone(window, min_periods):
 
 
 def test_a_flat_series_has_its_own_mean_and_no_variance():
-    def function(s, keys):
-        windows = s.expanding(), s.ewm(span=7), s.groupby(keys)
-        return [window.mean() for window in windows[:2]], [window.var().iloc[1:] for window in windows]
+    def function(s):
+        windows = s.expanding(), s.ewm(span=7), s.ewm(span=50, adjust=False)
+        return [window.mean() for window in windows], [window.var().iloc[1:] for window in windows]
 
-    means, variances = nf.jit(function)(pd.Series(np.full(1000, 0.1)), np.arange(1000) % 7)
+    means, variances = nf.jit(function)(pd.Series(np.full(1000, 0.1)))
     assert all((mean == 0.1).all() for mean in means) and not any(variance.any() for variance in variances)
 
 
