@@ -267,6 +267,26 @@ class Writer:
         forms = [f"np.histogram({a}, 5, (-2, 3))[0]", f"np.histogram({a}, [-1, 0, 0.5, 2])[0]"]
         return self.pick(*forms, *[f"np.bincount({a}.ravel().astype('u1') % 7)"] * (x.dtype.kind != "f"))
 
+    def window(self):
+        (a, x), (b, y) = (self.operand(lambda x: x.size) for _ in range(2))
+        need(x.size * min(y.size, 40) <= 8 * LARGEST)
+        need(is_exact(lambda: magnitude(x).max() * magnitude(y).max() * 40, x, y))
+        pair = self.draw(st.permutations([f"{a}.ravel()", f"{b}.ravel()[:{self.pick(1, 2, 5, 40)}]"]))
+        return f"np.{self.pick('convolve', 'correlate')}({', '.join(pair)}, '{self.pick('full', 'same', 'valid')}')"
+
+    def library(self):
+        """Transforms have NumPy's bits. The rest give whole numbers, once they are rounded."""
+        a, x = self.operand(lambda x: x.size and x.ndim and x.dtype != np.float16)
+        axis = self.axis(x)
+        forms = [f"np.fft.fft({a}, axis={axis})", f"np.fft.irfft({a}, 6, {axis})", f"np.fft.rfftn({a}.real)"]
+        if x.ndim > 1 and min(x.shape[-2:]) > 2 and magnitude(x).max() < 10:
+            corner = f"{a}[..., :3, :3]"
+            regular = f"np.tril({corner} * 1.0, -1) + np.eye(3)"
+            forms += [f"np.rint(np.linalg.{call})" for call in (f"det({corner} + np.eye(3))", f"inv({regular})")] * 2
+            forms += [f"np.rint(np.linalg.solve({regular}, {corner}))"] * 2
+            forms += [f"np.rint(np.cov({a}, bias=True) * {a}.shape[1] ** 2)"] * (x.ndim == 2 and max(x.shape) < 99)
+        return self.pick(*forms)
+
     def assembly(self):
         a, x = self.array()
         b, _ = self.operand(lambda y: y.shape == x.shape)
@@ -307,6 +327,7 @@ FAMILIES = {
     "products": ["product", "product", "product", "reduction", "call", *ELEMENTWISE],
     "writes": ["write", "write", "write", "view", "assembly", *ELEMENTWISE],
     "indexing": ["scatter", "selection", "scatter", "count", "gather", "reduction", "write", *ELEMENTWISE],
+    "library": ["library", "window", "library", "reduction", "write", *ELEMENTWISE],
     "everything": ["gather", "assembly", "reduction", "scan", "product", "call", "write", "normalised", *ELEMENTWISE],
 }
 DRAWS = ["random", "random", "view", "reduction", "scan", "assembly", "gather", "write", *ELEMENTWISE]  # not for a GPU

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...backends.numpy_internals import gufunc_of
-from ...kernels.ir.graph import cast
+from ...kernels.ir.graph import Iota, cast
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, memory_order, wrap
-from .common import any_length, converted, integer, kernel_dtype, resized, takes_out
+from .common import any_length, converted, integer, is_weak, kernel_dtype, resized, takes_out
 from .library import called
 
 _INVERSE_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -82,6 +82,23 @@ implements(np.fft.fft2)(_on_two_axes(fftn))
 implements(np.fft.ifft2)(_on_two_axes(ifftn))
 implements(np.fft.rfft2)(_on_two_axes(rfftn))
 implements(np.fft.irfft2)(_on_two_axes(irfftn))
+
+
+@implements(np.fft.fftfreq)
+def fftfreq(n: Any, d: Any = 1.0) -> Any:
+    unit, cycles = _lowest_frequency(n := any_length(n), d), wrap(Iota(n))
+    return np.where(cycles < (n + 1) // 2, cycles, cycles - n) * unit
+
+
+@implements(np.fft.rfftfreq)
+def rfftfreq(n: Any, d: Any = 1.0) -> Any:
+    return _lowest_frequency(n := any_length(n), d) * wrap(Iota(n // 2 + 1))
+
+
+def _lowest_frequency(n: int, spacing: Any) -> Any:
+    if n < 1 or (is_weak(spacing) and spacing == 0):
+        raise NotCompiled
+    return 1.0 / (as_traced(spacing) * n)
 
 
 def _lengths_and_axes(a: Any, s: Any, axes: Any) -> list[tuple[int, int]]:

@@ -39,7 +39,7 @@ def every_kernel_compiles_for_devices_too(cupy):
         compile_for_devices(*call.args)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "library"])  # those calls are CuPy's
 def test_random_programs(family):
     check_programs(family, 8)
 

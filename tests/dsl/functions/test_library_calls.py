@@ -60,6 +60,18 @@ def test_what_is_made_of_singular_values():
             assert agree(function, lambda kind=kind: matrices(*kind), ulps=4)
 
 
+def test_frequencies():
+    def function(x, d):
+        return fft.fftfreq(len(x), d), fft.rfftfreq(x.size, d=d), fft.fftfreq(5)
+
+    with interpreted():
+        compiled = nf.jit(function, strict=True)
+        for n, d in [(n, n / 7) for n in range(1, 30, 3)] + [(4, 2), (5, np.float32(0.1))]:
+            assert_alike(compiled(np.ones(n), d), function(np.ones(n), d))
+        for n, d in [(0, 1.0), (4, 0.0)]:
+            assert not agree(function, lambda n=n, d=d: (np.ones(n), d), strict=False)
+
+
 def test_in_a_loop():
     def split_steps(wave, kinetic):
         for _ in range(40):
