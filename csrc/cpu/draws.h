@@ -7,35 +7,45 @@
 #define THE_STREAM state_high, state_low, change_high, change_low
 #define LOW_HALF 0xffffffffull
 
+#if HAS_AVX2
+
 // The full product of the low halves.
 INLINE Unsigned FN(halves_product)(Unsigned a, Unsigned b) {
-#if HAS_AVX2
     return X86(Unsigned, "vpmuludq %2, %1, %0", "v"(a), "v"(b));
-#else
-    return (a & LOW_HALF) * (b & LOW_HALF);
-#endif
 }
 
-// Each lane's 64 bits, where it is so far beyond the position `first` that the steps between have this series.
-INLINE Unsigned FN(drawn_bits)(i64 first, T series_high, T series_low, STREAM) {
-    const u128 moved = series_of(first) * WIDE(change_high[0], change_low[0]);
-    const u128 state = WIDE(state_high[0], state_low[0]) + moved;
-    const u128 change = WIDE(change_high[0], change_low[0]) + (MULTIPLIER - 1) * moved;
-
-    // state + series * change. The product of the low words is made by halves, in an order in which no sum overflows.
-    const Unsigned a = (Unsigned)series_low, b = (Unsigned)splat(change), start = (Unsigned)splat(state);
+// The output of state + series * change. The low words are multiplied by halves, in an order in which no sum overflows.
+INLINE Unsigned FN(output_beyond)(u128 state, u128 change, Unsigned series_high, Unsigned a) {
+    const Unsigned b = (Unsigned)splat(change), start = (Unsigned)splat(state);
     Unsigned bottom = FN(halves_product)(a, b) + (start & LOW_HALF);
     Unsigned middle = FN(halves_product)(a, b >> 32) + (start >> 32) + (bottom >> 32);
     Unsigned other = FN(halves_product)(a >> 32, b) + (middle & LOW_HALF);
     Unsigned high = FN(halves_product)(a >> 32, b >> 32) + (middle >> 32) + (other >> 32);
-    high += a * (u64)(change >> 64) + (Unsigned)series_high * b + (u64)(state >> 64);
+    high += a * (u64)(change >> 64) + series_high * b + (u64)(state >> 64);
 
     Unsigned folded = high ^ (other << 32 | (bottom & LOW_HALF)), turn = high >> 58;
 #if HAS_AVX512
     return X86(Unsigned, "vprorvq %2, %1, %0", "v"(folded), "v"(turn));
 #else
-    return folded >> turn | folded << (-turn & 63);
+    return ROTATED(folded, turn);
 #endif
+}
+
+#else
+
+// With two lanes, the scalar multiplier is the quicker.
+INLINE Unsigned FN(output_beyond)(u128 state, u128 change, Unsigned series_high, Unsigned series_low) {
+#define OUTPUT(lane) output_of(state + WIDE(series_high[lane], series_low[lane]) * change)
+    return (Unsigned){EACH_LANE(OUTPUT)};
+}
+
+#endif
+
+// Each lane's 64 bits, where it is so far beyond the position `first` that the steps between have this series.
+INLINE Unsigned FN(drawn_bits)(i64 first, T series_high, T series_low, STREAM) {
+    const u128 change = WIDE(change_high[0], change_low[0]), moved = series_of(first) * change;
+    const u128 state = WIDE(state_high[0], state_low[0]) + moved;
+    return FN(output_beyond)(state, change + (MULTIPLIER - 1) * moved, (Unsigned)series_high, (Unsigned)series_low);
 }
 
 // One word of each lane's series.
@@ -50,13 +60,18 @@ INLINE T FN(lane_series)(i64 start, i64 stride, int shift, int word) {
 }
 
 INLINE VECTOR(f64) FN(doubles_from)(i64 first, T series_high, T series_low, T positions, STREAM) {
-    return CONVERT(VECTOR(f64), (T)(FN(drawn_bits)(first, series_high, series_low, THE_STREAM) >> 11)) * 0x1p-53;
+    Unsigned bits = FN(drawn_bits)(first, series_high, series_low, THE_STREAM);
+#if HAS_AVX2 && !HAS_AVX512  // which cannot convert 64 bits: 52 become the mantissa of a 1, and the last is added
+    return (from_bits(bits >> 12 | 0x3ffull << 52) - 1) + from_bits(-(bits >> 11 & 1) & (0x3ffull - 53) << 52);
+#else
+    return CONVERT(VECTOR(f64), (T)(bits >> 11)) * 0x1p-53;
+#endif
 }
 
 // Positions count halves here, and the low half comes first.
 INLINE VECTOR(f32) FN(singles_from)(i64 first, T series_high, T series_low, T positions, STREAM) {
     Unsigned bits = FN(drawn_bits)(first, series_high, series_low, THE_STREAM) >> ((Unsigned)positions << 5 & 32);
-    return CONVERT(VECTOR(f32), CONVERT(VECTOR(u32), bits) >> 8) * 0x1p-24f;
+    return CONVERT(VECTOR(f32), (VECTOR(i32))(CONVERT(VECTOR(u32), bits) >> 8)) * 0x1p-24f;
 }
 
 INLINE VECTOR(f64) FN(draw_double)(T positions, STREAM) {

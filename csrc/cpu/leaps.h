@@ -8,6 +8,9 @@ typedef unsigned __int128 u128;
 
 #define WIDE(high, low) ((u128)(u64)(high) << 64 | (u64)(low))
 #define MULTIPLIER WIDE(0x2360ed051fc65da4, 0x4385df649fccf645)
+#define ROTATED(x, turn) ((x) >> (turn) | (x) << (-(turn) & 63))
+
+INLINE u64 output_of(u128 state) { return ROTATED((u64)(state >> 64 ^ state), (int)(state >> 122)); }
 
 enum { DIGIT_BITS = 10, DIGIT_VALUES = 1 << DIGIT_BITS, DIGITS = 4 };  // the last digit is signed
 

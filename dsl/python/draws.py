@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.cpu.machine import host
 from ...kernels.ir import pcg64
 from ...kernels.ir.graph import INDEX, DType, Iota, Map, Region, Shape, View
 from ...kernels.ir.lengths import Length
@@ -134,7 +135,8 @@ def _shape(size: Any) -> Shape:
 def _numbers(trace: Trace, bits: Ref, shape: Shape, dtype: DType) -> Any:
     """The next numbers of the stream, in C order."""
     tape, count, is_single = trace.tape, prod(shape), dtype.itemsize == 4
-    if not (trace.options.strict or count >= FEWEST) or count >= pcg64.FARTHEST:
+    has_lanes = not is_single or host().vector_bytes > 16  # two lanes do not make up for taking each step twice
+    if not (trace.options.strict or (has_lanes and count >= FEWEST)) or count >= pcg64.FARTHEST:
         raise NotCompiled
     drawn = _drawn_from(trace, bits)
     # A half that an earlier draw has left over stands at position 1, as the high half of the latest step.

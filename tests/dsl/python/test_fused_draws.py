@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from oracle import assert_alike, interpreted, strictly, table
 from plans import plan
+from scipy.signal import lfilter
 
 import numfuse as nf
 from numfuse.kernels.ir import pcg64
@@ -54,6 +55,12 @@ def walks(rng):
     return np.cumsum(rng.uniform(-1, 1, (300, 251)), axis=1).max(1)
 
 
+def rejected(rng):
+    x = rng.uniform(-1, 1, N)
+    kept = x[rng.random(N) < 1 - x * x]
+    return kept + rng.random(len(kept))
+
+
 @nf.jit
 def nested(rng, x):
     return x + rng.random(N)
@@ -70,6 +77,10 @@ def nested(rng, x):
     "in a nested function": lambda rng: nested(rng, np.arange(N)) + nested(rng, 1),
     "joined": lambda rng: np.concatenate([rng.random(N), rng.uniform(size=N)]) * 2,
     "reshaped": lambda rng: (rng.random(60_000).reshape(-1, 6).max(1), rng.random((301, 67), "f4").ravel()[3:] + 1),
+    "counted": lambda rng: np.histogram(rng.uniform(-1, 1, N), 20, (-1, 1))[0],
+    "searched": lambda rng: ((rng.random(N) < 1e-4).argmax(), np.searchsorted(np.arange(9) / 9, rng.random(N))),
+    "filtered": lambda rng: lfilter([1.0], [1.0, -0.9], rng.random((40, 500))),
+    "rejected": rejected,
     "picked": lambda rng: rng.random(N)[np.arange(100) ** 2],
     "stored positions": lambda rng: (np.arange(N + 2), rng.random(N), rng.random(N, "f4")),
 })  # fmt: skip
