@@ -65,10 +65,13 @@ def page():
         module = getattr(composite, "func", composite).__module__.rpartition(".")[2]
         if module != "special" and key not in UNLISTED:
             families[FAMILIES.get(module, FAMILIES["views"])].add(name_of(key))
-    named = (name for name, modules in routing.NAMED.items() if "scipy.special" in modules)
-    families["`scipy.special`"] = {*SPECIAL, "digamma", *named} - {"zeta"}
+    families["`scipy.special`"] = {*SPECIAL, "digamma"} - {"zeta"}
+    for name, modules in routing.NAMED.items():
+        for module in modules:
+            families[f"`{module}`"].add(name)
     families["Methods of `np.random.Generator`"] = {"random", "uniform"}
-    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values()), "`scipy.special`", "Methods of `np.random.Generator`"]
+    libraries = sorted({f"`{module}`" for modules in routing.NAMED.values() for module in modules})
+    titles = ["Ufuncs", *dict.fromkeys(FAMILIES.values()), *libraries, "Methods of `np.random.Generator`"]
     rows = [f"| {title} | {', '.join(f'`{name}`' for name in sorted(families[title]))} |" for title in titles]
     introduction = PAGE.read_text().partition(HEADING)[0]
     return "\n".join([introduction + HEADING, "| Family | Functions |", "|---|---|", *rows, ""])

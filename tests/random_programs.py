@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 from hypothesis import strategies as st
 from oracle import ERRORS, LAYOUTS, sample
-from scipy import special
+from scipy import signal, special
 
 import numfuse as nf
 
@@ -33,7 +33,7 @@ def _namespace(compiled):
     a, b = nf.args("a", "b")
     spec = nf.kernel(blend(a, b)) if compiled else blend
     nested = nf.jit if compiled else lambda function: function
-    libraries = {"np": np, "special": special, "rng": np.random.default_rng(0)}
+    libraries = {"np": np, "signal": signal, "special": special, "rng": np.random.default_rng(0)}
     return libraries | {"spec": spec, "blend": nested(blend), "centred": nested(centred), "digits": digits}
 
 
@@ -213,6 +213,17 @@ class Writer:
         self.need_exact_fold(name, x, axis)
         return f"np.{name}({a}, axis={axis})"
 
+    def filtered(self):
+        a, x = self.operand(lambda x: x.ndim and x.size and x.dtype.name in ("float32", "float64", "int32", "bool"))
+        axis = self.axis(x)
+        need(x.shape[axis] < 600)  # the interpreter takes the steps one by one
+        resumed = f"signal.lfilter([2.0, 1.0], [2.0, -1.0], {a}, {axis}, {a}.max({axis}, keepdims=True))"
+        return self.pick(
+            f"signal.lfilter([1, 0.3], [1, -0.5, 0.25], {a}, {axis})",
+            f"signal.sosfilt([[1, 2, 1, 1, -0.5, 0.25], [0.3, 0, 1, 1, 0.5, 0]], {a}, {axis})",
+            f"{resumed}[{self.integer(0, 1)}]",
+        )
+
     def product(self):
         a, x = self.array()
         forms = {text: y for text, y in self.variants() if y.ndim and y.shape[max(y.ndim - 2, 0)] == x.shape[-1]}
@@ -323,7 +334,7 @@ class Writer:
 ELEMENTWISE = ["binary", "unary", "binary", "view", "cast"]
 FAMILIES = {
     "elementwise": ELEMENTWISE,
-    "reductions": ["reduction", "normalised", "scan", "reduction", *ELEMENTWISE],
+    "reductions": ["reduction", "normalised", "scan", "filtered", "reduction", *ELEMENTWISE],
     "products": ["product", "product", "product", "reduction", "call", *ELEMENTWISE],
     "writes": ["write", "write", "write", "view", "assembly", *ELEMENTWISE],
     "indexing": ["scatter", "selection", "scatter", "count", "gather", "reduction", "write", *ELEMENTWISE],
