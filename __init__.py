@@ -15,10 +15,26 @@ from .dsl.spec.kernel_spec import KernelSpec, MapSpec, elementwise, kernel, map,
 from .dsl.spec.names import *  # noqa: F403
 from .dsl.spec.special import erf, erfc, expit, indices_like
 from .dsl.strings.evaluation import evaluate
+from .dsl.transforms import (
+    TransformError,
+    custom_vjp,
+    grad,
+    hessian,
+    jacobian,
+    jvp,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+    vmap,
+)
 
 __all__ = [
     "Explanation", "Expr", "FallbackError", "KernelSpec", "MapSpec", "arg", "args", "cache_info", "clear_cache",
     "config", "elementwise", "erf", "erfc", "expit", "explain", "indices_like", "jit", "kernel", "map", "run",
 ]  # fmt: skip
 __all__ += ["Comparison", "compare", "derivative", "evaluate", "lambdify"]
+__all__ += [
+    "TransformError", "custom_vjp", "grad", "hessian", "jacobian", "jvp", "stop_gradient", "value_and_grad", "vjp",
+    "vmap",
+]  # fmt: skip
 __all__ += _names.__all__

@@ -31,7 +31,7 @@ class PortableLauncher:
         memory, allocations, program = self._fixed or self._numbers(inputs[self._slots :])
         results = tuple(map(_allocated, allocations))
         arrays = [*map(np.asarray, inputs[: self._slots]), *results, np.empty(memory + 63, np.uint8)]
-        buffers = [_address(array) for array in arrays]
+        buffers = [address_of(array) for array in arrays]
         buffers[-1] += -buffers[-1] % 64
         position = self._run(program, 0, buffers, buffers[-1])
         while position:  # a long plan pauses now and then, so that Python sees a Ctrl-C
@@ -57,7 +57,7 @@ def _allocated(allocation: Allocation) -> np.ndarray[Any, Any]:
     return np.ndarray(shape, dtype, strides=strides)
 
 
-def _address(array: np.ndarray[Any, Any]) -> int:
+def address_of(array: np.ndarray[Any, Any]) -> int:
     if array.flags.c_contiguous:
         return int(ffi.cast("uintptr_t", ffi.from_buffer(array)))  # three times as fast as the general way
     return array.ctypes.data

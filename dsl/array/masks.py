@@ -13,7 +13,7 @@ from ...kernels.ir.lengths import Length, has_surely
 from ..tape.recorder import Ref
 from . import primitives
 from .arrays import Traced
-from .staging import can_stage, in_memory, staged
+from .staging import can_stage, in_memory, is_concrete, staged
 from .storage import reshaped
 from .symbols import Lower
 from .trace import current_trace
@@ -45,6 +45,8 @@ class Mask:
         """Whether to go by positions, and not to work on all of `x`. The answer is guarded."""
         row, trace = prod(x.shape[self.array.ndim :]), current_trace()
         if not can_stage() or x.size < LARGE or not (row >= ROW or is_costly or self._is_given()):
+            return False
+        if not is_concrete(self.node):
             return False
         tape = trace.tape
         count = tape.read(np.count_nonzero, staged(self.node))

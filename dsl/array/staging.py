@@ -13,6 +13,8 @@ from ...kernels.fuse.traits import find_traits
 from ...kernels.ir.graph import BOOL, Graph, Input, Map, Node, Reshape, Result, View, rewrite, walk
 from ...kernels.ir.lengths import example
 from ...kernels.ir.nest import dwarfs, op_cost
+from ...kernels.ir.repeats import Placeholder, lengths_of
+from ...kernels.transforms.marks import unmarked
 from ..tape.recorder import Ref
 from .symbols import NotCompiled
 from .trace import Trace, current_trace
@@ -32,6 +34,13 @@ def can_stage() -> bool:
     return not (trace.loop or trace.on_device or trace.options.backend == "cuda")
 
 
+def is_concrete(node: Node) -> bool:
+    """Whether it has one value in a call: the same in all the steps of a loop, and for all the elements of a map."""
+    trace = current_trace()
+    nodes = walk([node]) if trace.is_whole else []
+    return not any(isinstance(x, Placeholder) or not all(map(trace.measures.owns, lengths_of(x))) for x in nodes)
+
+
 def in_memory(node: Node) -> Ref | None:
     """The array that holds the node's value while the guards run, if there is one already."""
     trace = current_trace()
@@ -43,8 +52,9 @@ def in_memory(node: Node) -> Ref | None:
 def staged(node: Node) -> Ref:
     """The array that holds the node's value while the guards run."""
     trace = current_trace()
-    if not can_stage():
+    if not (can_stage() and is_concrete(node)):
         raise NotCompiled
+    node = unmarked([node])[0] if trace.is_whole else node
     if ref := in_memory(node):
         return ref
     nodes = [node, *_worth_keeping(trace, node)]

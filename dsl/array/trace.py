@@ -12,6 +12,7 @@ from ...backends.interpreter import interpret
 from ...kernels.ir.graph import Constant, DType, Graph, Input, LengthValue, Node, Result
 from ...kernels.ir.lengths import example, is_symbolic
 from ...kernels.ir.options import Options
+from ...kernels.ir.repeats import Outcome, Placeholder
 from ..tape.recorder import Recorder, Ref
 from .measures import Measures, Variety
 from .symbols import Exit
@@ -101,6 +102,7 @@ class Trace:
         self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
         self.place: Place | None = None  # of the user's line
         self.loop: LoopBody | None = None
+        self.is_whole = False  # a transformed function is being evaluated, so nodes may have marks and placeholders
 
     def pin(self, ref: Ref) -> Any:
         """The value, which later calls must then have too."""
@@ -138,7 +140,9 @@ class Trace:
                 isinstance(below, Input) and not self.slots[below.slot].is_constant
             ):
                 return None
-            if isinstance(below, LengthValue) or is_symbolic(getattr(below, "region", below.shape)):
+            if isinstance(below, LengthValue | Placeholder | Outcome) or is_symbolic(
+                getattr(below, "region", below.shape)
+            ):
                 return None
             stack.extend(operand for operand in below.operands if operand not in seen)
             seen.update(below.operands)

@@ -54,3 +54,13 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
         copyto(a, values, "safe", as_traced(mask, bool))
     else:
         raise NotCompiled
+
+
+@implements(np.place)
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    """The elements that the mask picks take the values in turn, which start again if there are too few."""
+    picked, values = as_traced(mask, bool).ravel(), as_traced(vals).ravel()
+    if picked.size != an_array(arr).size or not values.size or not np.can_cast(values.dtype, arr.dtype):
+        raise NotCompiled
+    turns = (np.cumsum(picked) - 1) % values.size
+    copyto(arr, np.take(values, turns).reshape(arr.shape), "safe", picked.reshape(arr.shape))

@@ -206,7 +206,7 @@ def bind(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> l
 def as_subgraph(compute: Callable[[], Any], arguments: Any) -> Any:
     """What a spec or a jit function computes becomes a call node, so that a large one is planned only once."""
     trace = current_trace()
-    if trace.loop:
+    if trace.loop or trace.is_whole:
         return compute()
     given = [leaf._storage.node for leaf in leaves(arguments) if type(leaf) is Traced and leaf._storage.node]
     older = len(trace.storages)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from math import prod
 from operator import getitem, not_
 from typing import Any, NamedTuple
 
-from ...backends.runner import compiled
+from ...backends.plan import Plan
+from ...backends.runner import compiled, interpreted
 from ...kernels.ir.graph import Graph, Input, LibraryCall, Matmul, Node, Overwrite, Result, View, Write, domain_of, walk
-from ...kernels.ir.lengths import greatest, symbols_of
+from ...kernels.ir.lengths import Atom, greatest, symbols_of
 from ...kernels.ir.library import sharing_calls
+from ...kernels.ir.repeats import Repeat
 from ...kernels.passes.lengths import lengths_in
+from ...kernels.passes.subgraphs import bodies_of
 from ..array.devices import is_apart
 from ..array.staging import with_staged
 from ..array.storage import Storage
@@ -57,9 +60,25 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
 
 def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
     """What runs the graph, and the lengths that it takes after the slots."""
-    if symbols := trace.measures.has_symbols and symbols_of(lengths_in(graph)):
-        return Variants(symbols, graph, trace.options, trace.on_device), [atom.source for atom in symbols]
-    return compiled(graph, trace.options, trace.on_device), []
+    symbols = symbols_of(lengths_in(graph)) if trace.measures.has_symbols else []
+
+    def kernels(part: Graph, its_symbols: Sequence[Atom]) -> Callable[..., Any]:
+        if trace.options.backend == "numpy":  # a transformed function is still a graph
+            return interpreted(Plan(part, part, (), (), 0, 0), its_symbols)
+        if its_symbols:
+            return Variants(its_symbols, part, trace.options, trace.on_device)
+        return compiled(part, trace.options, trace.on_device)
+
+    if not has_repeats(graph):
+        return kernels(graph, symbols), [atom.source for atom in symbols]
+    from ..tape import stages  # most programs have no loop in a graph
+
+    maker = stages.Maker(kernels, partial(stages.routine_caller, options=trace.options))
+    return stages.in_stages(graph, symbols, maker), [atom.source for atom in symbols]
+
+
+def has_repeats(graph: Graph) -> bool:
+    return any(isinstance(node, Repeat) for body in bodies_of(graph) for node in walk(body.roots))
 
 
 def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:

@@ -177,7 +177,7 @@ class _Scalariser:
                 whole, value = self.inlined[node.memory]
                 region = region_within(whole, node)
                 assert region is not None
-                node = _viewed(_spread(self.prepared(value, is_operand=True), whole.shape), region)
+                node = viewed(_spread(self.prepared(value, is_operand=True), whole.shape), region)
             elif isinstance(node, Scan | Update | Reshape):
                 node = self.stored(node)
             elif isinstance(node, Map | Gather | Matmul | View):
@@ -216,7 +216,7 @@ class _Scalariser:
         self.out.append(Allocate(target.memory, prod(target.shape)))
         if type(value) is Update:
             self.store(target, value.operands[0])
-            self.store(_viewed(target, value.region), value.operands[1])  # type: ignore[arg-type]
+            self.store(viewed(target, value.region), value.operands[1])  # type: ignore[arg-type]
         elif type(value) is Scan:
             self.scan(target, value)
         elif type(value) is Matmul and not proves(ROWS - value.shape[-2]):
@@ -432,7 +432,7 @@ def _through(region: Region, index: Index) -> Index:
     return tuple(start + _dot(steps, index) for start, steps in zip(region.starts, region.steps, strict=True))
 
 
-def _viewed(base: Node, region: Region) -> Node:
+def viewed(base: Node, region: Region) -> Node:
     if type(base) is not Read:
         return View(base, region)
     strides = tuple(_dot(base.strides, [steps[k] for steps in region.steps]) for k in range(len(region.shape)))

@@ -1,0 +1,20 @@
+"""Derivatives and batching of the user's functions. Each is evaluated whole, as one graph. See docs/architecture.md.
+
+numbers, trees          Python numbers that a kernel computes, and nested containers of arrays
+states, counting        what a path may have changed, and iterators whose every step can be named
+output, questions       text that is written after the kernels, and calls that CPython makes before them
+walker                  one instruction at a time, with what differs from an ordinary region
+paths, rolling          both arms of a branch, and a loop as one node
+sites                   the compiled function
+derivatives, custom, mapping   the transforms themselves
+"""
+
+from .custom import custom_vjp, stop_gradient
+from .derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from .errors import TransformError
+from .mapping import vmap
+
+__all__ = [
+    "TransformError", "custom_vjp", "grad", "hessian", "jacobian", "jvp", "stop_gradient", "value_and_grad", "vjp",
+    "vmap",
+]  # fmt: skip

@@ -1,0 +1,288 @@
+"""The transposes of linear nodes, and the sums of the cotangents that they give."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import singledispatch
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ir.graph import (
+    INDEX,
+    Constant,
+    Gather,
+    Map,
+    Matmul,
+    Node,
+    Reduce,
+    Region,
+    Reshape,
+    Scan,
+    Scatter,
+    Shape,
+    Update,
+    View,
+    length_value,
+)
+from ..ir.lengths import example, has_surely, is_surely, is_symbolic
+from ..ir.regions import compose, flipped, view, whole
+from . import marks
+from .algebra import (
+    apply,
+    backwards,
+    converted,
+    indices_of,
+    is_zero,
+    part,
+    positions,
+    repeated_axes,
+    sliced,
+    spread,
+    sum_of,
+    summed,
+    summed_to,
+    times,
+    unspread,
+    with_axes,
+)
+from .marks import zero_wins
+from .tangents import gathered
+
+MOST_PADDED = 6  # values; with more, adding each in place needs less memory
+SHORT_WINDOW = 32
+
+
+class Holes(IntEnum):
+    """Whether a cotangent is zero at elements that the result does not use. Such a zero beats a slope that is NaN."""
+
+    NONE = 0
+    UNREAD = 1
+    MASKED = 2  # by the user, as missing data are; this is worth a pass over the operands of a product too
+
+
+class Cotangent(NamedTuple):
+    """`value` broadcasts to the shape of its node; or with `where`, to that region or those indices of it."""
+
+    value: Node
+    holes: Holes = Holes.NONE
+    where: Region | tuple[Node, ...] | None = None
+
+
+def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
+    """Large boxes are padded, so that one kernel reads them all. The rest is added in place."""
+    dense = [term for term in terms if term.where is None]
+    is_full = any(not term.holes for term in dense)
+    holes = Holes.NONE if is_full else max(Holes.UNREAD, *(term.holes for term in terms))
+    boxes = [term for term in terms if _is_large_box(term.where, node.shape)]
+    if len({_scaled(term.value)[1] for term in boxes}) > MOST_PADDED:
+        boxes = []
+    values = [term.value for term in dense] + _padded(node, boxes)
+    result = sum_of(values) if values else Constant(0, node.dtype)
+    for value, _, where in (term for term in terms if term.where is not None and not any(term is x for x in boxes)):
+        result = spread(result, node.shape)
+        if isinstance(where, Region):
+            old = part(result, where)
+            result = Update(result, where, value if is_zero(old) else apply("add", old, value))
+        else:
+            result = Scatter("add", result, value, *where)  # type: ignore[misc]
+    return Cotangent(result, holes)
+
+
+def _is_large_box(where: object, shape: Shape) -> bool:
+    if not isinstance(where, Region) or is_symbolic(where.starts) or len(where.shape) != len(shape):
+        return False
+    return is_surely(where.steps, whole(where.shape).steps) and 2 * example(prod(where.shape)) > example(prod(shape))
+
+
+def _scaled(value: Node) -> tuple[complex, Node]:
+    """The value as a finite constant times a node."""
+    match value:
+        case Map(op="negative", operands=(inner,)):
+            factor = -1
+        case Map(op="multiply", operands=(inner, Constant() as by) | (Constant() as by, inner)) if np.isfinite(
+            by.value
+        ):
+            factor = by.value.item()
+        case _:
+            return 1, value
+    more, rest = _scaled(inner)
+    return factor * more, rest
+
+
+def _padded(node: Node, boxes: Iterable[Cotangent]) -> list[Node]:
+    """A value that goes to several boxes, as a stencil's does, is padded once and read at several offsets."""
+    uses: defaultdict[tuple[Node, Shape], list[tuple[complex, Shape]]] = defaultdict(list)
+    for value, _, region in boxes:
+        assert isinstance(region, Region)
+        factor, rest = _scaled(value)
+        uses[rest, region.shape].append((factor, region.starts))
+    found = []
+    for (value, shape), places in uses.items():
+        sides = list(zip(*(starts for _, starts in places), strict=True))
+        room = tuple(n + max(side) - min(side) for n, side in zip(node.shape, sides, strict=True))
+        corner = tuple(map(max, sides))
+        padded = Update(spread(Constant(0, node.dtype), room), whole(shape)._replace(starts=corner), value)
+        for factor, starts in places:
+            shift = tuple(a - b for a, b in zip(corner, starts, strict=True))
+            found.append(times(view(padded, whole(node.shape)._replace(starts=shift)), factor))
+    return found
+
+
+@singledispatch
+def transposed(node: Node, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    """The terms that the cotangent of a linear node adds to that of one operand."""
+    raise AssertionError(f"a tangent holds a {type(node).__name__}")
+
+
+@transposed.register
+def _(node: Map, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    (value, holes, _), operand = given, node.operands[position]
+    match node.op:
+        case "multiply":
+            value = (zero_wins if holes else times)(value, node.operands[1 - position])
+        case marks.ZERO_WINS:
+            value = zero_wins(node.operands[0], value) if position else zero_wins(value, node.operands[1])
+            holes = max(holes, Holes.UNREAD)
+        case "where":
+            arms = (value, 0) if position == 1 else (0, value)
+            value, holes = apply("where", node.operands[0], *arms), max(holes, Holes.UNREAD)
+        case "negative" | "conjugate":
+            value = apply(node.op, value)
+        case op:
+            assert op in ("add", "cast", "real")
+    yield Cotangent(summed_to(converted(value, operand.dtype), operand.shape, node.shape), holes)
+
+
+@transposed.register
+def _(node: Reduce, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value = spread(given.value, node.shape) if given.value.shape else given.value
+    yield given._replace(value=unspread(with_axes(value, node.axes)))
+
+
+@transposed.register
+def _(node: Scan, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    totals = Scan("add", backwards(spread(given.value, node.shape), node.axis), node.axis)
+    yield given._replace(value=backwards(totals, node.axis))
+
+
+@transposed.register
+def _(node: Reshape, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value = given.value
+    yield given._replace(value=Reshape(spread(value, node.shape), node.operands[0].shape) if value.shape else value)
+
+
+@transposed.register
+def _(node: Matmul, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value, operand, other = spread(given.value, node.shape), node.operands[position], node.operands[1 - position]
+    if given.holes is Holes.MASKED:  # a row of data that no result uses may hold anything
+        axis = len(node.shape) - 2 + position
+        is_used = with_axes(Reduce("logical_or", apply("not_equal", value, 0), (axis,)), [axis])
+        other = apply("where", apply("logical_or", is_used, apply("isfinite", other)), other, 0)
+    if position and len(operand.shape) == 2 < len(node.shape):  # one product of tall matrices, and no stack of them
+        value, other = (Reshape(each, (prod(each.shape[:-1]), each.shape[-1])) for each in (value, other))
+    product = Matmul(flipped(other), value) if position else Matmul(value, flipped(other))
+    yield given._replace(value=summed_to(product, operand.shape, product.shape))
+
+
+@transposed.register
+def _(node: Gather, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    yield given._replace(where=node.operands[1:] or None)
+
+
+@transposed.register
+def _(node: Update, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value = spread(given.value, node.shape)
+    if not position:
+        yield Cotangent(Update(value, node.region, Constant(0, node.dtype)), max(given.holes, Holes.UNREAD))
+    else:
+        inside = unspread(part(value, node.region))
+        yield given._replace(value=summed_to(inside, node.operands[1].shape, node.region.shape))
+
+
+@transposed.register
+def _(node: Scatter, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value, indices, holes = spread(given.value, node.shape), node.operands[2:], max(given.holes, Holes.UNREAD)
+    if not position and node.op in ("add", "subtract"):
+        yield given
+    elif not position:
+        everywhere = spread(Constant(0, node.dtype), node.domain)
+        yield Cotangent(Scatter(node.op, value, everywhere, *indices), holes)
+    else:
+        found = times(gathered(value, indices, 0), -1 if node.op == "subtract" else 1)
+        if node.op == "copy":  # only the last write to an element counts
+            sizes = [length_value(prod(node.domain[axis + 1 :])) for axis in range(len(node.domain))]
+            turn = sum_of([Constant(0, INDEX), *(times(positions(node.domain, k), n) for k, n in enumerate(sizes))])
+            last = Scatter("copy", spread(Constant(-1, INDEX), node.shape), turn, *indices)
+            found = apply("where", apply("equal", gathered(last, indices, -1), turn), found, 0)
+        yield Cotangent(summed_to(found, node.operands[1].shape, node.domain), holes)
+
+
+@transposed.register
+def _(node: View, position: int, given: Cotangent) -> Iterable[Cotangent]:
+    value, region = given.value, node.region
+    if repeats := repeated_axes(region):
+        value = with_axes(summed(spread(value, node.shape), repeats), repeats)
+        region = region._replace(shape=tuple(1 if axis in repeats else n for axis, n in enumerate(region.shape)))
+    return _through(region, node.operands[0].shape, given._replace(value=value))
+
+
+def _through(region: Region, shape: Shape, given: Cotangent) -> Iterable[Cotangent]:
+    """The terms for an array of `shape`, from the cotangent of a region that moves along each of its long axes."""
+    value = spread(given.value, region.shape)
+    if has_surely(region.shape, 0):
+        return
+    if found := _as_box(region):
+        box, inverse = found
+        is_all = is_surely((box.shape, box.starts), (shape, (0,) * len(shape)))
+        yield given._replace(value=unspread(view(value, inverse)), where=None if is_all else box)
+    elif not (shared := _overlapping_axes(region)):
+        yield given._replace(where=region)
+    elif type(length := region.shape[axis := min(shared, key=lambda k: example(region.shape[k]))]) is int and (
+        length <= SHORT_WINDOW
+    ):
+        for k in range(length):
+            one = sliced(region.shape, axis, k)
+            yield from _through(compose(region, one), shape, given._replace(value=view(value, one)))
+    else:
+        yield given._replace(where=tuple(indices_of(region)))
+
+
+def _moves(region: Region) -> list[list[int]]:
+    """For each axis of the base, the axes of the region that move along it."""
+    long = [axis for axis, n in enumerate(region.shape) if not is_surely(n, 1)]
+    return [[axis for axis in long if not is_surely(steps[axis], 0)] for steps in region.steps]
+
+
+def _as_box(region: Region) -> tuple[Region, Region] | None:
+    """The box that the region fills, if it does, and the view of the region that has the axes of that box."""
+    moves, rank = _moves(region), len(region.shape)
+    lengths, corner, starts, steps = [], [], [0] * rank, [[0] * len(moves) for _ in range(rank)]
+    for axis, (start, row, moved) in enumerate(zip(region.starts, region.steps, moves, strict=True)):
+        length, step = (region.shape[moved[0]], row[moved[0]]) if moved else (1, 1)
+        if len(moved) > 1 or type(step) is not int or abs(step) > 1 or (moved and moves.count(moved) > 1):
+            return None
+        lengths.append(length)
+        corner.append(start if step > 0 else start - length + 1)
+        for k in moved:
+            starts[k], steps[k][axis] = 0 if step > 0 else length - 1, step
+    inverse = Region(tuple(lengths), tuple(starts), tuple(map(tuple, steps)))
+    return whole(tuple(lengths))._replace(starts=tuple(corner)), inverse
+
+
+def _overlapping_axes(region: Region) -> list[int]:
+    """Those along which the region may name an element twice, as sliding windows do."""
+    moves = _moves(region)
+    for steps, moved in zip(region.steps, moves, strict=True):
+        shared = [axis for axis in moved if [axis] not in moves]
+        if len(shared) > 1 and is_symbolic((steps, region.shape)):
+            return shared
+        reach = 0
+        for step, length in sorted((abs(steps[axis]), region.shape[axis]) for axis in shared):
+            if step <= reach:
+                return shared
+            reach += step * (length - 1)
+    return []
