@@ -42,6 +42,7 @@ from ..kernels.ir.graph import (
 from ..kernels.ir.ops import OPS, PAIRS, SPECIAL, identity
 from ..kernels.ir.pcg64 import DRAWS, drawn
 from ..kernels.ir.regions import dot, strides_through
+from ..kernels.ir.sorts import Sort
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
 from .numpy_internals import outputs_of
@@ -138,6 +139,8 @@ def _value(node: Node, *operands: Array) -> Any:
             return _states(node, operands)
         case Carried():
             return operands[0][str(node.number)].copy()
+        case Sort():
+            return getattr(np, node.op)(operands[0], node.axis, stable=node.is_stable)
         case Matmul():
             return operands[0] @ operands[1]
         case Gather():

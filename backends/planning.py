@@ -120,7 +120,7 @@ def _baked(nest: Nest, outline: Nest, short: frozenset[int], target: Target) -> 
     lengths = tuple(nest.extents[loop] for loop in sorted(short))
     if not short or is_symbolic(lengths):
         return None
-    baked = _baked_lengths(tuple(term[:5] for term in outline.terms), target)
+    baked = _baked_lengths(tuple((*term[:5], term.number) for term in outline.terms), target)
     if len(baked) < MOST_BAKED_VARIANTS:
         baked.add(lengths)
     extents = tuple(nest.extents[loop] if loop in short else n for loop, n in enumerate(outline.extents))

@@ -17,6 +17,7 @@ from .passes.scatters import privatise_bins
 from .passes.seams import cut_along_seams
 from .passes.simplify import settle_writes, simplify
 from .passes.small_matrices import unroll_small_matrices
+from .passes.sorts import lower_sorts
 from .passes.subgraphs import inline, prune
 from .schedule.choice import in_stages
 
@@ -44,7 +45,8 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 
 
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
-    graph = cut_along_seams(gather_first(optimised)) if options.fuse else optimised
+    graph = lower_sorts(optimised, target)
+    graph = cut_along_seams(gather_first(graph)) if options.fuse else graph
     graph = graph if target.is_gpu else privatise_bins(graph)
     graph = settle_writes(lower_products(graph, target))
     groups, layouts = fuse(graph, options.fuse)

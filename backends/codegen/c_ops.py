@@ -47,6 +47,7 @@ _SCATTER = "scatter_copy scatter_pack scatter_add scatter_maximum scatter_minimu
 _ANY_TYPE = {"cpu/tile.h": _TILE, "cpu/masked.h": _MASKED, "cpu/scatter.h": _SCATTER}
 _COMPARE = "equal not_equal less less_equal greater greater_equal"
 _REAL_PRIMITIVES = {"cpu/vector.h": f"{_VECTOR} {_COMPARE}", "cpu/shuffle.h": _SHUFFLE} | _ANY_TYPE
+_REAL_PRIMITIVES |= {"cpu/lookup.h": "look_up"}
 
 # The header that defines each function, for each family of dtypes.
 _HEADERS = {
@@ -99,6 +100,7 @@ _HEADERS = {
 # The headers that each header needs for its own dtype, and those it needs for another.
 _NEEDS: dict[str, tuple[str, ...]] = {
     "cpu/shuffle.h": ("cpu/vector.h",),
+    "cpu/lookup.h": ("cpu/shuffle.h",),
     "cpu/division.h": ("cpu/vector.h",),
     "cpu/draws.h": ("cpu/vector.h",),
     "cpu/float.h": ("cpu/vector.h",),

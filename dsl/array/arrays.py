@@ -112,6 +112,7 @@ class Traced(ArrayFace):
         return loop.length(self) if (loop := current_trace().loop) else super()._length()
 
     def _lower(self, lower: Lower) -> Ref | None:
+        self._storage, self._window = self._storage.handed_over(self._window)
         ref = self._storage.real(self._window)
         return current_trace().tape.effect(getitem, ref, lower(())) if ref and self._scalar else ref
 

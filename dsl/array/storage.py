@@ -129,6 +129,10 @@ class Storage:
                 raise Exit("a view across the gaps of an array that has been written")
             self.is_awkward = True
 
+    def handed_over(self, window: Window) -> tuple[Storage, Window]:
+        """Where `window` is to be, now that the region ends and Python wants it."""
+        return self, window
+
     def real(self, window: Window) -> Ref | None:
         """Has the tape build the real array of `window`. Only `layout` itself gives the base array."""
         tape = self.trace.tape

@@ -14,11 +14,13 @@ from ...kernels.ir.graph import INDEX, Gather
 from ...kernels.ir.lengths import steps_in
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, fails_if, node_of, wrap
+from ..array.trace import current_trace
 from .common import flat, is_weak, setting
 
 MOST_COUNTED = 16  # entries; up to here a key is compared with each
 TREE_LEVELS = 7  # the last of them still fits in a few registers
-MOST_MEMBERS = 64
+MOST_COMPARED = 64  # members of a set; a larger one is sorted and searched
+FEWEST_SORTED = 10  # members, by NumPy
 
 # The table is checked at each call, which must not cost more than NumPy's whole search.
 CHECKED_ANYWAY = 2048
@@ -30,11 +32,18 @@ def _picked(table: Any, index: Any) -> Any:
     return wrap(Gather(node_of(table), node_of(as_traced(index, INDEX))))
 
 
+def _steady(length: int) -> int:
+    """A length that decides how to search. It must not vary in a compiled loop, all of whose steps are alike."""
+    if not current_trace().measures.owns(length):
+        raise NotCompiled
+    return length
+
+
 def _as_table(table: Any, keys: Traced) -> Any:
     table = as_traced(table)
     if table.ndim != 1 or "c" in (table.dtype.kind, keys.dtype.kind):
         raise NotCompiled
-    if not 0 < table.size <= CHECKED_ANYWAY + CHECKED_FOR_EACH_KEY * keys.size:
+    if not 0 < _steady(table.size) <= CHECKED_ANYWAY + CHECKED_FOR_EACH_KEY * keys.size:
         raise NotCompiled
     return table
 
@@ -153,7 +162,9 @@ def _on_segments(x: Any, xp: Any, fp: Any) -> Any:
     fails_if(np.any(~((runs >= 0) & (runs < np.inf)) | np.isinf(fp[1:]) | np.isinf(fp[:-1])))
     start = _places(xp[1:], x, is_right=True)
     slope, x0, y0 = _picked(rises / runs, np.minimum(start, xp.size - 2)), _picked(xp, start), _picked(fp, start)
-    return np.where(x == x0, y0, slope * (x - x0) + y0)
+    y = slope * (x - x0) + y0
+    # A knot gives its own value. Wherever the line gives that too, it is kept, so that the knot has a derivative.
+    return np.where((x == x0) & (np.isnan(y) | (np.signbit(y) != np.signbit(y0))), y0, y)
 
 
 @implements(np.isin)
@@ -161,8 +172,15 @@ def isin(
     element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False, *, kind: Any = None
 ) -> Traced:
     keys, members = as_traced(element), flat(test_elements)
-    is_rounded = {keys.dtype.kind, members.dtype.kind} == {"i", "u"} and np.result_type(keys, members).kind == "f"
-    if kind not in (None, "sort") or setting(assume_unique) or is_rounded or members.size > MOST_MEMBERS:
+    dtype = np.promote_types(keys.dtype, members.dtype)
+    is_rounded = {keys.dtype.kind, members.dtype.kind} == {"i", "u"} and dtype.kind == "f"
+    # In these two cases NumPy's answer may depend on which of its methods it picks.
+    if kind not in (None, "sort") or ((setting(assume_unique) or is_rounded) and members.size >= FEWEST_SORTED):
         raise NotCompiled
-    found = np.any(keys[..., None] == members, -1)
+    if _steady(members.size) <= MOST_COMPARED:
+        found = np.any(keys[..., None] == members, -1)
+    else:
+        table, keys = np.sort(_as_table(members, keys).astype(dtype)), as_traced(keys, dtype)
+        fails_if(np.isnan(table[-1]))
+        found = _picked(table, _places(table[:-1], keys, is_right=False)) == keys
     return _in_c_order(~found if setting(invert) else found, scalar=False)

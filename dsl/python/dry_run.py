@@ -184,7 +184,7 @@ class DryRun(Evaluator):
         """A value that NumPy may be given, after a cut."""
         value = opened(value)
         kind = type(value)
-        if kind is Traced:
+        if kind is Traced and value._storage.ref is not None:
             view = real_view(value._window, self._own(value._storage))
             return view[()] if value._scalar else view
         if kind is Selection and value._is_gathered():

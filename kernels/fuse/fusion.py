@@ -42,11 +42,13 @@ from ..ir.graph import (
     walk,
 )
 from ..ir.lengths import is_surely
-from ..ir.nest import Loops, dwarfs, is_arg
+from ..ir.nest import Loops, dwarfs
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from ..ir.scatters import collisions, is_ordered
+from ..ir.sorts import Ranked
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
+from .sorts import enter_sort, shared_use, try_ranks_inside
 from .traits import LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
@@ -152,13 +154,14 @@ class _Fusion:
             return "the 64-bit positions that follow would halve its lanes"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
             return "a larger kernel would be slow to compile"
-        if len(uses) > MOST_USES and not self.is_sliced_apart(node, uses):
+        copies = len({shared_use(node, use) for use in uses})
+        if copies > MOST_USES and not self.is_sliced_apart(node, uses):
             return "its value is used in many places"
         if any(_is_slid_over(node, traits, use) for use in uses):
             return "a sliding window reads each of its elements many times"
         if traits.cost <= CHEAP and not traits.folded:
             return None
-        if len(uses) > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
+        if copies > 1 and not (self.is_pairwise(node, uses) or self.is_sliced_apart(node, uses)):
             return "its value is used in several places"
         if len(uses) > 1 and _depends_on_order(node) and not self.is_blown_up(node):
             return "its uses must all see the same rounding"
@@ -168,7 +171,7 @@ class _Fusion:
         return None
 
     def is_narrow_search(self, node: Node) -> bool:
-        is_search = isinstance(node, Reduce) and is_arg(node.op)
+        is_search = isinstance(node, Reduce | Ranked) and node.op.startswith("arg")
         return is_search and node.dtype != INDEX and self.traits[node].folded >= LONG_FOLD
 
     def ends_steps_taken_anyway(self, node: Node) -> bool:
@@ -193,7 +196,7 @@ class _Fusion:
     def is_sliced_apart(self, node: Node, uses: Uses) -> bool:
         """Whether the uses together want no more elements than the node has, as `y[:, 0]` and `y[:, 1]` do."""
         wanted = sum(use.group.size(loops_of(use.at)) for use in uses)
-        return wanted <= node.size and not isinstance(node, (Scan, Carried, Matmul))
+        return wanted <= node.size and not isinstance(node, (Scan, Carried, Ranked, Matmul))
 
     def why_not_at(self, node: Node, use: Use, around: Loops) -> str | None:
         """Arranges the group's loops so that the node is computed once for each element, or else says why not."""
@@ -204,9 +207,11 @@ class _Fusion:
             return "the scatter that follows has an order of its own"
         if isinstance(node, Matmul):
             return _why_no_product(node, use, around)
+        if isinstance(node, Ranked) and not try_ranks_inside(node, use):
+            return "the ranks of a sorted row are not read together"
         if not self.hoist(node, use, around - free):
             return "its value is broadcast along a loop that it cannot be hoisted out of"
-        if isinstance(node, Reduce) and len(group.extents) >= MOST_LOOPS:
+        if isinstance(node, Reduce | Ranked) and len(group.extents) >= MOST_LOOPS:
             return "a kernel with more loops would be slow to schedule"
         if isinstance(scan := node.operands[0] if isinstance(node, Carried) else node, Scan | Recurrence):
             loop = use.at[scan.axis].loop
@@ -365,6 +370,8 @@ class _Fusion:
                 operands = [(node.operands[0], through(node.region, index))]
             case Reduce():
                 operands, around = self.enter_fold(node, use, around)
+            case Ranked():
+                operands, around = enter_sort(node, use, around)
             case Matmul():
                 operands, around = self.enter_product(node, use)
             case Gather():

@@ -39,6 +39,7 @@ class Group:
         self.computed: dict[tuple[Node, Index], list[tuple[Node, Index]]] = {}  # with where each reads its operands
         self.staged: set[tuple[Node, Index]] = set()  # computed for a whole tile at once, into scratch
         self.in_order: set[Node] = set()  # folds and scans that are also computed elsewhere, and must agree with that
+        self.sorts: dict[tuple[Node, Index], Index] = {}  # for each row that is sorted, where it reads its operands
         self.reads: dict[Node, list[Index | None]] = {}  # from memory; None is anywhere
         self.outside: set[tuple[int, int]] = set()  # (a, b): loop a must enclose loop b
         self.unrolled: Loops = frozenset()

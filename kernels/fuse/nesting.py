@@ -30,15 +30,20 @@ from ..ir.graph import (
     View,
     length_value,
 )
-from ..ir.lengths import Length, proves
+from ..ir.lengths import Length, example, proves
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
 from ..ir.ranges import value_range
 from ..ir.regions import dense_strides, dot, strides_through
 from ..ir.scatters import collisions, counted, is_ordered
+from ..ir.sorts import Ranked
 from .group import Group
 from .loop_order import arranged
+from .sorts import has_a_row_to_a_lane
 
 UNSIGNED = np.dtype(np.uint64)
+REGISTER_BYTES = 64
+TABLE_REGISTERS = (2, 4, 8)  # that csrc/cpu/lookup.h can pick from
+_NARROWED_POSITION = TermKind.INDEX, np.dtype(np.int32), INDEX
 
 
 class Place(NamedTuple):
@@ -101,6 +106,7 @@ class _Builder:
         self.group, self.places = group, places
         self.terms: list[Term] = []
         self.values: dict[tuple[Node, Index], int] = {}
+        self.sorted: dict[tuple[Node, Index], int] = {}  # the fold of each row
 
     def add(self, term: Term) -> int:
         self.terms.append(term)
@@ -124,6 +130,8 @@ class _Builder:
     def compute(self, node: Node, index: Index, operands: Sequence[tuple[Node, Index]]) -> None:
         args = () if isinstance(node, Gather) else tuple([self.value(*operand) for operand in operands])
         match node:
+            case Map(op="cast") if (self.terms[args[0]].kind, node.dtype, node.operands[0].dtype) == _NARROWED_POSITION:
+                value = self.add(self.terms[args[0]]._replace(dtype=node.dtype))
             case Map() if _narrows_a_length(node, self.terms[args[0]]):
                 # Made in its own dtype, since one int64 term would halve the lanes of the whole kernel.
                 bits = self.terms[args[0]].bits
@@ -149,6 +157,8 @@ class _Builder:
                 )
             case Carried():
                 value = self.add(Term(TermKind.CARRIED, node.dtype, args, number=node.number))
+            case Ranked():
+                value = self.rank(node, index, args, operands[0][1])
             case Gather():
                 value = self.gather(node, operands)
             case Matmul():
@@ -182,9 +192,25 @@ class _Builder:
         position = self.position(node.dtype, dense_strides(lengths, range(len(lengths))), folded)
         return self.add(Term(TermKind.FOLD, node.dtype, (value, position), node.op, loops))
 
+    def rank(self, node: Ranked, index: Index, args: tuple[int, ...], row: Index) -> int:
+        if (node, row) not in self.sorted:
+            fold = Term(TermKind.FOLD, node.dtype, args, node.op, tuple(loops_of((row[node.axis],))))
+            fold = fold._replace(in_order=has_a_row_to_a_lane(node), number=node.shape[node.axis])
+            self.sorted[node, row] = self.add(fold)
+        place = self.access(Place(NOWHERE, 0, (1,)), (index[node.axis],))
+        return self.add(
+            Term(TermKind.RANK, node.dtype, (self.sorted[node, row],), accesses=(place,), number=int(place.offset))
+        )
+
     def gather(self, node: Gather, indices: Sequence[tuple[Node, Index]]) -> int:
-        place, offset = self.indexed(whole_place(node.operands[0], self.places), indices)
-        return self.add(Term(TermKind.GATHER if offset else TermKind.LOAD, node.dtype, offset, accesses=(place,)))
+        table = whole_place(node.operands[0], self.places)
+        place, offset = self.indexed(table, indices)
+        if not offset:
+            return self.add(Term(TermKind.LOAD, node.dtype, accesses=(place,)))
+        axes = zip(node.operands[0].shape, table.strides, indices, strict=True)
+        registers, reach = _small_table(node.dtype, [(n, stride) for n, stride, index in axes if not counted(*index)])
+        args = (*offset, self.constant(length_value(reach))) if registers else offset
+        return self.add(Term(TermKind.GATHER, node.dtype, args, accesses=(place,), number=registers))
 
     def scatter(self, node: Scatter, at: Index, target: Place) -> None:
         value, *indices = self.group.computed[node, at]
@@ -252,3 +278,12 @@ class _Builder:
 def _narrows_a_length(node: Map, operand: Term) -> bool:
     is_length = operand.kind is TermKind.CONSTANT and operand.dtype == INDEX
     return is_length and node.op == "cast" and node.dtype.name in ("float32", "int32")
+
+
+def _small_table(dtype: DType, axes: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    """The registers, if any, that can hold all that an offset along these lengths and strides reaches; and how much."""
+    reach = sum((length - 1) * stride for length, stride in axes) + 1
+    needed = (n for n in TABLE_REGISTERS if example(reach) * dtype.itemsize <= n * REGISTER_BYTES)
+    registers = next(needed, 0) * (dtype.kind in "iuf" and dtype.itemsize > 1)
+    fits = registers and all(stride >= 0 for _, stride in axes) and reach * dtype.itemsize <= registers * REGISTER_BYTES
+    return (registers, reach) if fits else (0, 0)

@@ -29,6 +29,7 @@ from ..ir.graph import (
 from ..ir.lengths import greatest
 from ..ir.nest import op_cost
 from ..ir.regions import dense_strides, order_of, strides_through
+from ..ir.sorts import Ranked
 
 LOAD_COST = 2
 COSTLY_FOLD = 8  # terms: whether a fold has more changes no decision
@@ -86,6 +87,8 @@ def _work(node: Node, traits: Mapping[Node, Traits]) -> tuple[int, int]:
             )
             own = op_cost(node.op, node.dtype) if isinstance(node, Map) else 8 * isinstance(node, Gather)
             return cost + own, max((traits[x].folded for x in node.operands if x.size >= size), default=0)
+        case Ranked():
+            return (traits[node.operands[0]].cost + 1) * COSTLY_FOLD, node.operands[0].shape[node.axis]
         case Reduce():
             folded = prod(node.operands[0].shape[axis] for axis in node.axes)
             return (traits[node.operands[0]].cost + 1) * int(min(folded, COSTLY_FOLD)), folded
@@ -98,6 +101,8 @@ def _strides(node: Node, below: Sequence[Traits]) -> tuple[int, ...]:
     match node:
         case Input():
             return node.strides
+        case Ranked():
+            return below[0].strides
         case View():
             return strides_through(node.region, below[0].strides)
         case Reduce():

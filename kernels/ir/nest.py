@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 from .graph import DType, Map, Node, walk
 from .lengths import Length, example
 from .ops import OPS
+from .sorts import SORTS
 
 Loops: TypeAlias = frozenset[int]
 
@@ -39,11 +40,12 @@ class TermKind(Enum):
     CONSTANT = "constant"
     INDEX = "index"
     LOAD = "load"  # its argument, if any, is the STAGE or PRODUCT that fills the scratch it reads
-    GATHER = "gather"  # a load, moved along by its argument
+    GATHER = "gather"  # a load, moved along by its argument; a second is the length of a small table
     APPLY = "apply"
     FOLD = "fold"  # argmax and argmin take a value and its position; an access is a flag by which tasks stop
     SCAN = "scan"  # one that is per tile takes the total so far as a second argument; one with a step is a recurrence
     CARRIED = "carried"  # one value of the recurrence that is its argument
+    RANK = "rank"  # one element of the row that its argument, a fold, has sorted; its access says which
     STAGE = "stage"  # stores one tile of its argument in scratch
     PRODUCT = "product"  # multiplies into one tile of scratch; accesses: left, right, tile; loops: rows, columns, depth
     CALL = "call"  # a library's, which makes all the loads and stores of its nest itself; see library.py
@@ -65,7 +67,7 @@ class Term(NamedTuple):
     per_tile: bool = False  # of a fold or scan: it takes only the task's own tile of its loop
     in_order: bool = False  # of a fold, scan or scatter: no schedule may regroup its terms
     step: tuple[Node, ...] = ()  # of a recurrence, whose arguments are the node's operands
-    number: int = 0  # of a carried value
+    number: int = 0  # which carried value; how many ranks a sort keeps; the first rank; the registers of a small table
 
 
 class Nest(NamedTuple):
@@ -180,7 +182,7 @@ def value_fold(op: str) -> str:
 
 def op_cost(op: str, dtype: DType) -> int:
     """Roughly, the vector instructions for one application or one step of a fold."""
-    cost = OPS[op].cost if op in OPS else {"argmax": 4, "argmin": 4, "last": 1}[op]
+    cost = OPS[op].cost if op in OPS else {**SORTS, "argmax": 4, "argmin": 4, "last": 1}[op]
     return cost * (4 if dtype.kind == "c" else 1)
 
 

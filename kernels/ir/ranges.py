@@ -13,6 +13,7 @@ import numpy as np
 
 from .graph import INDEX, Constant, Gather, Iota, LengthValue, Map, Node, Reduce, Reshape, View
 from .lengths import greatest, least, proves
+from .sorts import Sort
 
 Range: TypeAlias = tuple[int, int]
 Holds: TypeAlias = Callable[[int], bool]  # whether a length may be relied on to be 0 or more
@@ -49,7 +50,9 @@ def _derived_range(node: Node, holds: Holds, depth: int) -> Range | None:
             return node.length, node.length
         case Iota():
             return 0, node.size - 1
-        case View() | Reshape() | Gather():
+        case Sort(op="argsort"):
+            return 0, node.shape[node.axis] - 1
+        case View() | Reshape() | Gather() | Sort():
             return value_range(node.operands[0], holds, depth)
         case Reduce(op="argmax" | "argmin") if node.dtype == INDEX:
             return 0, prod(node.operands[0].shape[axis] for axis in node.axes) - 1

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import prod
 
 from ..ir.nest import Nest, TermKind
+from ..ir.sorts import SORTS
 from ..ir.statements import Apply, Assign, Barrier, Function, Integer, Kept, Multiply, Parameter
 from ..schedule.roles import Role
 from ..schedule.tree import Body, Pass, loop_tree, terms_of
@@ -16,6 +17,7 @@ from .folds import SEGMENT, Folder
 from .recurrences import Stepper
 from .scatters import scatter
 from .searches import can_stop, stop_if_decided, unless_found
+from .sorts import rank, sorter
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
 
 EARLY_LOADS = 8  # any more would hold too many registers
@@ -91,6 +93,8 @@ class _Lowering:
                         folder.written_out()
             case TermKind.CARRIED:
                 pass  # its recurrence has defined it
+            case TermKind.RANK:
+                rank(builder, position)
             case TermKind.PRODUCT:
                 self.product(position)
             case TermKind.SCATTER:
@@ -102,7 +106,8 @@ class _Lowering:
 
     def folders(self, position: int) -> list[Folder]:
         loops = self.builder.free[position].difference(self.nest.terms[position].loops)
-        kind = Stepper if self.nest.terms[position].step else Folder
+        term = self.nest.terms[position]
+        kind = Stepper if term.step else sorter if term.op in SORTS else Folder
         return [kind(self.builder, position, at) for at in self.builder.instances(loops)]
 
     def product(self, position: int) -> None:

@@ -153,7 +153,14 @@ def _transfer_vector(builder: Builder, position: int, at: At) -> None:
     value = () if is_read else (builder.value(term.args[0], at),)
     if term.kind is TermKind.GATHER:
         offsets = builder.value(term.args[0], at)
-        if builder.lane in builder.free[term.args[0]]:
+        is_by_lane = builder.lane in builder.free[term.args[0]]
+        if is_by_lane and term.number and builder.lane_stride(position) == "0" and not builder.unrolling.is_team:
+            length = builder.fresh("length")
+            builder.block.append(Integer(length, Primitive("first_lane", INDEX, (builder.value(term.args[1], at),))))
+            operands = address, offsets, builder.count(at), length, str(term.number)
+            builder.define(position, at, builder.primitive("look_up", term.dtype, *operands))
+            return
+        if is_by_lane:
             offsets = with_lane_steps(builder, position, offsets)
             builder.define(position, at, builder.primitive("gather", term.dtype, address, offsets, builder.count(at)))
             return

@@ -13,6 +13,7 @@ from ..fuse.loop_order import arranged
 from ..ir.graph import DType
 from ..ir.nest import Access, Nest, Term, TermKind, access, data_size, dwarfs, free_loops, keeps_order, needed, only
 from ..ir.regions import dense_strides
+from ..ir.sorts import SORTS
 
 
 class Part(NamedTuple):
@@ -51,7 +52,7 @@ def separated(parts: Sequence[Part], new_buffer: Callable[[int], int]) -> list[N
 
 
 def _depends_on_schedule(nest: Nest, term: Term) -> bool:
-    if term.kind not in (TermKind.FOLD, TermKind.SCAN) or term.dtype.kind not in "fc":
+    if term.kind not in (TermKind.FOLD, TermKind.SCAN) or term.dtype.kind not in "fc" or term.op in SORTS:
         return False
     (loop,) = term.loops
     return not (keeps_order(term, nest.extents[loop]) or loop in nest.unrolled)

@@ -55,6 +55,8 @@ def space_of(nest: Nest, is_team: bool = False) -> Space:
         if is_team or not scatters_lanes(term):
             no_lanes.update(term.loops, *(free[arg] for arg in term.args[1:]))
         no_lanes.update(term.loops[:-1] * term.in_order)
+    for term in (term for term in nest.terms if term.kind is TermKind.RANK):  # each rank is a vector of its own
+        no_lanes.update(loop for loop, stride in enumerate(term.accesses[0].strides) if stride)
     every = frozenset(range(len(nest.extents)))
     # In a very deep nest only the inner loops and the longest have a choice, which keeps the search small.
     settled = every.difference(*(path[-OPEN_LOOPS:] for path in paths if not any(path == p[:-1] for p in paths)))

@@ -25,6 +25,7 @@ from ..ir.nest import (
     with_loops,
 )
 from ..ir.ops import identity
+from ..ir.sorts import SORTS
 from .parts import Part, separated, temporary, tidied
 
 SHORTEST_SPLIT = 128
@@ -41,7 +42,7 @@ def runs_through(term: Term, loop: int) -> bool:
 def can_split(nest: Nest, loop: int) -> bool:
     whole = [term for term in nest.terms if runs_through(term, loop)]
     in_panels = any(term.kind is TermKind.PRODUCT and loop in term.loops[1:] for term in nest.terms)
-    ordered = any(term.step or keeps_order(term, nest.extents[loop]) for term in whole)
+    ordered = any(term.step or term.op in SORTS or keeps_order(term, nest.extents[loop]) for term in whole)
     collides = any(loop in colliding(term) for term in nest.terms)
     return bool(whole) and not (ordered or in_panels or collides or loop in nest.unrolled)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..ir.nest import WRITES, Loops, Nest, TermKind, free_loops, needed, op_cost
+from ..ir.sorts import SORTS
 
 WORTH_KEEPING = 6  # instructions that a term must save to earn a row of scratch
 LONGEST_KEPT = 1 << 15
@@ -106,6 +107,8 @@ class _Arranger:
             term = self.terms[k]
             own = op_cost(term.op, term.dtype) if term.kind is TermKind.APPLY else 0
             own += WORTH_KEEPING * (term.kind in (TermKind.FOLD, TermKind.SCAN, TermKind.CARRIED, TermKind.GATHER))
-            is_value = not term.step and term.kind not in (TermKind.STAGE, TermKind.PRODUCT, *WRITES)
+            own += WORTH_KEEPING * (term.kind is TermKind.RANK)
+            is_several = bool(term.step) or term.op in SORTS
+            is_value = not is_several and term.kind not in (TermKind.STAGE, TermKind.PRODUCT, *WRITES)
             cost[k] = min(own + sum(cost.get(arg, 0) for arg in term.args), WORTH_KEEPING) * is_value
         return [k for k, saved in cost.items() if saved >= WORTH_KEEPING]

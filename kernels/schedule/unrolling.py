@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..ir.nest import LONGEST_BAKED, Loops, Nest, Term, TermKind, keeps_order, term_cost, widest_item
+from ..ir.sorts import SORTS
 from ..ir.target import GPU, Target
 from .costs import memory_bytes
 from .patterns import Pattern, pattern_of
@@ -12,6 +13,7 @@ from .roles import Role, Space, loops_with
 from .tree import Pass, passes, terms_of
 
 LIGHT, HEAVY = 24, 300  # instructions in a loop's body
+WEIGHT_OF_A_RANK = 16  # of a sort, whose network comes after its pass
 LONG = 1 << 14
 MOST_UNROLLED = 600
 LARGE_BYTES = 16 << 20
@@ -68,6 +70,8 @@ def team_unrolling(space: Space, roles: tuple[Role, ...], lanes: int) -> Unrolli
 
 def _short_loops(space: Space, roles: tuple[Role, ...]) -> Loops:
     nest = space.nest
+    if widest_item(nest) < 4 and any(term.op in SORTS for term in nest.terms):
+        return frozenset()  # narrow rows are transposed an element at a time, which is slow to compile
     fillers = [k for k, term in enumerate(nest.terms) if term.kind in (TermKind.STAGE, TermKind.PRODUCT)]
     pinned = frozenset[int]().union(*(space.free[k].union(nest.terms[k].loops) for k in fillers))
     short = {loop for loop, n in enumerate(nest.extents) if n <= LONGEST_BAKED and not roles[loop]} - pinned
@@ -84,6 +88,7 @@ def _weight(space: Space, each: Pass, short: Loops) -> int:
     for item in (*each.body, *each.feeds):
         if isinstance(item, Pass):
             total += _weight(space, item, short) * (nest.extents[item.loop] if item.loop in short else 1)
+            total += sum(WEIGHT_OF_A_RANK * nest.terms[k].number for k in item.feeds if nest.terms[k].op in SORTS)
         elif (term := nest.terms[item]).kind is not TermKind.CONSTANT:
             copies = nest.size(nest.unrolled & space.free[item].union(term.loops))
             is_scatter = term.kind is TermKind.SCATTER  # it is written out for each lane

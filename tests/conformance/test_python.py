@@ -63,7 +63,7 @@ def test_a_loop_writes_once():
 def test_a_signal_does_not_repeat_a_write(error):
     def f(u, x):
         u += 1 + 0 * np.sin(x[:, None] * x).sum(1)
-        return np.sort(u)
+        return np.unique(u)
 
     n = 4_000 if nf.config.backend == "numpy" else 40_000
     u, x = np.zeros(n), random(n)

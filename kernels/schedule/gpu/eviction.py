@@ -10,6 +10,7 @@ from collections.abc import Callable
 from itertools import starmap
 
 from ...ir.nest import Nest, Term, TermKind, free_loops, needed
+from ...ir.sorts import SORTS
 from ...ir.target import GPU, WARP, scratch_room
 from ..parts import Part, separated, temporary, tidied
 from ..tiling import with_scratch
@@ -67,7 +68,7 @@ def _folds_beside(nest: Nest, products: list[int]) -> list[int]:
         k
         for k, (term, free) in enumerate(zip(nest.terms, free_loops(nest.terms), strict=True))
         if term.kind is TermKind.FOLD and not term.per_tile and columns and columns.isdisjoint(free.union(term.loops))
-        if set(products).isdisjoint(needed(nest.terms, [k]))
+        if term.op not in SORTS and set(products).isdisjoint(needed(nest.terms, [k]))
     ]
 
 

@@ -27,7 +27,7 @@ def halve_until_small(x):
 
 def sort_in_place(x):
     y = x * 2
-    y.sort()
+    y.ravel().sort()  # too long for a network
     return y + 1
 
 

@@ -233,10 +233,10 @@ def shuffled(x):
     return chosen * 2
 
 
-def sort_in_place(x):
+def partition_in_place(x):
     view = x[1]
     x *= -1
-    x.sort()
+    x.partition([0, 1])
     return view + 1
 
 
@@ -271,7 +271,7 @@ def strided(x):
     "returned positions": lambda x: (np.where(x > 1), np.nonzero(x[0])[0].dtype == int, np.nonzero([0, 2])),
     "moved positions": moved_positions,
     "positions in a larger array": lambda x: (x[np.where(x[1:, 1:] > 0)], x[np.where(x > 0)[0]], x.T[np.where(x[0])]),
-    "sort in place": sort_in_place,
+    "partition in place": partition_in_place,
     "scatter": scatter,
     "another dtype's view": reinterpret,
     "as_strided": strided,
@@ -333,7 +333,7 @@ def test_byte_order_is_kept(function, dtype):
     "a view in the other order": lambda x: (x + 1).view(x.dtype),
     "bytes": lambda x: (x.copy().tobytes(), np.ones_like(x).tobytes(), x.copy().view("u1")),
     "selections": lambda x: (x[x > 0], x[x > 0].max(), len(y := x[x < 1]), y),
-    "a library call": lambda x: np.sort(x.copy()),
+    "a library call": lambda x: np.unique(x.copy()),
 })  # fmt: skip
 def test_swapped_bytes_are_really_swapped(function):
     assert agree(function, lambda: (sample((3, 4), ">i2"),), strict=False)
@@ -573,7 +573,7 @@ def test_a_traceback_ends_at_the_users_line():
     "a ufunc": lambda x, t: x * np.log(t),
     "an operator": lambda x, t: x * (1 / np.float64(t)),
     "with keywords": lambda x, t: x * np.log(t, dtype=float),
-    "before a step of NumPy's": lambda x, t: np.sort(x * np.log(t)),
+    "before a step of NumPy's": lambda x, t: np.unique(x * np.log(t)),
     "before a branch": lambda x, t: x if np.log(t) > 0 else -x,
     "a complex cast": lambda x, t: x.astype("c8") + (1 - t) * 1e300j,
 })  # fmt: skip

@@ -297,7 +297,7 @@ REFUSED = [
 ]
 
 LEFT_TO_NUMPY = [
-    lambda x, y: (np.sort(x * 2) + y, x.argsort(kind="stable"), np.median(x, 0)),
+    lambda x, y: (np.sort(x * 2, kind="heapsort") + y, np.median(x + y, 0, overwrite_input=True)),
     lambda x, y: np.fft.irfft(np.fft.rfft(x, 8) * 2),
     lambda x, y: np.linalg.solve(x + 9 * np.eye(len(x)), y) * 2,
     lambda x, y: np.linalg.slogdet(x)[0] + 1,
@@ -485,8 +485,8 @@ def test_a_bad_index_stops_later_writes_and_keeps_earlier_ones():
 
 
 def test_a_trace_is_kept_across_a_library_call():
-    plan = nf.explain(nf.jit(lambda x: np.sort(x * 2) + 1), np.ones(9))
-    assert len(plan.fallbacks) == 1 and "sort" in str(plan.fallbacks[0])
+    plan = nf.explain(nf.jit(lambda x: np.unwrap(x * 2) + 1), np.ones(9))
+    assert len(plan.fallbacks) == 1 and "unwrap" in str(plan.fallbacks[0])
     assert plan.retrace_reason is None
 
 

@@ -73,6 +73,8 @@ def test_layouts_and_dtypes(function):
         "infinite values": lambda t, x: np.interp(x, t, np.where(t % 3 == 0, t, inf)),
         "a slope that overflows": lambda t, x: np.interp(x * 1e-300, t * 1e-300, (t % 2 - 0.5) * 1e308),
         "isin": lambda t, x: (np.isin(x, t), np.isin(x.reshape(2, -1).T, [[1, nan], [0, inf]], invert=True)),
+        "isin, of many": lambda t, x: (np.isin(x, -np.arange(99) % 7 / 2), np.isin(x, np.r_[x, x, x])),
+        "a period": lambda t, x: (np.interp(x, t + t / 99, t, period=5), np.interp(x, [3, -1], [1, 2], period=-2.5)),
         "isin, of one and in none": lambda t, x: (np.isin(3, t), np.isin(x, t[:0]), np.isin(t.astype("i1"), 300)),
     }
 )

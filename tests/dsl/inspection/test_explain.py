@@ -49,7 +49,7 @@ def test_a_spec_is_planned_and_not_run():
 
 def test_inputs_have_the_names_of_the_arguments():
     def function(first, second, *rest, scale):
-        first[...] = np.sort(scale * second) + rest[0]
+        first[...] = np.unwrap(scale * second) + rest[0]
 
     plan = nf.explain(function, *np.ones((3, 90_000)), scale=2.0)
     assert [sorted(names.values()) for names in plan.names] == [["scale", "second"], ["args[2]", "first"]]

@@ -17,7 +17,7 @@ def spread(x):
     distances = abs(x[:, None] - x)
     mean = distances.mean(1)
     log.debug("highest %f", float(mean.max()))
-    return np.sort(mean) if mean[0] > 1 else mean.copy()
+    return np.unwrap(mean) if mean[0] > 1 else mean.copy()
 
 
 def test_a_dead_array_is_not_stored(graphs):
@@ -33,22 +33,22 @@ def peek(*_):
 
 def by_a_helper(x, callback):
     doubled = x * 2  # noqa: F841
-    return peek(np.sort(x), len(x))
+    return peek(np.unwrap(x), len(x))
 
 
 def by_an_argument(x, callback):
     doubled = x * 2  # noqa: F841
-    return callback(*np.sort(x[:2]))
+    return callback(*np.unwrap(x[:2]))
 
 
 def by_a_choice(x, callback):
     doubled = x * 2  # noqa: F841
-    return (callback if np.sort(x)[0] >= 0 else print)(x)
+    return (callback if np.unwrap(x)[0] >= 0 else print)(x)
 
 
 def by_name(x, callback):
     doubled = x * 2
-    np.sort(x)
+    np.unwrap(x)
     return locals()["doubled"].sum()
 
 

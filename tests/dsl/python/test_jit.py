@@ -35,7 +35,7 @@ def leapfrog(u, steps, dt):
 
 def solving(u, steps, dt):
     for step in range(steps // 10):
-        u = np.sort(u * dt + u[::-1]) / (step + 1.5)
+        u = np.unwrap(u * dt + u[::-1]) / (step + 1.5)
     return u
 
 
@@ -84,7 +84,7 @@ def test_a_loop_whose_exponent_changes():
 def test_memory_does_not_grow_with_the_step_count():
     def program(u, steps):
         for _ in range(steps):
-            u = np.sort(u * 0.5)
+            u = np.unwrap(u * 0.5)
         return u
 
     compiled, u = nf.jit(program), np.ones(20_000)
@@ -168,7 +168,7 @@ def test_large_work_around_a_branch_is_still_fused(graphs, misses):
 
 def test_fallbacks_name_the_function_and_the_line():
     def library(x):
-        return np.sort(x * 2) + 1
+        return np.unwrap(x * 2) + 1
 
     def forcing(x):
         y = np.unwrap(x)
@@ -176,12 +176,12 @@ def test_fallbacks_name_the_function_and_the_line():
 
     x, line = np.arange(40_000.0), library.__code__.co_firstlineno + 1
     report = nf.explain(nf.jit(library), x)
-    assert (len(report.plans), *map(str, report.fallbacks)) == (2, f"numpy.sort at {__file__}:{line}")
+    assert (len(report.plans), *map(str, report.fallbacks)) == (2, f"numpy.unwrap at {__file__}:{line}")
     fallbacks = nf.explain(forcing, x=x).fallbacks
     assert [(f.function, f.line - line) for f in fallbacks] == [("numpy.unwrap", 3), ("numpy.unique", 4)]
     compiled = nf.jit(library)
     compiled(x)
-    with pytest.raises(nf.FallbackError, match=rf"numpy\.sort at .*:{line}"), nf.config(strict=True):
+    with pytest.raises(nf.FallbackError, match=rf"numpy\.unwrap at .*:{line}"), nf.config(strict=True):
         compiled(x)
 
 
@@ -193,7 +193,7 @@ def test_a_dry_run_changes_nothing(graphs):
         count += 1
         x += 1
         captured[:2] = x.sum()
-        x.sort()
+        x.partition([0, 1])
         state.u[0] = 9
         state.t += 1
         log.append(x)
@@ -243,7 +243,7 @@ def test_a_warm_call_leaks_no_reference():
 
 
 def test_threads_share_one_function():
-    compiled = nf.jit(lambda x, k: np.sort(x * k) + np.zeros(len(x)))
+    compiled = nf.jit(lambda x, k: np.sort_complex(x * k) + np.zeros(len(x)))
 
     def work(seed):
         with nf.config(threads=1 + seed % 3):

@@ -33,7 +33,7 @@ def taking_turns(s, u):
 
 def in_attributes(s, u):
     def step(state):
-        return {"u": np.sort(state["u"] * 3 % 11 + s.v), "top": float(state["u"].max()) + state["top"]}
+        return {"u": np.unwrap(state["u"] * 3 % 11 + s.v), "top": float(state["u"].max()) + state["top"]}
 
     state = {"u": u, "top": 0.5}
     for _ in range(STEPS):

@@ -98,7 +98,7 @@ def test_a_table_of_shifts_is_guarded_by_its_contents(misses):
 
 def counting_up(counter):
     counter += 1
-    return np.sort(counter), X[: counter[0]]
+    return np.unique(counter), X[: counter[0]]
 
 
 def test_a_table_that_was_written_is_not_guarded():
@@ -526,7 +526,7 @@ def test_only_the_names_assigned_before_an_error_change(step, monkeypatch):
         CALLS, before = CALLS + 1, before + 1
         y = step(x, k)
         CALLS, after = CALLS + 100, after + 1
-        return np.sort(y)
+        return np.unique(y)
 
     compiled = nf.jit(program)
     for _ in ("evaluated", "replayed"):

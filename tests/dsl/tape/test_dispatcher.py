@@ -168,7 +168,7 @@ from numfuse.dsl.tape.dispatcher import PortableDispatcher
 
 def program(x, log, steps):
     for step in range(steps):
-        x[1:] += np.sort(x * 2 % 7)[:-1] + 1
+        x[1:] += np.unwrap(x * 2 % 7, period=7)[:-1] + 1
         try:
             log.append(1 / int(x[1] % 3))
         except ZeroDivisionError:
