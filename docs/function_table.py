@@ -38,6 +38,8 @@ FAMILIES = {
     "scatters": "Scattering and counting",
     "histograms": "Scattering and counting",
     "searching": "Searching and sorting",
+    "sorting": "Searching and sorting",
+    "quantiles": "Searching and sorting",
     "writes": "Writes",
 }
 

@@ -298,6 +298,22 @@ class Writer:
             forms += [f"np.rint(np.cov({a}, bias=True) * {a}.shape[1] ** 2)"] * (x.ndim == 2 and max(x.shape) < 99)
         return self.pick(*forms)
 
+    def order(self):
+        a, x = self.operand(lambda x: x.ndim and x.size and x.dtype.kind != "c")
+        axis = self.axis(x) % x.ndim
+        need(x.shape[axis] <= 32 or nf.config.backend != "cuda")
+        ranks = f"[{':, ' * axis}{self.pick(':', ':', ':3', '-2:', '::-1', '1::2', '0', '-1')}]"
+        forms = [f"np.sort({a}, {axis}){ranks}", f"np.argsort({a}, {axis}, stable=True){ranks}"] * 2
+        forms += [f"np.{name}({a}, {axis}, keepdims={self.pick(False, True)})" for name in ("median", "nanmedian")]
+        forms += [f"np.quantile({a}, 0.25, {axis})", f"np.percentile({a}, [5, 60], {axis}, method='lower')"]
+        return self.pick(*forms)
+
+    def search(self):
+        a, _ = self.operand(lambda x: x.dtype.kind in "biuf")
+        table = f"np.arange(-3, {self.pick(2, 30, 400)}) / {self.pick(1, 64)}"
+        forms = ["np.searchsorted({1}, {0})", "np.digitize({0}, -({1}))", "np.interp({0}, {1}, ({1}) ** 2)"]
+        return self.pick(*forms, "np.isin({0}, [-1, 2, 3])").format(a, table)
+
     def assembly(self):
         a, x = self.array()
         b, _ = self.operand(lambda y: y.shape == x.shape)
@@ -336,6 +352,7 @@ FAMILIES = {
     "elementwise": ELEMENTWISE,
     "reductions": ["reduction", "normalised", "scan", "filtered", "reduction", *ELEMENTWISE],
     "products": ["product", "product", "product", "reduction", "call", *ELEMENTWISE],
+    "orders": ["order", "order", "order", "search", "reduction", "normalised", "product", "write", *ELEMENTWISE],
     "writes": ["write", "write", "write", "view", "assembly", *ELEMENTWISE],
     "indexing": ["scatter", "selection", "scatter", "count", "gather", "reduction", "write", *ELEMENTWISE],
     "library": ["library", "window", "library", "reduction", "write", *ELEMENTWISE],
