@@ -55,7 +55,7 @@ def rule_for(machine: Machine, function: Any, args: tuple[Any, ...]) -> Callable
     trace, method = machine.trace, function.ref.value if type(function) is Instance and function.ref else function
     if type(method).__name__ not in _METHOD_TYPES or not args or trace.loop or trace.on_device:
         return None
-    if getattr(trace, "is_whole", False):  # a transform may evaluate a line once for many steps, or twice for one
+    if trace.is_whole:  # a transform may evaluate a line once for many steps, or twice for one
         return None
     rule: Any = {"Generator.random": _random, "Generator.uniform": _uniform}.get(method.__qualname__)
     if not rule or not method_name(machine, function, owner := opened(args[0])):

@@ -143,6 +143,21 @@ def test_derivatives(name):
         expression = derived
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_gradients(dtype):
+    def loss(x):
+        return special.logsumexp(x * 3) + special.log_softmax(x)[0] + np.sum(sum(all_of_them(x, 1 - x * x)))
+
+    x, step = np.array([0.1, 0.8, 0.45, 0.8]), 1e-6
+    want = [(loss(x + step * along) - loss(x - step * along)) / (2 * step) for along in np.eye(4)]
+    np.testing.assert_allclose(nf.grad(loss)(x.astype(dtype)), np.array(want, dtype), rtol=1e-5, strict=True)
+    with interpreted():
+        third = nf.grad(nf.grad(nf.grad(lambda x: special.gammaln(x))))
+        np.testing.assert_allclose(third(np.array(2.5, dtype)), special.polygamma(2, 2.5), rtol=1e-6)
+        masked = nf.grad(lambda x: special.logsumexp(x, b=np.array([1, 2, 0, 1])))(np.array([0, 0, 5, -INF], dtype))
+        np.testing.assert_allclose(masked, [1 / 3, 2 / 3, 0, 0], rtol=1e-6)
+
+
 def test_lambdify_fuses_them():
     sympy = pytest.importorskip("sympy")
     s, x = sympy.Symbol("s"), np.linspace(0.1, 0.9, 50)

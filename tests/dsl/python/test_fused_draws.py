@@ -184,6 +184,15 @@ def test_a_failed_check_draws_nothing_twice(few):
     same_stream(picks, *[(np.zeros(6), np.array([1, k])) for k in (2, 9, 3)])
 
 
+def test_each_step_of_a_differentiated_loop_has_its_own_numbers(few):
+    def loss(x, rng):
+        return sum(np.sum(x * rng.random(len(x))) for _ in range(3))
+
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(1)
+    for _ in range(2):
+        np.testing.assert_allclose(nf.grad(loss)(np.ones(7), ours), theirs.random((3, 7)).sum(0))
+
+
 def test_generators_that_are_sometimes_one(few):
     def both(a, b):
         return a.random(5), b.random(5), a.random(5)
