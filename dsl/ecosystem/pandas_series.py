@@ -66,11 +66,11 @@ def _cumulative(ufunc: np.ufunc, x: Any, dtype: Any, axis: Any = 0, skipna: Any 
     return accumulated(ufunc, x, axis) if _flag(skipna) else ufunc.accumulate(x, axis)
 
 
-def _astype(x: Any, dtype: Any, /, given: Any = None, **named: Any) -> Any:
+def _astype(x: Any, result: Any, /, dtype: Any) -> Any:
     """pandas refuses to make integers of some values."""
-    if dtype.kind != "f" and x.dtype.kind != "b":
+    if result.kind != "f" and x.dtype.kind != "b":
         raise NotCompiled
-    return x.astype(dtype)
+    return x.astype(result)
 
 
 METHODS: dict[Any, Callable[..., Any]] = {

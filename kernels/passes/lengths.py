@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ir.graph import Call, Graph, Matmul, Reduce, Scan, Scatter, domain_of, walk, with_lengths
+from ..ir.graph import Call, Graph, Matmul, Recurrence, Reduce, Scan, Scatter, domain_of, walk, with_lengths
 from ..ir.lengths import Length, substituted
 from ..ir.nest import LONGEST_EXACT
 from .subgraphs import bodies_of
@@ -27,7 +27,7 @@ def with_plain_lengths(graph: Graph) -> Graph:
     shapes = dict.fromkeys(map(domain_of, nodes))
     axes = dict.fromkeys(length for shape in shapes for length in shape)
     kept = [length for length in axes if type(length) is not Length]
-    folds = (node for node in nodes if isinstance(node, Reduce | Scan | Matmul | Scatter))
+    folds = (node for node in nodes if isinstance(node, Reduce | Scan | Recurrence | Matmul | Scatter))
     has_float_folds = any(node.dtype.kind in "fc" for node in folds)
     plain: dict[int, int] = {}
     for length in sorted(axes.keys() - set(kept), key=list(axes).index):
