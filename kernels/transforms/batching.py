@@ -31,6 +31,7 @@ from ..ir.graph import (
 from ..ir.lengths import is_surely
 from ..ir.regions import arrangement, flipped, view
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, dependents, opened, outcomes_of
+from ..ir.sorts import Sort
 from .algebra import apply, chosen, positions, sliced, spread
 from .marks import Custom, Opaque, Rule, Stop, Tag
 
@@ -119,6 +120,11 @@ def _(node: Recurrence, batches: Batches, size: int) -> Node:
 @batch.register
 def _(node: Carried, batches: Sequence[Recurrence], size: int) -> Node:
     return Carried(batches[0], node.number)
+
+
+@batch.register
+def _(node: Sort, batches: Sequence[Node], size: int) -> Node:
+    return Sort(node.op, batches[0], node.axis + 1, node.is_stable)
 
 
 @batch.register

@@ -1,10 +1,10 @@
-"""The derivatives of library calls: linear algebra, Fourier transforms and sorts."""
+"""The derivatives of library calls: linear algebra and Fourier transforms."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from ..ir.graph import Constant, Gather, LibraryCall, Map, Matmul, Node, Pick, Update, length_value
+from ..ir.graph import Constant, LibraryCall, Map, Matmul, Node, Pick, Update, length_value
 from ..ir.library import library_call
 from ..ir.regions import beneath, flipped, view
 from .algebra import apply, converted, positions, sliced, spread, sum_of, summed, times, with_axes
@@ -109,13 +109,6 @@ def _svd(call: LibraryCall, node: Pick, change: Node) -> Node:
     return _diagonal_of(left, change, _adjoint(right), node)
 
 
-def _sort(call: LibraryCall, node: Pick, change: Node) -> Node:
-    order = library_call("stable_argsort", call.operands, call.axis)[0]
-    return Gather(
-        change, *(order if axis == call.axis else positions(node.shape, axis) for axis in range(len(node.shape)))
-    )
-
-
 _RULES: dict[str, Callable[[LibraryCall, Pick, Node], Node | None]] = {
     "inv": lambda call, node, change: times(Matmul(Matmul(node, change), node), -1),
     "det": lambda call, node, change: times(_trace_of(call, change), node),
@@ -123,7 +116,6 @@ _RULES: dict[str, Callable[[LibraryCall, Pick, Node], Node | None]] = {
     **dict.fromkeys(("cholesky_lo", "cholesky_up"), _cholesky),
     **dict.fromkeys(("eigh_lo", "eigh_up", "eigvalsh_lo", "eigvalsh_up"), _eigh),
     **dict.fromkeys(("svd", "svd_s", "svd_f"), _svd),
-    **dict.fromkeys(("sort", "stable_sort"), _sort),
 }
 
 

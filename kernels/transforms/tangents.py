@@ -22,6 +22,7 @@ from ..ir.graph import (
     Pick,
     Recurrence,
     Reduce,
+    Region,
     Reshape,
     Scan,
     Scatter,
@@ -35,14 +36,16 @@ from ..ir.graph import (
 )
 from ..ir.lengths import has_surely, is_surely
 from ..ir.ops import OPS
-from ..ir.regions import transpose, view
+from ..ir.regions import transpose, view, whole
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, new_counter, opened, placeholder_like
 from ..ir.slopes import slope
+from ..ir.sorts import Sort
 from .algebra import (
     apply,
     backwards,
     converted,
     is_inexact,
+    positions,
     real_dtype,
     sliced,
     spread,
@@ -151,6 +154,23 @@ def _as_loop(recurrence: Recurrence) -> list[Node]:
     return closed(Steps(counter, length, length_value(length), (*stacks, *map(Carry, values, starts, nexts)), {}))[
         :count
     ]
+
+
+@expansion.register
+def _(node: Sort) -> Node | None:
+    return _picked_in_order(node, whole(node.shape))
+
+
+@expansion.register
+def _(node: View) -> Node | None:
+    """Only the ranks that are read need their positions found."""
+    return _picked_in_order(sort, node.region) if isinstance(sort := node.operands[0], Sort) else None
+
+
+def _picked_in_order(sort: Sort, region: Region) -> Node:
+    order = Sort("argsort", sort.operands[0], sort.axis, is_stable=True)
+    indices = (order if axis == sort.axis else positions(sort.shape, axis) for axis in range(len(sort.shape)))
+    return Gather(sort.operands[0], *(view(spread(index, sort.shape), region) for index in indices))
 
 
 @singledispatch

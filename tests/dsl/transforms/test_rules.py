@@ -136,6 +136,9 @@ STRUCTURES = {
     "stacked products": lambda x: (x[:, None] * x[:2]) @ x.T @ np.stack([x, x * x, -x]),
     "convolution": lambda x: np.convolve(x.ravel(), x[0]),
     "interpolation": lambda x: np.interp(x[0], np.array([-3.0, 0.0, 0.5, 3.0]), x[1] ** 2),
+    "knots": lambda x: np.interp(x[0] * 2, np.cumsum(x[1] ** 2) - 1, x[2], right=x[0, 0]),
+    "sorts": lambda x: (np.sort(x) ** 2, np.sort(x, None)[:2] * x[0, 0], np.take_along_axis(x, np.argsort(-x, 0), 0)),
+    "quantiles": lambda x: (np.median(x, 1) ** 2, np.percentile(x, [20, 70], 0) * x[0], np.nanquantile(x, 0.4) ** 2),
     "place": placed,
     "complex values": parts,
     "solve": lambda x: (np.linalg.solve(x[:, :3], x), np.linalg.solve(x[:, 1:] + 1j * x[:, :3], x[0, 1:])),
@@ -163,6 +166,12 @@ def test_a_product_is_right_at_zeros():
     assert nf.grad(np.prod)(x).tolist() == [0, 6, 0]
     assert nf.hessian(np.prod)(x).tolist() == [[0, 3, 0], [3, 0, 2], [0, 2, 0]]
     assert nf.grad(lambda x: np.cumprod(x).sum())(x).tolist() == [1, 8, 0]
+
+
+def test_interpolation_at_knots_and_jumps():
+    knots, values = np.array([0.0, 1, 1, 2]), np.array([0.0, 2, 5, 8])
+    slopes = nf.grad(lambda *args: np.interp(*args).sum(), (0, 2))(np.array([-1, 0, 0.5, 1, 3]), knots, values)
+    assert [each.tolist() for each in slopes] == [[0, 2, 2, 3, 0], [2.5, 0.5, 1, 1]]
 
 
 def test_ties_and_kinks():
