@@ -35,12 +35,16 @@ class _Rows(NamedTuple):
     """Each set of elements that gives one statistic, sorted along the last axis."""
 
     sorted: Any
+    dtype: Any  # of the elements, which may have been widened to be sorted
     axes: tuple[int, ...]  # that they were taken from
     count: Any  # of those that matter, in each row or in all
     is_void: Any  # whether the row's statistic is NaN
 
     def at(self, rank: Any) -> Any:
         """`rank` is an integer, or an array that has the rows' axes last."""
+        return self._widened_at(rank).astype(self.dtype)
+
+    def _widened_at(self, rank: Any) -> Any:
         rows, length = self.sorted, self.sorted.shape[-1]
         if not isinstance(rank, np.ndarray | Traced):
             return rows[..., rank]
@@ -62,14 +66,16 @@ def _rows(a: Any, axis: Any, skips_nan: bool) -> _Rows:
     if not axes or a.dtype.kind == "c":
         raise NotCompiled
     moved = np.moveaxis(a, axes, range(-len(axes), 0))
+    if a.itemsize == 2:  # on most processors, NumPy's sort has vector code only for wider numbers
+        moved = moved.astype(f"{a.dtype.kind}4")
     shape = (*moved.shape[: -len(axes)], prod(moved.shape[-len(axes) :]))
     joined = wrap(Reshape(node_of(moved), shape)) if len(axes) > 1 else moved
     rows = wrap(in_order("sort", joined, len(shape) - 1))
     if a.dtype.kind != "f" or not skips_nan:
-        return _Rows(rows, axes, shape[-1], a.dtype.kind == "f" and np.isnan(rows[..., -1]))
+        return _Rows(rows, a.dtype, axes, shape[-1], a.dtype.kind == "f" and np.isnan(rows[..., -1]))
     count = np.sum(~np.isnan(rows), -1)
     warn(ALL_NAN, when=np.any(count == 0))
-    return _Rows(rows, axes, np.maximum(count, 1), False)
+    return _Rows(rows, a.dtype, axes, np.maximum(count, 1), False)
 
 
 def _either(condition: Any, chosen: Any, other: Any) -> Any:

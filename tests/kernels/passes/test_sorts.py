@@ -78,6 +78,14 @@ def test_each_way_agrees_with_numpy(way, function, x):
     assert on_device or ways(function, x) == {way}
 
 
+def test_a_sort_that_overwrites_its_rows():
+    def function(x, y):
+        x.sort()
+        y[1:] = np.sort(y)[:-1, ::-1]
+
+    assert agree(function, lambda: (rough(37, 9), rough(40, 5)))
+
+
 def test_a_network_keeps_every_zero_of_either_sign():
     x = np.random.default_rng(0).choice(np.float32([0.0, -0.0]), (37, 11))
     assert_alike(np.signbit(nf.jit(NETWORKS["rows"][0])(x)).sum(1), np.signbit(x).sum(1))
