@@ -4,6 +4,7 @@ trace, storage, windows   one region's graph, its blocks of memory, and the view
 measures, selecting       which lengths are symbols, and the views of a window that has them
 symbols, routing          what every stand-in is, and the table that sends a NumPy call to its meaning
 operands, scalars, arrays numbers and arrays
+weak                      Python numbers that a kernel computes
 primitives                what composites are written on
 staging                   the kernels that run early, since a length depends on their result
 elementwise, indexing, views   the operations that are no composites

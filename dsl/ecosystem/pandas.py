@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Expanding, ExponentialMovingWindow, Rolling, SeriesGroupBy
+from pandas.core import nanops
 from pandas.core.computation import expressions
 
 from ...kernels.ir.graph import DType
 from ..array import NotCompiled, Traced, primitives, scalars
+from ..array.weak import weak
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
@@ -60,6 +62,7 @@ _REDUCTIONS: dict[Any, Callable[..., Any]] = {
     Named("var"): partial(np.nanvar, ddof=1),
     Named("std"): partial(np.nanstd, ddof=1),
 }
+_BY_BOTTLENECK = tuple(map(Named, ("min", "max", "var", "std")))
 
 
 class Parts(NamedTuple):
@@ -133,6 +136,11 @@ class Pandas(Labelled):
         if data.dtype.kind == "c" or data.dtype == np.float16 or not data.dtype.isnative:
             raise NotCompiled
         return data
+
+    @property
+    def _element_dtype(self) -> DType:
+        dtype: DType = self._parts().data.dtype
+        return dtype
 
     def _twin(self) -> Any:
         return _twin(self._parts())
@@ -218,8 +226,16 @@ class Pandas(Labelled):
         with primitives.ignoring(RuntimeWarning):
             twin, result = tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
         if not result.ndim:
-            return result
+            return self._scalar(method, result)
         return Pandas(self._machine, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],)))
+
+    def _scalar(self, method: Named, value: Any) -> Any:
+        """Where bottleneck is installed, pandas asks it first, and keeps its Python float unless that is infinite."""
+        tape = self._machine.tape
+        if method not in _BY_BOTTLENECK or not self._holds(getattr, *map(tape.constant, (nanops, "_USE_BOTTLENECK"))):
+            return value
+        primitives.fails_if(np.isinf(value))
+        return weak(value)
 
 
 def _float_method(function: Any, keywords: tuple[str, ...], values: list[Any], dtype: DType) -> Any:

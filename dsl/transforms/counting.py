@@ -16,10 +16,10 @@ from ..array.primitives import as_traced
 from ..array.routing import route
 from ..array.scalars import PYTHON_NUMBERS
 from ..array.symbols import Lower, as_length
+from ..array.weak import integer, weak
 from ..python.containers import LONGEST_OPENED, OutsideList
 from ..python.objects import Machine, Unopened, opened
 from ..tape.recorder import Ref
-from .numbers import integer, weak
 from .trees import Tree
 
 

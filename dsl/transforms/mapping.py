@@ -14,9 +14,10 @@ from ...kernels.transforms.batching import batched, for_each
 from ..array.arrays import Traced
 from ..array.primitives import node_of, wrap
 from ..array.symbols import real
+from ..array.weak import integer
 from .derivatives import values_of
 from .errors import Cause, Misuse, Stopped
-from .numbers import array_of, integer, is_numeric
+from .numbers import array_of, is_numeric
 from .rolling import Whole
 from .sites import transformed, transforms
 from .trees import along, flattened

@@ -13,10 +13,11 @@ from ..array.operands import ArrayFace
 from ..array.primitives import node_of, snapshot, wrap
 from ..array.symbols import Lower, Symbol
 from ..array.trace import current_trace
+from ..array.weak import Weak
 from ..python.objects import Bound, Function, Machine, opened
 from ..tape.recorder import Ref
 from ..tape.steps import StepKind
-from .numbers import Weak, array_of
+from .numbers import array_of
 
 Build: TypeAlias = Callable[[Sequence[Any]], Any]
 

@@ -16,12 +16,13 @@ from ..array.primitives import node_of
 from ..array.scalars import Number
 from ..array.storage import Storage
 from ..array.trace import Trace
+from ..array.weak import Weak
 from ..python.bytecode.flow import live_at
 from ..python.bytecode.listing import UNBOUND
 from ..python.frames import Frame
 from ..python.objects import Bound, Cell, Function, Instance, Outside, Partial, is_constant, opened
 from .counting import Row
-from .numbers import Form, Weak, array_of, form_of, is_numeric
+from .numbers import Form, array_of, form_of, is_numeric
 from .output import Text
 
 Path: TypeAlias = Hashable  # the way to a value from something that holds it

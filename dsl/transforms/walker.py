@@ -28,6 +28,7 @@ from ..array.staging import is_concrete, staged
 from ..array.storage import Storage
 from ..array.symbols import Exit, NeedsValue
 from ..array.trace import Check, Place
+from ..array.weak import Weak, integer, weak
 from ..python.actions import callee_and_arguments
 from ..python.bytecode.listing import Instruction
 from ..python.containers import OutsideDict, OutsideList
@@ -40,7 +41,7 @@ from ..python.sites import is_from_signal
 from ..tape.recorder import Ref
 from .counting import COUNTING, counted, stacked
 from .errors import Cause, Key, Refusal, Stopped
-from .numbers import Weak, array_of, form_of, integer, is_computed, is_numeric, on_computed, truth_of, weak
+from .numbers import array_of, form_of, is_computed, is_numeric, on_computed, truth_of
 from .output import MAKE_TEXT, Output, Text, call_with, formatted, only_writes, output_of
 from .states import reachable
 from .trees import flattened

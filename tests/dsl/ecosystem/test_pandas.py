@@ -16,13 +16,6 @@ from numfuse.dsl.python import launching
 REFUSALS = (*ERRORS, NotImplementedError, KeyError, AttributeError)
 
 
-@pytest.fixture(autouse=True)
-def _without_bottleneck():
-    """Where it is installed, some of pandas' reductions give a Python float."""
-    with pd.option_context("compute.use_bottleneck", False):
-        yield
-
-
 @pytest.fixture
 def launches(monkeypatch):
     """A list that gains a graph each time that one is run."""
@@ -90,6 +83,32 @@ def three(seed):
 def test_matching_labels_are_fused_and_replayed(function, misses):
     assert agree_twice(function, three, strict=True)
     assert len(misses) == 1
+
+
+@pytest.mark.parametrize("use_bottleneck", [True, False])
+def test_statistics_are_the_numbers_that_pandas_gives(use_bottleneck):
+    def fused(s, x):
+        spread = s.max() - s.min()
+        return (
+            spread,
+            (s - s.min()) / spread,
+            x * (2 / s.std()),
+            s.fillna(-s.var()),
+            np.sqrt(s.std() ** 2),
+            s.mean() / spread,
+        )
+
+    others = [
+        lambda s, x: (s.std() > 1, s.max() // 2, s.min() ** 0.5, round(s.var(), 2), f"{s.max():.3f}", np.real(s.min())),
+        lambda s, x: (s.astype("f4") * s.max(), np.histogram(x, 3, (s.min(), s.max())), np.clip(x, s.min(), s.max())),
+        lambda s, x: 1 / (s * 0).std(),
+        lambda s, x: (s * 1e200).max() ** 2,
+        lambda s, x: ((s / 0).max(), (s * np.nan).min(), (s * 1e200).var()),
+        lambda s, x: s.max().dtype,
+    ]
+    with pd.option_context("compute.use_bottleneck", use_bottleneck):
+        for function in (fused, *others):
+            agree_twice(function, lambda seed: (series(seed), np.linspace(0, 1, 4, dtype="f4")), function is fused)
 
 
 def change_in_place(s, t, df):
