@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMMA := ,
+HAS_COMPILER = $(shell echo 'int main(void) { return 0; }' | $(CC) -include stdlib.h -xc - -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: demo test test-numpy bench test-gpu bench-gpu lint wheel-check
+.PHONY: demo test test-numpy test-windows test-arm bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
@@ -11,6 +13,9 @@ test: .venv/test.installed
 
 test-numpy: .venv/test.installed
 	$(BIN)/python tools/numpy_suite.py $(ARGS)
+
+test-windows test-arm:
+	PYTHON=$(PYTHON) tools/emulated_tests.sh $(@:test-%=%) $(ARGS)
 
 bench: .venv/bench.installed
 	$(BIN)/python benchmarks/compare.py $(ARGS)
@@ -39,6 +44,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/%.installed: pyproject.toml setup.py $(wildcard csrc/*.[ch]) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --editable '.[$*$(if $(HAS_COMPILER),,$(COMMA)compiler)]'
 	$(BIN)/python -m compileall -q __init__.py dsl backends kernels
 	touch $@

@@ -105,7 +105,7 @@ def compiled_routine(routine: Routine, interface: Interface, options: Options) -
     except Exception as error:
         compiler = toolchain.compiler()
         if isinstance(error, toolchain.CompileError | OSError) and compiler and not toolchain.works(compiler):
-            return None
+            return compiled_routine(routine, interface, options) if toolchain.compiler() else None
         if options.strict or isinstance(error, (Warning, TimeoutError)):
             raise
         _warn_of_failure(error)
@@ -162,7 +162,7 @@ def clear(cache_dir: str | None) -> None:
 
 
 def runner_of(plan: Plan, options: Options, symbols: Sequence[Atom] = ()) -> Runner:
-    if compiler := toolchain.compiler():
+    while compiler := toolchain.compiler():  # one that turns out not to work makes way for the next
         try:
             run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
         except (toolchain.CompileError, OSError):

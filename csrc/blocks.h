@@ -9,8 +9,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include "runtime.h"
 
@@ -94,12 +96,14 @@ static void *block_allocate_zeros(void *Py_UNUSED(context), size_t count, size_t
 }
 
 static void *block_resize(void *context, void *old, size_t size) {
+#ifdef __linux__
     if (old && HUGE_PAGES_FROM <= size && size <= header_of(old)->size) { /* it stays, and gives back the rest's pages */
         char *rest = round_up((char *)old + size, HUGE_PAGE), *end = (char *)old + header_of(old)->size;
         if (end - rest >= HUGE_PAGE)
             madvise(rest, (end - rest) / getpagesize() * getpagesize(), MADV_DONTNEED);
         return old;
     }
+#endif
     void *data = block_allocate(context, size);
     if (data && old) {
         memcpy(data, old, size < header_of(old)->size ? size : header_of(old)->size);

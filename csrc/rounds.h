@@ -65,8 +65,8 @@ static i64 steps_of_a_task(const nf_rounds *rounds) {
 }
 
 static int make_room(nf_context *context, i64 words) {
-    if (!context->workers && (context->workers = aligned_alloc(NF_CACHE_LINE, NF_MOST_TASKS * sizeof(nf_worker))))
-        memset(context->workers, 0, NF_MOST_TASKS * sizeof(nf_worker));
+    if (!context->workers && (context->allocated = calloc(NF_MOST_TASKS + 1, sizeof(nf_worker))))
+        context->workers = (nf_worker *)(context->allocated + -(uintptr_t)context->allocated % NF_CACHE_LINE);
     if (context->total_words < words) {
         free(context->totals);
         context->totals = malloc(words * sizeof(nf_word));

@@ -314,7 +314,7 @@ static void clean_up(call *self) {
     }
     for (int task = 0; context->workers && task < NF_MOST_TASKS; task++)
         free(context->workers[task].log);
-    free(context->workers);
+    free(context->allocated);
     free(context->totals);
     free(self->items);
     Py_XDECREF(self->owners);

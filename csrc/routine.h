@@ -68,6 +68,7 @@ struct nf_context {
     volatile int has_failed; /* a task of this round, so the others need not finish */
     int is_due; /* other threads have waited long enough for its effects: the outermost loop should poll */
     nf_worker *workers;
+    char *allocated; /* the block that they lie in */
     nf_word *totals;
     i64 total_words, interrupted_at;
 };

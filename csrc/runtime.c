@@ -1,31 +1,17 @@
-/* Runs a plan: launches in order, each shared among OpenMP's threads while that pays. Compiled at run time. */
+/* Runs a plan: launches in order, each shared among threads while that pays. Compiled at run time. */
 #include "runtime.h"
+#include "team.h"
 
-#include <time.h>
-
-#define MILLISECOND 1000000
 #define TIME_SLICE (20 * MILLISECOND)
 
 typedef void nf_kernel(char *const *buffers, const int64_t *parameters, int64_t task, char *scratch);
 
-typedef void nf_watch(void);
-
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * (int64_t)1000000000 + time.tv_nsec;
-}
 
 static void run_tasks(const nf_launch *launch, int64_t first, int64_t end, char *const *buffers, char *scratch) {
     for (int64_t task = first; task < end; task++)
         ((nf_kernel *)launch->kernel)(buffers, launch->parameters, task, scratch);
 }
-
-#ifdef _OPENMP
-#include <omp.h>
-#include <pthread.h>
 
 /* A region ends only when its last thread does, so one thread that has lost its core to another process stalls a
  * short kernel for a whole time slice of the scheduler. Each calling thread therefore keeps an account of the time
@@ -37,32 +23,31 @@ static void run_tasks(const nf_launch *launch, int64_t first, int64_t end, char 
 
 static _Thread_local int64_t credit = MOST_CREDIT;
 
-/* After a fork, OpenMP would wait for threads that exist only in the parent. */
-static int forked;
-
-static void note_fork(void) { forked = 1; }
-
-void nf_start(int inherited_openmp) {
-    forked |= inherited_openmp;
-    pthread_atfork(0, 0, note_fork);
-}
-
 /* One thread's own tasks, and what it got done. */
 typedef struct {
     _Alignas(NF_CACHE_LINE) int64_t next;
     int64_t end, done, busy;
 } share;
 
+typedef struct {
+    const nf_launch *launch;
+    share *shares;
+    int threads;
+    char *const *buffers, *scratch;
+} region;
+
 /* Works through the thread's own share, and then helps with the others', whose threads may be slow or absent. */
-static void work(const nf_launch *launch, share *shares, int count, int me, char *const *buffers, char *scratch) {
+static void work(void *data, int me) {
+    const region self = *(const region *)data;
+    share *shares = self.shares;
     int64_t done = 0, start = now();
-    for (int turn = 0; turn < count; turn++) {
-        share *from = &shares[(me + turn) % count];
+    for (int turn = 0; turn < self.threads; turn++) {
+        share *from = &shares[(me + turn) % self.threads];
         while (__atomic_load_n(&from->next, __ATOMIC_RELAXED) < from->end) {
             int64_t task = __atomic_fetch_add(&from->next, 1, __ATOMIC_RELAXED);
             if (task >= from->end)
                 break;
-            run_tasks(launch, task, task + 1, buffers, scratch);
+            run_tasks(self.launch, task, task + 1, self.buffers, self.scratch + me * self.launch->scratch_bytes);
             done++;
         }
     }
@@ -70,33 +55,14 @@ static void work(const nf_launch *launch, share *shares, int count, int me, char
     shares[me].busy = now() - start;
 }
 
-static void wait_for(const int *counter, int goal, nf_watch *watch) {
-    for (int64_t start = now(); __atomic_load_n(counter, __ATOMIC_RELAXED) < goal;) {
-        if (now() - start > MILLISECOND) {
-            watch();
-            nanosleep(&(struct timespec){0, MILLISECOND / 10}, 0);
-        }
-    }
-}
-
 /* Runs the tasks from `first` on in one region. Returns the time saved, going by the thread that did the most. */
 static int64_t run_region(const nf_launch *launch, int64_t first, int threads, char *const *buffers, char *scratch,
                           nf_watch *watch) {
     int64_t tasks = launch->tasks - first, start = now();
-    int finished = 0;
     share shares[threads];
     for (int k = 0; k < threads; k++)
         shares[k] = (share){.next = first + tasks * k / threads, .end = first + tasks * (k + 1) / threads};
-
-#pragma omp parallel num_threads(threads)
-    {
-        int me = omp_get_thread_num();
-        work(launch, shares, threads, me, buffers, scratch + me * launch->scratch_bytes);
-        if (watch && me)
-            __atomic_fetch_add(&finished, 1, __ATOMIC_RELAXED);
-        else if (watch)
-            wait_for(&finished, omp_get_num_threads() - 1, watch);
-    }
+    run_on_team(work, &(region){launch, shares, threads, buffers, scratch}, threads, watch);
 
     const share *best = shares;
     for (int k = 1; k < threads; k++)
@@ -106,7 +72,7 @@ static int64_t run_region(const nf_launch *launch, int64_t first, int threads, c
 }
 
 static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch, nf_watch *watch) {
-    int threads = launch->threads > 1 && !forked ? least(launch->threads, omp_get_max_threads()) : 1;
+    int threads = launch->threads > 1 ? least(launch->threads, most_threads()) : 1;
     if (threads == 1) {
         run_tasks(launch, 0, launch->tasks, buffers, scratch);
         return;
@@ -123,17 +89,6 @@ static void run_launch(const nf_launch *launch, char *const *buffers, char *scra
         credit = least(credit - least(loss, MOST_AT_STAKE), MOST_CREDIT);
     }
 }
-
-#else
-
-void nf_start(int inherited_openmp) { (void)inherited_openmp; }
-
-static void run_launch(const nf_launch *launch, char *const *buffers, char *scratch, nf_watch *watch) {
-    (void)watch;
-    run_tasks(launch, 0, launch->tasks, buffers, scratch);
-}
-
-#endif
 
 #include "rounds.h"
 

@@ -160,6 +160,7 @@ def tables(bits):
         minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z, 0, octant**2, size(3, 6), bits),
     )
     yield "arcsin", "asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2", odd_series(mp.asin, 0.5, size(5, 12), bits)
+    yield "arctan", "atan(t) = t + t^3 P(t^2) for |t| <= 1 / 2", odd_series(mp.atan, 0.5, size(5, 12), bits)
     yield "erf_pieces", "erf(x), in 8 pieces for each octave of x + 2", pieces(mp.erf, 2, 8, size(5, 13), bits)
     yield "tanh_pieces", "tanh(x), in 4 pieces for each octave of x + 5 / 8", size(pieces(mp.tanh, 0.625, 4, 5, 24), [])
 

@@ -122,8 +122,8 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     "ops/gamma.h": ("ops/log.h",),
     "ops/gamma_family.h": ("ops/gamma.h", "ops/power.h"),
     "ops/trigonometry.h": ("ops/polynomial.h",),
-    "ops/roots.h": ("cpu/math.h",),
-    "ops/library.h": ("cpu/math.h",),
+    "ops/roots.h": ("ops/exp.h", "ops/log.h"),
+    "ops/library.h": ("ops/normal.h", "ops/trigonometry.h"),
     "ops/complex.h": ("cpu/complex.h",),
     "ops/complex_math.h": ("ops/complex.h",),
 }

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ..hashing import digest
 from ..plan import Code
-from . import store, toolchain
-from .machine import cores, may_have_inherited_openmp
+from . import store, system, threads, toolchain
+from .machine import cores
 from .native import address_of, ffi, open_library
 from .toolchain import CompileError, Compiler, Unit
 
@@ -41,7 +41,7 @@ def _renew_lock() -> None:
     _lock = RLock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+system.at_fork(after_in_child=_renew_lock)
 
 
 def load(codes: Sequence[Code], compiler: Compiler, cache_dir: str | None) -> tuple[int, list[int]]:
@@ -82,7 +82,7 @@ class _Loading:
         batches += _batches(missing)
         units = [Unit(source_of(batch), _ELSEWHERE * any(code.products for code in batch)) for batch in batches]
         if builds_runtime := not self._find_runtime():
-            units.append(Unit(toolchain.read_csrc("runtime.c"), _OPENMP))
+            units.append(Unit(toolchain.read_csrc("runtime.c"), _OPENMP * self.compiler.may_have_openmp))
         if not units:
             return
         with toolchain.building(self.compiler, units) as builds:
@@ -111,22 +111,22 @@ class _Loading:
 
     def _find_runtime(self) -> bool:
         if self.compiler not in _runtimes:
-            inherited = may_have_inherited_openmp()
-            if library := self._find(toolchain.read_csrc("runtime.c")):
-                self._start_runtime(library, inherited)
+            with threads.starting():
+                if library := self._find(toolchain.read_csrc("runtime.c")):
+                    self._start_runtime(library)
         return self.compiler in _runtimes
 
     def _finish_runtime(self, build: toolchain.Build, source: str) -> None:
-        inherited = may_have_inherited_openmp()
-        try:
-            library = self._keep(build.wait(), [source])
-        except (CompileError, OSError):  # the compiler has no OpenMP, or its OpenMP library does not load
-            with toolchain.building(self.compiler, [Unit(source)]) as (serial,):
-                library = self._keep(serial.wait(), [source])
-        self._start_runtime(library, inherited)
+        with threads.starting():
+            try:
+                library = self._keep(build.wait(), [source])
+            except (CompileError, OSError):  # the compiler has no OpenMP, or its OpenMP library does not load
+                with toolchain.building(self.compiler, [Unit(source)]) as (plain,):
+                    library = self._keep(plain.wait(), [source])
+            self._start_runtime(library)
 
-    def _start_runtime(self, library: Any, inherited_openmp: bool) -> None:
-        library.load_function(ffi.typeof("void(*)(int)"), "nf_start")(inherited_openmp)
+    def _start_runtime(self, library: Any) -> None:
+        threads.start(library)
         _runtime_libraries[self.compiler] = library
         _runtimes[self.compiler] = address_of(library, "nf_run")
 
@@ -144,12 +144,10 @@ class _Loading:
         copy = self.folder and store.publish(self.folder, self.identity, map(self._key, sources), built)
         if self.folder in _unswept:
             _unswept[self.folder] += os.path.getsize(built)
-        try:
-            return open_library(built)
-        except OSError:
-            if not copy:
-                raise
-            return open_library(copy)  # temporary folders are sometimes mounted noexec
+        if copy:  # on Windows, a library that is loaded cannot be removed with its temporary folder
+            with suppress(OSError):  # trimmed a moment ago, or on a disk that is mounted noexec
+                return open_library(copy)
+        return open_library(built)
 
 
 def source_of(codes: Sequence[Code]) -> str:

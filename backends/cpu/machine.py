@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
-from .native import address_of, is_loaded, open_library
+from . import system
+from .native import address_of, open_library
 
 
 class Machine(NamedTuple):
@@ -18,7 +19,7 @@ class Machine(NamedTuple):
     vector_bytes: int
     registers: int
     flags: tuple[str, ...] = ()
-    libmvec: int = 0  # the glibc generation of the x86 vector math library: 0 (none), 22 or 35
+    libmvec: str | None = None  # the path of glibc's vector math library for x86, if it has all that we call
 
 
 # A few fixed levels, where -march=native would make code that only one CPU can run and nobody has tested.
@@ -32,10 +33,10 @@ AARCH64 = Machine("aarch64", 16, 32)
 
 @cache
 def host() -> Machine:
-    architecture = os.uname().machine
-    if architecture in ("x86_64", "amd64"):
-        return x86_level(__cpu_features__)._replace(libmvec=_libmvec_generation())
-    return AARCH64 if architecture in ("aarch64", "arm64") else Machine(architecture, 16, 16)
+    architecture = system.architecture()
+    if architecture == "x86_64":
+        return x86_level(__cpu_features__)._replace(libmvec=_libmvec())
+    return AARCH64 if architecture == "aarch64" else Machine(architecture, 16, 16)
 
 
 def x86_level(features: Mapping[str, bool]) -> Machine:
@@ -47,22 +48,19 @@ def x86_level(features: Mapping[str, bool]) -> Machine:
     return AVX512
 
 
-def _libmvec_generation() -> int:
-    generation = 0
+def _libmvec() -> str | None:
+    """Compilers that bring a C library of their own, as Zig's and conda's do, would not find it by name."""
     try:
-        library = open_library("libmvec.so.1")
-        for release, newcomer in ((22, "_ZGVbN2v_sin"), (35, "_ZGVbN2v_tanh")):
-            address_of(library, newcomer)
-            generation = release
+        address_of(open_library("libmvec.so.1"), "_ZGVbN2v_tanh")  # glibc 2.35 added it, with the others
     except (OSError, AttributeError):
-        pass
-    return generation
+        return None
+    return system.loaded_path("libmvec")
 
 
 @cache
 def cores() -> int:
-    """The most threads that are worth running. OpenMP follows the affinity mask by itself, but not a quota."""
-    return min(os.cpu_count() or 1, cpu_quota(_text("/proc/self/cgroup"), "/sys/fs/cgroup") or 1 << 30)
+    """The most threads that are worth running. The runtime follows the affinity mask, but not a quota."""
+    return min(os.cpu_count() or 1, cpu_quota(system.text_of("/proc/self/cgroup"), "/sys/fs/cgroup") or 1 << 30)
 
 
 def cpu_quota(memberships: str, root: str) -> int | None:
@@ -76,22 +74,7 @@ def cpu_quota(memberships: str, root: str) -> int | None:
         parts = path.rstrip("/").split("/")
         for depth in range(1, len(parts) + 1):
             folder = os.path.join(root, controllers, *parts[:depth])
-            words = " ".join(_text(os.path.join(folder, name)) for name in files).split()
+            words = " ".join(system.text_of(os.path.join(folder, name)) for name in files).split()
             if len(words) == 2 and words[0].isdigit():
                 quotas.append(ceil(int(words[0]) / int(words[1])))
     return min(quotas, default=None)
-
-
-def may_have_inherited_openmp() -> bool:
-    """Whether libgomp may believe in threads that a fork left behind in the parent, and wait for them for ever."""
-    forked_without_exec = 0x40
-    status = _text("/proc/self/stat").rpartition(")")[2].split()
-    return bool(status and int(status[6]) & forked_without_exec) and is_loaded("libgomp.so.1")
-
-
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read())
-    except OSError:
-        return ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from typing import Any
 
 import _cffi_backend
@@ -12,16 +11,8 @@ ffi: Any = _cffi_backend.FFI()
 
 
 def open_library(path: str) -> Any:
-    # Unloading a library that has run an OpenMP region crashes its waiting threads.
-    return _cffi_backend.load_library(path, os.RTLD_NOW | os.RTLD_NODELETE)
-
-
-def is_loaded(name: str) -> bool:
-    try:
-        ctypes.CDLL(name, os.RTLD_NOLOAD)  # cffi crashes on a refusal that comes with no message
-    except OSError:
-        return False
-    return True
+    """It is never unloaded, which would crash the threads that wait in it. cffi leaves alone what ctypes has opened."""
+    return _cffi_backend.load_library(ffi.cast("void *", ctypes.CDLL(path)._handle))
 
 
 def address_of(library: Any, function: str) -> int:

@@ -1,21 +1,20 @@
 """The disk cache of compiled libraries.
 
-`DIGEST.so` is a library, named by a hash of its bytes and of the toolchain that made it. `KEY.entry` holds the
-digest of a library that has one source's function. Nothing is trusted until its hash has been checked, so a
+`DIGEST.so`, or `DIGEST.dll`, is a library, named by a hash of its bytes and of the toolchain that made it. `KEY.entry`
+holds the digest of a library that has one source's function. Nothing is trusted until its hash has been checked, so a
 damaged or missing file is only a miss, and a failure to write only costs a later compile.
 """
 
 from __future__ import annotations
 
 import os
-import stat
-import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
 from ..hashing import digest
+from . import system
 
 SIZE_CAP = 128 << 20
 _BLOCK = 4096  # the least that a file takes up
@@ -23,10 +22,11 @@ _BLOCK = 4096  # the least that a file takes up
 
 def folder_for(cache_dir: str | None) -> str | None:
     """This user's private folder under `cache_dir`, made if need be; None if there can be no safe one."""
-    folder = os.path.join(os.path.realpath(cache_dir or _default_cache_dir()), f"kernels-{os.geteuid()}")
+    cache_dir = cache_dir or os.path.join(system.cache_home(), "numfuse")
+    folder = os.path.join(os.path.realpath(cache_dir), f"kernels-{system.user()}")
     try:
         _make_private(folder)
-        exposed = _first_exposed(folder)
+        exposed = system.first_exposed(folder)
     except OSError as error:
         _warn_once(f"numfuse cannot use its cache folder {folder} ({error.strerror})")
         return None
@@ -36,30 +36,12 @@ def folder_for(cache_dir: str | None) -> str | None:
     return folder
 
 
-def _default_cache_dir() -> str:
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "numfuse")
-
-
 def _make_private(folder: str) -> None:
     """Like `os.makedirs`, which would leave the folders on the way to the umask."""
-    if not os.path.isdir(folder):
+    if not os.path.isdir(folder) and folder != os.path.dirname(folder):  # a drive may be missing
         _make_private(os.path.dirname(folder))
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
-
-
-def _first_exposed(folder: str) -> str | None:
-    """The nearest of `folder` and its ancestors in which another user could put or swap code."""
-    me, status = os.geteuid(), os.lstat(folder)
-    if status.st_uid != me or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        return folder
-    while folder != (parent := os.path.dirname(folder)):
-        folder, status = parent, os.stat(parent)
-        strangers = stat.S_IWOTH | (0 if status.st_gid == me else stat.S_IWGRP)  # a group with my number is mine
-        if status.st_uid not in (0, me) or (status.st_mode & strangers and not status.st_mode & stat.S_ISVTX):
-            return folder
-    return None
 
 
 @cache
@@ -72,7 +54,7 @@ def find(folder: str, toolchain: bytes, key: str) -> str | None:
     entry = os.path.join(folder, f"{key}.entry")
     try:
         name = _read(entry).hex()
-        library = os.path.join(folder, f"{name}.so")
+        library = os.path.join(folder, name + system.LIBRARY_SUFFIX)
         if digest(toolchain, _read(library)) != name:
             return None
     except OSError:
@@ -88,8 +70,9 @@ def publish(folder: str, toolchain: bytes, keys: Iterable[str], built: str) -> s
     try:
         content = _read(built)
         name = digest(toolchain, content)
-        library = os.path.join(folder, f"{name}.so")
-        _write_atomically(library, content)
+        library = os.path.join(folder, name + system.LIBRARY_SUFFIX)
+        if not os.path.exists(library) or _read(library) != content:  # Windows will not replace one that is in use
+            _write_atomically(library, content)
         for key in keys:
             _write_atomically(os.path.join(folder, f"{key}.entry"), bytes.fromhex(name))
     except OSError:

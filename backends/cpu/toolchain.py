@@ -7,16 +7,17 @@ import shlex
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import system, zig
 from .machine import Machine, host
+from .zig import CSRC as CSRC
 
 if TYPE_CHECKING:
     from subprocess import Popen
-
-CSRC = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))), "csrc")
 
 FLAGS = (
     "-O2",
@@ -27,10 +28,9 @@ FLAGS = (
     "-fwrapv",
     "-fno-strict-aliasing",
     "-Wno-psabi",
-    "-pipe",
-    "-fPIC",
-    "-shared",
 )
+
+_broken: set[Compiler] = set()
 
 
 class CompileError(RuntimeError):
@@ -40,11 +40,19 @@ class CompileError(RuntimeError):
 class Compiler(NamedTuple):
     command: tuple[str, ...]  # the program and the user's arguments
     machine: Machine
+    zig_target: str | None = None  # if the program is Zig's
 
-    def arguments(self, source: str, library: str, flags: Sequence[str] = ()) -> list[str]:
-        target = (*self.machine.flags, f"-DNF_LIBMVEC={self.machine.libmvec}", "-I", CSRC)
-        libraries = ("-lmvec", "-lm") if self.machine.libmvec else ("-lm",)
-        return [*self.command, *FLAGS, *target, *flags, source, "-o", library, *libraries]
+    @property
+    def may_have_openmp(self) -> bool:
+        return system.ALLOWS_OPENMP and not self.zig_target
+
+    def commands(self, source: str, library: str, flags: Sequence[str] = ()) -> list[list[str]]:
+        """Those that build a library, in order."""
+        needed = [self.machine.libmvec] if self.machine.libmvec else []
+        flags = (*FLAGS, *self.machine.flags, f"-DNF_LIBMVEC={len(needed)}", "-I", CSRC, *flags)
+        if self.zig_target:
+            return zig.commands(self.command[0], self.zig_target, flags, source, library, needed)
+        return [[*self.command, "-pipe", "-fPIC", "-shared", *flags, source, "-o", library, *needed, "-lm"]]
 
 
 class Unit(NamedTuple):
@@ -55,35 +63,47 @@ class Unit(NamedTuple):
 
 
 def compiler() -> Compiler | None:
-    """The compiler that CC names, or else the system's. Warns once if there is none."""
-    return _find(os.environ.get("CC", ""))
+    """The compiler that CC names, or else the system's, or else Zig's. Warns once if there is none."""
+    return next((each for each in _candidates(os.environ.get("CC", "")) if each not in _broken), None)
 
 
 @cache
-def _find(setting: str) -> Compiler | None:
-    for program, *arguments in [shlex.split(setting)] if setting.strip() else [["cc"], ["gcc"], ["clang"]]:
-        if path := shutil.which(program):
-            return Compiler((os.path.abspath(path), *arguments), host())
-    _warn_of_no_compiler(f"CC={setting} was not found" if setting.strip() else "none is on the PATH")
-    return None
+def _candidates(setting: str) -> list[Compiler]:
+    words = system.words_of(setting)
+    if words == ["zig"]:
+        words, usual = [], []
+    else:
+        usual = [words] if words else [[name] for name in system.compiler_names()]
+    paths = ((shutil.which(program), arguments) for program, *arguments in usual)
+    found = [*islice((Compiler((os.path.abspath(path), *arguments), host()) for path, arguments in paths if path), 1)]
+    if not words and (program := zig.program()):
+        found.append(Compiler((program,), host(), zig.host_target()))
+    if not found:
+        _warn_of_no_compiler(f"CC={setting} was not found" if setting.strip() else "none was found")
+    return found
 
 
 @cache
-def works(compiler: Compiler) -> bool:
-    """Whether a trivial library builds: this tells a broken installation from a fault in our code. Warns once."""
+def works(candidate: Compiler) -> bool:
+    """Whether a trivial library builds: this tells a broken installation from a fault in our code.
+
+    One that is broken is not offered again, and there is a warning if it was the last.
+    """
     try:
-        with building(compiler, [Unit("#include <stdint.h>\nint64_t probe;\n")]) as (build,):
+        with building(candidate, [Unit("#include <stdint.h>\nint64_t probe;\n")]) as (build,):
             build.wait()
     except (CompileError, OSError) as error:
-        _warn_of_no_compiler(f"{compiler.command[0]} cannot build a library: {error}")
+        _broken.add(candidate)
+        if compiler() is None:
+            _warn_of_no_compiler(f"{candidate.command[0]} cannot build a library: {error}")
         return False
     return True
 
 
 def _warn_of_no_compiler(reason: str) -> None:
     warnings.warn(
-        f"numfuse has no working C compiler ({reason}), so it runs everything through NumPy. Install gcc or clang "
-        "(`apt install build-essential`, `dnf install gcc`, `xcode-select --install`), or name one in CC.",
+        f"numfuse has no working C compiler ({reason}), so it runs everything through NumPy. "
+        "`pip install 'ziglang==0.17.*'` brings one. Or install gcc or clang, or name a compiler in CC.",
         RuntimeWarning,
         stacklevel=1,
     )
@@ -112,36 +132,35 @@ class Build:
     """A compiler at work on one unit. Its files are `stem` with several endings."""
 
     def __init__(self, compiler: Compiler, unit: Unit, stem: str) -> None:
-        self._library, self._log = f"{stem}.so", f"{stem}.log"
-        self._arguments = compiler.arguments(f"{stem}.c", self._library, unit.flags)
+        self._library, self._log = stem + system.LIBRARY_SUFFIX, f"{stem}.log"
+        self._commands = compiler.commands(f"{stem}.c", self._library, unit.flags)
         with open(f"{stem}.c", "w", encoding="utf-8") as file:
             file.write(unit.source)
-        self._process = self._start()
+        self._process = self._start(self._commands[0])
 
-    def _start(self) -> Popen[bytes]:
-        from subprocess import DEVNULL, Popen
+    def _start(self, command: list[str]) -> Popen[bytes]:
+        from subprocess import DEVNULL
 
-        # The compiler's own temporary files go with ours, and a group of its own lets `stop` reach its children.
-        environment = os.environ | {"TMPDIR": os.path.dirname(self._log)}
+        folder = os.path.dirname(self._log)  # the compiler's own temporary files go with ours
+        environment = os.environ | {"TMPDIR": folder} | zig.environment(folder)
         with open(self._log, "wb") as log:
-            return Popen(self._arguments, stdin=DEVNULL, stdout=log, stderr=log, env=environment, process_group=0)
+            return system.start(command, stdin=DEVNULL, stdout=log, stderr=log, env=environment)
 
     def wait(self) -> str:
         """The path of the finished library."""
-        if self._process.wait():
-            self._process = self._start()  # it may have been killed from outside; a real error comes again
-        if status := self._process.wait():
-            with open(self._log, encoding="utf-8", errors="replace") as log:
-                raise CompileError(f"{shlex.join(self._arguments)} ended with status {status}\n{log.read(4000)}")
+        for number, command in enumerate(self._commands):
+            if number:
+                self._process = self._start(command)
+            if system.wait(self._process):
+                self._process = self._start(command)  # it may have been killed from outside; a real error comes again
+            if status := system.wait(self._process):
+                with open(self._log, encoding="utf-8", errors="replace") as log:
+                    raise CompileError(f"{shlex.join(command)} ended with status {status}\n{log.read(4000)}")
         return self._library
 
     def stop(self) -> None:
-        from signal import SIGKILL
-
         if self._process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, SIGKILL)
-            self._process.wait()
+            system.kill(self._process)
 
 
 @contextmanager
@@ -149,7 +168,7 @@ def building(compiler: Compiler, units: Sequence[Unit]) -> Iterator[list[Build]]
     """Starts a compiler for each unit. Leaving the block, by Ctrl-C too, ends them and removes their files."""
     from tempfile import TemporaryDirectory
 
-    with TemporaryDirectory(prefix="numfuse-") as folder, ExitStack() as running:
+    with TemporaryDirectory(prefix="numfuse-", ignore_cleanup_errors=True) as folder, ExitStack() as running:
         builds = []
         for number, unit in enumerate(units):
             builds.append(Build(compiler, unit, os.path.join(folder, str(number))))

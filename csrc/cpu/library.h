@@ -16,7 +16,11 @@
     }
 
 // log |gamma(x)| in double, for a negative x. Plain lgamma would have every thread write the sign to one global.
+#ifdef _WIN32
+#define lgamma_r(x, sign) __builtin_lgamma(x)  // which keeps no sign there
+#else
 double lgamma_r(double, int *);
+#endif
 #define NEGATIVE_LOG_GAMMA(x) (x < 0 && x > -INFINITE ? lgamma_r(x, &(int){0}) : x)
 
 // LIBRARY_1(arcsinh, asinh) defines FN(arcsinh) as C's asinh: glibc's vector form where there is one.
@@ -60,11 +64,11 @@ typedef f64 register_f64 __attribute__((vector_size(MACHINE_BITS / 8)));
 #define REGISTER_LANES BY_WIDTH(4, 2)
 #endif
 
-// Before glibc 2.35, libmvec had only functions that ops/ defines for itself.
-#if defined(__x86_64__) && NF_LIBMVEC >= 35
+#if NF_LIBMVEC
 #define FORM IN_REGISTERS
 #else
 #define FORM SCALAR
+#define LACKS_VECTOR_LIBRARY
 #endif
 
 // Complex functions, at the operands' precision or a wider one.

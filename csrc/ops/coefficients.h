@@ -96,6 +96,12 @@ TABLE_OF(f64, arcsin) = {0x1.555555555539p-3, 0x1.333333336e855p-4, 0x1.6db6db42
     0x1.6e89f422db4d5p-6, 0x1.1c6be34238d51p-6, 0x1.c6fda4464553cp-7, 0x1.8ec3af11c3ba3p-7, 0x1.abc9c5f5e1a82p-8,
     0x1.3ff838f44a996p-6, -0x1.09d8618a199e1p-6, 0x1.056f1aecf5defp-5};
 
+// atan(t) = t + t^3 P(t^2) for |t| <= 1 / 2
+TABLE_OF(f32, arctan) = {-0x1.555512p-2, 0x1.997b04p-3, -0x1.22498p-3, 0x1.9ff87ap-4, -0x1.a3cae4p-5};
+TABLE_OF(f64, arctan) = {-0x1.5555555555516p-2, 0x1.999999999114cp-3, -0x1.249249215e209p-3, 0x1.c71c7090fcb79p-4,
+    -0x1.745cf4cd03a55p-4, 0x1.3b113dda9e5ap-4, -0x1.10f320019f145p-4, 0x1.dfe9821fa262ep-5, -0x1.a3988b27bcb9ep-5,
+    0x1.56f615e484a89p-5, -0x1.c180861ba3861p-6, 0x1.4b84a35b66fdap-7};
+
 // erf(x), in 8 pieces for each octave of x + 2
 TABLE_OF(f32, erf_pieces) = {0x0p+0, 0x1.77p-2, 0x1.3fp-1, 0x1.c3p-1, 0x1.1fp+0, 0x1.61p+0, 0x1.a28p+0, 0x1.e28p+0,
     0x1.1dcp+1, 0x1.5f8p+1, 0x1.9c4p+1, 0x1.df4p+1, 0x1.11ep+2, 0x1.31ep+2, 0x1.51ep+2, 0x1.71ep+2, 0x0p+0,

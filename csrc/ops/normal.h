@@ -2,6 +2,7 @@
 #include "special_coefficients.h"
 
 #define SQRT_2 0x1.6a09e667f3bcdp+0
+#define SQRT_PI 0x1.c5bf891b4ef6bp+0
 #define SQRT_2_PI 0x1.40d931ff62706p+1
 
 // For a >= 0, ndtr(-a) is exp(-a^2 / 2) (1 + excess) / divisor, and the excess is small.
@@ -13,18 +14,23 @@ INLINE T FN(tail_excess)(T a) {
     return v * POLYNOMIAL(mills, v - (E)0.5);
 }
 
-// Rounding the square would cost a^2 units in the last place, so its leading part is made exactly.
-INLINE T FN(tail)(T a, T excess) {
-    a = lesser_of(splat(BY_WIDTH(14.5, 38.75)), a);
+// exp(-rate a^2) (1 + excess), where the rate is a power of two. Rounding the square would cost a^2 units in the last
+// place, so its leading part is made exactly.
+INLINE T FN(gaussian)(T a, E rate, T excess) {
     T leading = from_bits(bits_of(a) >> BY_WIDTH(12, 27) << BY_WIDTH(12, 27));
-    T high = leading * leading * (E)-0.5, low = (leading - a) * (leading + a) * (E)0.5;
+    T high = leading * leading * -rate, low = (leading - a) * (leading + a) * rate;
     T shifted = madd(high + low, splat(LOG2_E), splat(SIXTEENTHS)), n = shifted - SIXTEENTHS;
     low = madd(n, splat(-TABLE(ln2)[1]), low + FN(lookup)(TABLE(sixteenths_error), bits_of(shifted)));
 
     // As in FN(exp_reduced), with the two small factors merged so that only one step rounds at full size.
     T r = madd(n, splat(-TABLE(ln2)[0]), high) + low, growth = madd(r * r, POLYNOMIAL(exp, r), r);
     T power = FN(lookup)(TABLE(sixteenths), bits_of(shifted));
-    return FN(scale)(madd(power, excess + madd(growth, excess, growth), power), n) / FN(tail_divisor)(a);
+    return FN(scale)(madd(power, excess + madd(growth, excess, growth), power), n);
+}
+
+INLINE T FN(tail)(T a, T excess) {
+    a = lesser_of(splat(BY_WIDTH(14.5, 38.75)), a);
+    return FN(gaussian)(a, 0.5, excess) / FN(tail_divisor)(a);
 }
 
 INLINE T FN(ndtr)(T x) {

@@ -9,7 +9,11 @@ INLINE T FN(hypot)(T a, T b) {
     return UNLESS(rare, FN(hypot_each)(a, b), FN(sqrt)(squares));
 }
 
+#ifdef LACKS_VECTOR_LIBRARY
+INLINE T FN(cbrt_roughly)(T x) { return with_sign(FN(exp2)(FN(log2)(magnitude(x)) * (E)(1.0 / 3)), x); }
+#else
 LIBRARY_1(cbrt_roughly, cbrt)
+#endif
 
 // One step of Newton's method makes the root of a perfect cube exact.
 INLINE T FN(cbrt)(T x) {

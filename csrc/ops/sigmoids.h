@@ -19,7 +19,7 @@ INLINE T FN(tanh)(T x) {
 
 #endif
 
-#if HAS_QUICK_LOOKUP
+#if HAS_QUICK_LOOKUP || defined(LACKS_VECTOR_LIBRARY)
 INLINE T FN(erf)(T x) { return with_sign(PIECEWISE(erf_pieces, lesser_of(splat(5.99), magnitude(x)), 2, 3), x); }
 #else
 LIBRARY_1(erf, erf)

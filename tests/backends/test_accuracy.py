@@ -33,9 +33,14 @@ def functions(compiler):
     return lambda op, *arrays: loops[op, arrays[0].dtype].run(library, *np.broadcast_arrays(*arrays))
 
 
-@pytest.fixture(params=[name for name, compiler in COMPILERS.items() if compiler.command == DEFAULT.command])
+LEVELS = {name: compiler for name, compiler in COMPILERS.items() if compiler.command == DEFAULT.command}
+if DEFAULT.machine.libmvec:
+    LEVELS["no-libmvec"] = DEFAULT._replace(machine=DEFAULT.machine._replace(libmvec=None))
+
+
+@pytest.fixture(params=LEVELS)
 def run(request):
-    return functions(COMPILERS[request.param])
+    return functions(LEVELS[request.param])
 
 
 def spread(dtype, seed, count=1500):

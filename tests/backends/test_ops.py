@@ -2,7 +2,6 @@
 
 import math
 import random
-import shutil
 import warnings
 
 import numpy as np
@@ -10,11 +9,22 @@ import pytest
 import scipy.special
 
 import numfuse as nf
-from numfuse.backends.cpu import machine
-from numfuse.backends.cpu.toolchain import Compiler
 from numfuse.kernels.ir.ops import DTYPES, OPS, SPECIAL
 
-from .vectors import COMPILERS, DEFAULT, FLOATS, I64, Loop, build, load, most_lanes, signatures, source_of, ulps
+from .vectors import (
+    COMPILERS,
+    DEFAULT,
+    FLOATS,
+    FOR_AARCH64,
+    I64,
+    Loop,
+    build,
+    load,
+    most_lanes,
+    signatures,
+    source_of,
+    ulps,
+)
 
 REFERENCES = {
     "copy": np.copy,
@@ -181,10 +191,10 @@ def test_a_rounded_value_does_not_depend_on_the_lanes_of_its_kernel(name):
         np.testing.assert_array_equal(few.run(library, *arrays), many.run(library, *arrays), err_msg=few.name)
 
 
-@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs a cross compiler")
-def test_rows_compile_for_aarch64(tmp_path):
-    compiler = Compiler(("aarch64-linux-gnu-gcc",), machine.AARCH64)
-    assert build(compiler, source_of(sample(all_loops(compiler) + narrow_loops(compiler))), tmp_path)
+@pytest.mark.parametrize("name", FOR_AARCH64)
+def test_rows_compile_for_aarch64(name):
+    compiler = FOR_AARCH64[name]
+    assert build(compiler, source_of(sample(all_loops(compiler) + narrow_loops(compiler))))
 
 
 @pytest.mark.parametrize("name", COMPILERS)

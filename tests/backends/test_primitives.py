@@ -3,18 +3,15 @@
 import ctypes
 import mmap
 import re
-import shutil
 from functools import cache
 
 import numpy as np
 import pytest
 
 from numfuse.backends.codegen.c_ops import element_name, prelude, type_name
-from numfuse.backends.cpu import machine
-from numfuse.backends.cpu.toolchain import Compiler
 from numfuse.kernels.ir.ops import DTYPES
 
-from .vectors import COMPILERS, DEFAULT, I64, build, call, load, most_lanes
+from .vectors import COMPILERS, DEFAULT, FOR_AARCH64, I64, build, call, load, most_lanes
 
 CONSTANT_STRIDES = {"back": -1, "2": 2, "3": 3, "4": 4}
 IDLE = np.iinfo(np.int64).min
@@ -160,7 +157,7 @@ def test_primitives_touch_just_their_elements(name):
         primitives.check_lanes(has_gather=lanes == most_lanes(compiler, I64))
 
 
-@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs a cross compiler")
-def test_primitives_compile_for_aarch64(tmp_path):
-    compiler = Compiler(("aarch64-linux-gnu-gcc",), machine.AARCH64)
-    assert build(compiler, source_for(compiler, types_for(compiler)), tmp_path)
+@pytest.mark.parametrize("name", FOR_AARCH64)
+def test_primitives_compile_for_aarch64(name):
+    compiler = FOR_AARCH64[name]
+    assert build(compiler, source_for(compiler, types_for(compiler)))

@@ -21,9 +21,6 @@ from numpy.testing import assert_array_equal
 import numfuse as nf
 from numfuse.backends import runner
 from numfuse.backends.cpu import loader, machine, store, toolchain
-from numfuse.backends.planning import make_plan
-from numfuse.kernels.ir.options import Options
-from numfuse.kernels.ir.target import Target
 
 # A threaded kernel with a math function and a reduction.
 WORK = """
@@ -100,20 +97,6 @@ class TestConcurrency:
             "import multiprocessing\nwork()\nprint(len(multiprocessing.get_context('fork').Pool(2).map(work, [0] * 4)))"
         )
         assert run_python(WORK + pool) == "4"
-
-    @on_x86_linux
-    def test_a_fork_after_another_librarys_openmp_region(self, run_python):
-        script = """
-import ctypes, os, signal
-idle = ctypes.cast(ctypes.CDLL(None).getpid, ctypes.c_void_p)
-ctypes.CDLL("libgomp.so.1").GOMP_parallel(idle, None, 2, 0)
-if not os.fork():
-    signal.alarm(60)
-    work()
-    os._exit(0)
-print(os.wait()[1], bool(work()))
-"""
-        assert run_python(WORK + script) == "0 True"
 
     @pytest.mark.parametrize(
         ("library", "threaded_work"),
@@ -208,13 +191,16 @@ except KeyboardInterrupt:
 
 @pytest.mark.c_backend
 class TestToolchains:
-    @pytest.mark.parametrize("setting", [{"PATH": "", "CC": ""}, {"CC": "no-such-compiler"}, {"CC": "false"}])
+    @pytest.mark.parametrize(
+        "setting", [{"PATH": "", "CC": ""}, {"CC": "zig"}, {"CC": "no-such-compiler"}, {"CC": "false"}]
+    )
     def test_with_no_working_compiler_numpy_answers_after_one_warning(self, run_python, setting):
         script = """
-import warnings
+import sys, warnings
+sys.modules["ziglang"] = None
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
-    print(work(), nf.jit(np.negative)(values).min(), len(caught), "Install gcc or clang" in str(caught[0].message))
+    print(work(), nf.jit(np.negative)(values).min(), len(caught), "pip install" in str(caught[0].message))
 """
         assert run_python(WORK + script, **setting) == "(0, 0) -1.0 1 True"
 
@@ -226,8 +212,8 @@ with warnings.catch_warnings(record=True) as caught:
 
     def test_no_openmp(self, run_python, wrapped_compiler):
         compiler = wrapped_compiler('case "$*" in *-fopenmp*) exit 1;; esac')
-        script = WORK + "print(work(), nf.backends.cpu.native.is_loaded('libgomp.so.1'))"
-        assert run_python(script, CC=compiler) == "(1, 0) False"
+        script = WORK + "print(work(), nf.backends.cpu.system.loaded_path('libgomp'))"
+        assert run_python(script, CC=compiler) == "(1, 0) None"
 
     def test_a_wrapper_before_the_compiler(self, monkeypatch, cold):
         monkeypatch.setenv("CC", "env cc -g")
@@ -268,23 +254,8 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
         assert level == "x86-64"
 
     def test_no_libmvec(self, run_python):
-        script = "nf.backends.cpu.machine._libmvec_generation = lambda: 0\n" + WORK
-        assert run_python(script + "print(work(), nf.backends.cpu.native.is_loaded('libmvec.so.1'))") == "(1, 0) False"
-
-    @needs("aarch64-linux-gnu-gcc")
-    def test_cross_compiling_for_aarch64(self):
-        x, values = nf.arg("x"), np.ones((300, 300), "f4")
-        spec = nf.kernel((np.tanh(x @ x), (np.exp(x.T) * x).cumsum(1).max(0), x.astype("i2") // 7))
-        (graph,) = nf.explain(spec, values).graphs
-        plan = make_plan(
-            graph, Options("c"), Target(machine.AARCH64.vector_bytes, machine.AARCH64.registers, has_fma=True)
-        )
-        units = [
-            toolchain.Unit(loader.source_of(list({kernel.code for kernel in plan.kernels}))),
-            toolchain.Unit(toolchain.read_csrc("runtime.c"), ("-fopenmp",)),
-        ]
-        with toolchain.building(toolchain.Compiler(("aarch64-linux-gnu-gcc",), machine.AARCH64), units) as builds:
-            assert [Path(build.wait()).read_bytes()[18] for build in builds] == [183, 183]  # ELF's number for it
+        script = "nf.backends.cpu.machine._libmvec = lambda: None\n" + WORK
+        assert run_python(script + "print(work(), nf.backends.cpu.system.loaded_path('libmvec'))") == "(1, 0) None"
 
     @on_x86_linux
     @pytest.mark.parametrize(

@@ -1,16 +1,14 @@
 """Compiles small C functions over the vector headers, for any instruction set, with no planner in between."""
 
 import ctypes
+import os
 import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from numfuse.backends.codegen.c_ops import element_name, prelude, spell, type_name
-from numfuse.backends.cpu import machine
+from numfuse.backends.cpu import machine, system, toolchain, zig
 from numfuse.backends.cpu.toolchain import Compiler
 from numfuse.kernels.ir.ops import DTYPES, IN_DOUBLE, OPS, PAIRS
 from numfuse.kernels.ir.pcg64 import DRAWS
@@ -21,32 +19,39 @@ FLOATS = [dtype for dtype in DTYPES if dtype.kind == "f"]
 
 
 def runnable_compilers():
-    """The host's level and those below it, under gcc and clang where they are installed."""
+    """The host's level and those below it, under gcc and clang. With neither, or with CC set, under our choice."""
     levels = [HOST]
     if HOST.name in ("avx512", "avx2"):
         levels += [machine.AVX2._replace(libmvec=HOST.libmvec)] * (HOST.name == "avx512") + [machine.X86_64]
-    programs = [program for program in ("gcc", "clang") if shutil.which(program)]
-    return {f"{program}-{level.name}": Compiler((program,), level) for program in programs for level in levels}
+    names = set(system.compiler_names()) - {"cc"} if "CC" not in os.environ else ()
+    usual = {name: Compiler((name,), HOST) for name in ("gcc", "clang") if name in names and shutil.which(name)}
+    compilers = usual or {"chosen": toolchain.compiler()}
+    return {f"{name}-{level.name}": cc._replace(machine=level) for name, cc in compilers.items() for level in levels}
 
 
 COMPILERS = runnable_compilers()
 DEFAULT = next(iter(COMPILERS.values()))
+_CROSS = {
+    "linux": Compiler((shutil.which("aarch64-linux-gnu-gcc"),), machine.AARCH64),
+    "macos": Compiler((zig.program(),), machine.AARCH64, "aarch64-macos.11.0"),
+}
+FOR_AARCH64 = {name: cc for name, cc in _CROSS.items() if cc.command[0] and system.NAME != "windows"}
 
 
-def build(compiler, source, folder):
-    code, library = Path(folder, "code.c"), Path(folder, "code.so")
-    code.write_text(source)
-    flags = ("-Wall", "-Werror", "-Wno-unused", "-Wl,--no-undefined")
-    done = subprocess.run(compiler.arguments(str(code), str(library), flags), capture_output=True, text=True)
-    assert done.returncode == 0, "\n".join(
-        line for line in done.stderr.splitlines() if "rror" in line or "undefined" in line
-    )[:4000]
-    return str(library)
+def building(compiler, source):
+    is_for_linux = "linux" in (compiler.zig_target or system.NAME)
+    flags = ("-Wall", "-Werror", "-Wno-unused") + ("-Wl,--no-undefined",) * is_for_linux
+    return toolchain.building(compiler, [toolchain.Unit(source, flags)])
+
+
+def build(compiler, source):
+    with building(compiler, source) as (started,):
+        return os.path.getsize(started.wait())
 
 
 def load(compiler, source):
-    with tempfile.TemporaryDirectory() as folder:
-        return ctypes.CDLL(build(compiler, source, folder))
+    with building(compiler, source) as (started,):
+        return ctypes.CDLL(started.wait())
 
 
 def call(function, *arguments):

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from numfuse.backends.cpu import store
+from numfuse.backends.cpu import store, system
+
+has_modes = pytest.mark.skipif(system.NAME == "windows", reason="needs Unix's permissions")
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def test_a_library_is_found_only_by_the_toolchain_that_built_it(folder):
     assert store.find(folder, b"gcc", "other key") is None
 
 
-@pytest.mark.parametrize("suffix", [".so", ".entry"])
+@pytest.mark.parametrize("suffix", [system.LIBRARY_SUFFIX, ".entry"])
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b"?" + b[1:], lambda b: b * 99])
 def test_damage_is_a_miss_and_is_mended(folder, suffix, damage):
     library = publish(folder, "key", b"code")
@@ -62,6 +64,7 @@ def test_trimming_keeps_what_was_used_last(folder):
     assert store.size(folder) <= 150_000
 
 
+@has_modes
 def test_new_folders_are_private_whatever_the_umask(tmp_path):
     umask = os.umask(0)
     try:
@@ -71,6 +74,7 @@ def test_new_folders_are_private_whatever_the_umask(tmp_path):
     assert {path.stat().st_mode & 0o777 for path in (folder, folder.parent, tmp_path / "a")} == {0o700}
 
 
+@has_modes
 @pytest.mark.parametrize("levels_up", [0, 1, 2])
 def test_a_folder_that_others_can_write_to_is_not_used(folder, levels_up):
     [Path(folder), *Path(folder).parents][levels_up].chmod(0o777)

@@ -39,7 +39,17 @@ def test_generated_names_have_a_form_that_no_header_uses():
     assert len(declared) > 50
     assert [name for name in declared if not (GENERATED.fullmatch(name) or re.fullmatch(LOOP, name))] == []
     compiler = toolchain.compiler()
-    command = [*compiler.command, *compiler.machine.flags, "-I", toolchain.CSRC, "-E", "-dM", "-xc", "-"]
+    command = [
+        *compiler.command,
+        *["cc"] * bool(compiler.zig_target),
+        *compiler.machine.flags,
+        "-I",
+        toolchain.CSRC,
+        "-E",
+        "-dM",
+        "-xc",
+        "-",
+    ]
     source = "\n".join(dict.fromkeys(block for kernel in explained.kernels for block in kernel.code.prelude))
     macros = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
     taken = re.findall(r"#define (\w+)", macros) + re.findall(r"\w+", toolchain.headers())

@@ -1,0 +1,84 @@
+"""Which compiler is chosen, and what Zig's builds."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import numfuse as nf
+from numfuse.backends.cpu import loader, machine, system, toolchain, zig
+from numfuse.backends.planning import make_plan
+from numfuse.kernels.ir.options import Options
+from numfuse.kernels.ir.target import Target
+
+from ..vectors import FOR_AARCH64
+
+pytestmark = pytest.mark.c_backend
+needs_zig = pytest.mark.skipif(not zig.program(), reason="needs ziglang")
+
+WORK = """
+from numfuse.backends.cpu import toolchain
+nf.config.strict = True
+def formula(v):
+    return np.arctan(v @ v.T).sum(axis=1), np.sort(v), np.tan(v[0] + 1j)
+values = np.linspace(0, 1, 60_000).reshape(-1, 300)
+for ours, theirs in zip(nf.jit(formula)(values), formula(values)):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-13)
+print(bool(toolchain.compiler().zig_target), nf.cache_info().compiles > 0)
+"""
+
+
+@needs_zig
+def test_zig_serves_where_the_path_has_no_compiler_and_folders_have_awkward_names(run_python, tmp_path):
+    (temporary := tmp_path / "tämp & 'dir'").mkdir()
+    folders = {"NUMFUSE_CACHE_DIR": tmp_path / "caché à moi", "TMPDIR": temporary}
+    path = "" if system.compiler_names() else os.environ["PATH"]
+    assert run_python(WORK, PATH=path, CC="", **folders) == "True True"
+    assert run_python(WORK, PATH=path, CC="", **folders) == "True False"
+    assert not any(temporary.iterdir())
+
+
+@needs_zig
+@pytest.mark.skipif(not system.compiler_names(), reason="needs a system that may have a compiler")
+def test_zig_takes_over_from_a_compiler_that_cannot_build(run_python, tmp_path):
+    (tmp_path / "cc").symlink_to(shutil.which("false"))
+    assert run_python(WORK, PATH=tmp_path, CC="", PYTHONWARNINGS="error:numfuse") == "True True"
+
+
+def test_ctrl_c_ends_a_compile(run_python, tmp_path):
+    script = """
+        import os, signal, sys, threading
+        from numfuse.backends.cpu import toolchain
+
+        toolchain.Compiler.commands = lambda *_: [[sys.executable, "-c", "import time; time.sleep(600)"]]
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        interrupt = signal.raise_signal if os.name == "nt" else lambda number: os.kill(os.getpid(), number)
+        try:
+            with toolchain.building(toolchain.compiler(), [toolchain.Unit("")]) as (build,):
+                threading.Timer(0.2, interrupt, [signal.SIGINT]).start()
+                build.wait()
+        except KeyboardInterrupt:
+            print(build._process.poll() is not None, os.listdir(os.environ["TMPDIR"]))
+    """
+    assert run_python(script, TMPDIR=tmp_path) == "True []"
+
+
+@pytest.mark.parametrize("name", FOR_AARCH64)
+def test_cross_compiling_for_aarch64(name):
+    compiler = FOR_AARCH64[name]
+    header = {"linux": {0: b"\x7fELF", 18: b"\xb7"}, "macos": {0: b"\xcf\xfa\xed\xfe\x0c"}}[name]
+    x, values = nf.arg("x"), np.ones((300, 300), "f4")
+    spec = nf.kernel((np.tanh(x @ x), (np.exp(x.T) * x).cumsum(1).max(0), x.astype("i2") // 7))
+    graphs = [*nf.explain(spec, values).graphs, *nf.explain(nf.jit(lambda v: np.sort(v + 1)), values).graphs]
+    target = Target(machine.AARCH64.vector_bytes, machine.AARCH64.registers, has_fma=True)
+    codes = {kernel.code for graph in graphs for kernel in make_plan(graph, Options("c"), target).kernels}
+    units = [
+        toolchain.Unit(loader.source_of(list(codes))),
+        toolchain.Unit(toolchain.read_csrc("runtime.c"), ("-fopenmp",) * compiler.may_have_openmp),
+    ]
+    with toolchain.building(compiler, units) as builds:
+        for build in builds:
+            content = Path(build.wait()).read_bytes()
+            assert all(content.startswith(mark, start) for start, mark in header.items())
