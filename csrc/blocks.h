@@ -2,7 +2,7 @@
  *
  * malloc aligns to 16 bytes, so every other vector store would straddle two lines; and it hands large blocks back
  * to the system, which then clears each page again on every call. These functions are a NumPy data allocator, so
- * arrays that use them own their data like any other. The GIL guards the spare blocks. */
+ * arrays that use them own their data like any other. */
 #ifndef NF_BLOCKS_H
 #define NF_BLOCKS_H
 
@@ -31,6 +31,12 @@ typedef struct {
 static void *spares[SPARE_BLOCKS]; /* oldest first */
 static int spare_count;
 static size_t spare_bytes;
+static char spares_are_held;
+
+/* There may be no GIL. A thread that finds the spares held does without them, so none ever waits, even after a fork. */
+static int hold_spares(void) { return !__atomic_test_and_set(&spares_are_held, __ATOMIC_ACQUIRE); }
+
+static void let_go_of_spares(void) { __atomic_clear(&spares_are_held, __ATOMIC_RELEASE); }
 
 static block_header *header_of(void *data) { return (block_header *)data - 1; }
 
@@ -46,9 +52,11 @@ static void release_oldest_spare(void) { free(header_of(take_spare(0))->allocate
 static char *round_up(char *address, uintptr_t unit) { return address + -(uintptr_t)address % unit; }
 
 static void *new_block(size_t size, int is_zeroed) {
-    /* Spares that fit nothing make way, so that they do not add to the peak. */
-    for (size_t before = spare_bytes; spare_count && before - spare_bytes < size && size >= HUGE_PAGES_FROM;)
-        release_oldest_spare();
+    if (size >= HUGE_PAGES_FROM && hold_spares()) { /* those that fit nothing make way, and do not add to the peak */
+        for (size_t before = spare_bytes; spare_count && before - spare_bytes < size;)
+            release_oldest_spare();
+        let_go_of_spares();
+    }
 
     const size_t padded = size + sizeof(block_header) + NF_CACHE_LINE;
     char *allocated = is_zeroed ? calloc(padded, 1) : malloc(padded);
@@ -64,19 +72,23 @@ static void *new_block(size_t size, int is_zeroed) {
 }
 
 static void *block_allocate(void *Py_UNUSED(context), size_t size) {
-    for (int k = spare_count - 1; k >= 0; k--) {
-        size_t spare = header_of(spares[k])->size;
-        if (size <= spare && spare - size <= size / 8)
-            return take_spare(k);
+    void *data = NULL;
+    if (hold_spares()) {
+        for (int k = spare_count - 1; k >= 0 && !data; k--) {
+            size_t spare = header_of(spares[k])->size;
+            if (size <= spare && spare - size <= size / 8)
+                data = take_spare(k);
+        }
+        let_go_of_spares();
     }
-    return new_block(size, 0);
+    return data ? data : new_block(size, 0);
 }
 
 static void block_free(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(size)) {
     if (!data)
         return;
     size_t size = header_of(data)->size;
-    if (size > SPARE_BYTES) {
+    if (size > SPARE_BYTES || !hold_spares()) {
         free(header_of(data)->allocated);
         return;
     }
@@ -88,6 +100,7 @@ static void block_free(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(si
 #endif
     spares[spare_count++] = data;
     spare_bytes += size;
+    let_go_of_spares();
 }
 
 /* Never a spare: clean pages from the system take no memory until they are written. */

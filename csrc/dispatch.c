@@ -1,38 +1,73 @@
 // The warm path of jit functions and specs. dsl/tape/dispatcher.py is the reference for what this does.
 
 #include "replay.h"
+#include "free_threading.h"
 
 typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
-    PyObject *programs;  // a list, the most recently used first
+    PyObject *programs;  // a tuple, the most recently used first
 } Dispatcher;
 
-static void move_to_front(PyObject *list, Py_ssize_t rank, PyObject *item)
+// Other threads may replace the tuple during any step, and may lose one another's changes: a program is then made again.
+static PyObject *programs_of(Dispatcher *self)
 {
-    PyObject **items = PySequence_Fast_ITEMS(list);
-    if (rank && rank < PyList_GET_SIZE(list) && items[rank] == item) {
-        memmove(items + 1, items, rank * sizeof *items);
-        items[0] = item;
-    }
+    PyObject *programs;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    programs = Py_NewRef(self->programs);
+    Py_END_CRITICAL_SECTION();
+    return programs;
+}
+
+// Takes the reference to `programs`. If `expected` is given, nothing changes unless that is the present tuple.
+static void replace_programs(Dispatcher *self, PyObject *programs, PyObject *expected)
+{
+    PyObject *unused = programs;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    if (!expected || self->programs == expected)
+        unused = self->programs, self->programs = programs;
+    Py_END_CRITICAL_SECTION();
+    Py_DECREF(unused);
+}
+
+// `first`, and then the other programs, up to `count` in all.
+static PyObject *led_by(PyObject *first, PyObject *programs, Py_ssize_t count)
+{
+    PyObject *led = PyTuple_New(count);
+    if (!led)
+        return NULL;
+    PyTuple_SET_ITEM(led, 0, Py_NewRef(first));
+    for (Py_ssize_t from = 0, to = 1; to < count; from++)
+        if (PyTuple_GET_ITEM(programs, from) != first)
+            PyTuple_SET_ITEM(led, to++, Py_NewRef(PyTuple_GET_ITEM(programs, from)));
+    return led;
+}
+
+static void move_to_front(Dispatcher *self, PyObject *programs, PyObject *program)
+{
+    PyObject *moved = led_by(program, programs, PyTuple_GET_SIZE(programs));
+    if (moved)
+        replace_programs(self, moved, programs);
+    else
+        PyErr_Clear();  // the call has taken effect, and the order only saves time
 }
 
 static PyObject *dispatch(PyObject *self, Arguments given)
 {
-    PyObject *programs = ((Dispatcher *)self)->programs, *result;
-    // Other threads may change the list during any step. At worst a program is skipped, and made again.
-    for (Py_ssize_t rank = 0; rank < PyList_GET_SIZE(programs); rank++) {
-        PyObject *program = PyList_GET_ITEM(programs, rank);
+    PyObject *programs = programs_of((Dispatcher *)self), *result;
+    for (Py_ssize_t rank = 0; rank < PyTuple_GET_SIZE(programs); rank++) {
+        PyObject *program = PyTuple_GET_ITEM(programs, rank);
         if (!takes((Program *)program, given.positional, given.keywords))
             continue;
-        Py_INCREF(program);
         result = replay((Program *)program, given, false);
-        if (result)
-            move_to_front(programs, rank, program);
-        Py_DECREF(program);
-        if (result || PyErr_Occurred())
+        if (result && rank)
+            move_to_front((Dispatcher *)self, programs, program);
+        if (result || PyErr_Occurred()) {
+            Py_DECREF(programs);
             return result;
+        }
     }
+    Py_DECREF(programs);
     PyObject *miss = PyObject_GetAttr(self, miss_name);
     if (!miss)
         return NULL;
@@ -77,38 +112,45 @@ static PyObject *dispatcher_call(PyObject *self, PyObject *const *arguments, siz
     return is_jump(result) ? follow_jumps(result) : result;
 }
 
-static PyObject *keep_first(Dispatcher *self, Py_ssize_t limit)
-{
-    return PyList_SetSlice(self->programs, limit, PY_SSIZE_T_MAX, NULL) < 0 ? NULL : Py_NewRef(Py_None);
-}
-
 static PyObject *dispatcher_add(Dispatcher *self, PyObject *arguments)
 {
     PyObject *source;
     Py_ssize_t limit;
     if (!PyArg_ParseTuple(arguments, "O!n", &PyTuple_Type, &source, &limit))
         return NULL;
-    Program *program = read_program(source);
-    bool ok = program && PyList_Insert(self->programs, 0, (PyObject *)program) == 0;
-    Py_XDECREF(program);
-    return ok ? keep_first(self, limit) : NULL;
+    PyObject *program = (PyObject *)read_program(source);
+    if (!program)
+        return NULL;
+    PyObject *before = programs_of(self), *after = led_by(program, before, Py_MIN(PyTuple_GET_SIZE(before) + 1, limit));
+    if (after)
+        replace_programs(self, after, NULL);
+    Py_DECREF(before);
+    Py_DECREF(program);
+    return after ? Py_NewRef(Py_None) : NULL;
+}
+
+static int dispatcher_clear(Dispatcher *self)
+{
+    replace_programs(self, PyTuple_New(0), NULL);  // the empty tuple is never allocated
+    return 0;
 }
 
 static PyObject *dispatcher_forget(Dispatcher *self, PyObject *Py_UNUSED(nothing))
 {
-    return keep_first(self, 0);
+    dispatcher_clear(self);
+    Py_RETURN_NONE;
 }
 
 static PyObject *dispatcher_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments), PyObject *Py_UNUSED(keywords))
 {
-    // Before Python 3.12, a class written in Python does not inherit this flag.
+#if PY_VERSION_HEX < 0x030C0000  // a class written in Python does not yet inherit this flag
     if (type->tp_call == PyVectorcall_Call)
         type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+#endif
     Dispatcher *self = (Dispatcher *)type->tp_alloc(type, 0);
     if (self) {
         self->vectorcall = dispatcher_call;
-        if (!(self->programs = PyList_New(0)))
-            Py_CLEAR(self);
+        self->programs = PyTuple_New(0);
     }
     return (PyObject *)self;
 }
@@ -141,6 +183,7 @@ static PyTypeObject DispatcherType = {
     .tp_call = PyVectorcall_Call,
     .tp_new = dispatcher_new,
     .tp_traverse = (traverseproc)dispatcher_traverse,
+    .tp_clear = (inquiry)dispatcher_clear,
     .tp_dealloc = (destructor)dispatcher_dealloc,
     .tp_methods = dispatcher_methods,
 };
@@ -157,8 +200,8 @@ static PyObject *class_member(PyObject *Py_UNUSED(module), PyObject *const *argu
 {
     if (count != 2 || !PyType_Check(arguments[0]) || !PyUnicode_Check(arguments[1]))
         return PyErr_Format(PyExc_TypeError, "class_member takes a class and a name");
-    PyObject *member = _PyType_Lookup((PyTypeObject *)arguments[0], arguments[1]);
-    return Py_NewRef(member ? member : missing);
+    PyObject *member = _PyType_LookupRef((PyTypeObject *)arguments[0], arguments[1]);
+    return member ? member : Py_NewRef(missing);
 }
 
 PyMODINIT_FUNC PyInit__dispatch(void)
@@ -173,7 +216,7 @@ PyMODINIT_FUNC PyInit__dispatch(void)
         !(miss_name = PyUnicode_InternFromString("_miss")) || !(throw_name = PyUnicode_InternFromString("_throw")) ||
         !(function_name = PyUnicode_InternFromString("function")) || PyType_Ready(&ProgramType) < 0)
         return NULL;
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module = new_module(&definition);
     if (module && PyModule_AddType(module, &DispatcherType) < 0)
         Py_CLEAR(module);
     return module;

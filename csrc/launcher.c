@@ -8,6 +8,7 @@
 
 #include "blocks.h"
 #include "formula.h"
+#include "free_threading.h"
 #include "runtime.h"
 
 #define STACK_BUFFERS 32
@@ -253,7 +254,7 @@ static struct PyModuleDef module_definition = {PyModuleDef_HEAD_INIT, .m_name = 
 PyMODINIT_FUNC PyInit__launcher(void) {
     import_array();
     block_handler = PyCapsule_New(&block_allocator, "mem_handler", NULL);
-    PyObject *module = block_handler ? PyModule_Create(&module_definition) : NULL;
+    PyObject *module = block_handler ? new_module(&module_definition) : NULL;
     if (module && (PyModule_AddType(module, &launcher_type) < 0 || PyModule_AddType(module, &formula_type) < 0))
         Py_CLEAR(module);
     return module;

@@ -10,6 +10,7 @@
 #include <structmember.h>
 #include <time.h>
 
+#include "free_threading.h"
 #include "routine.h"
 #undef E
 #undef T
@@ -34,7 +35,7 @@ typedef struct {
     PyObject *inputs, *exits, *items, *jump;
     Py_ssize_t words, locks;
     int threads, publishes;
-    long long credit;
+    long long credit; /* an estimate: threads may lose one another's updates */
 } Routine;
 
 typedef struct {
@@ -287,8 +288,9 @@ static void leave(nf_context *context, int checkpoint, const nf_word *values, i6
     take_gil(self);
     set_locks(self, 0);
     PyObject *described = PyTuple_GET_ITEM(routine->exits, checkpoint);
-    routine->credit += self->work + NF_FUEL - fuel - COST_OF_AN_EXIT * PyLong_AsLong(PyTuple_GET_ITEM(described, 2));
-    routine->credit = routine->credit < MOST_CREDIT ? routine->credit : MOST_CREDIT;
+    const i64 gain = self->work + NF_FUEL - fuel - COST_OF_AN_EXIT * PyLong_AsLong(PyTuple_GET_ITEM(described, 2));
+    const i64 credit = __atomic_load_n(&routine->credit, __ATOMIC_RELAXED) + gain;
+    __atomic_store_n(&routine->credit, Py_MIN(credit, MOST_CREDIT), __ATOMIC_RELAXED);
     if (append_items(self) < 0 || !(self->result = take_all(self, PyTuple_GET_ITEM(described, 1), &values, 2, 1)))
         return;
     PyList_SET_ITEM(self->result, 0, Py_NewRef(routine->jump));
@@ -410,12 +412,7 @@ static PyTypeObject routine_type = {
 };
 
 /* The items of a list or a tuple as an array. None unless they all have one given type, and fit its form. */
-static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *items, *kind, *form;
-    if (!PyArg_ParseTuple(arguments, "OOO!", &items, &kind, &PyTuple_Type, &form))
-        return NULL;
-    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items))
-        Py_RETURN_NONE;
+static PyObject *array_of(PyObject *items, PyObject *kind, PyObject *form) {
     npy_intp count = PySequence_Fast_GET_SIZE(items), size = PyDataType_ELSIZE(DTYPE_IN(form));
     PyObject *array = PyArray_SimpleNewFromDescr(1, &count, (PyArray_Descr *)Py_NewRef(DTYPE_IN(form)));
     for (npy_intp k = 0; array && k < count; k++) {
@@ -434,6 +431,18 @@ static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return array;
 }
 
+static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *items, *kind, *form, *array;
+    if (!PyArg_ParseTuple(arguments, "OOO!", &items, &kind, &PyTuple_Type, &form))
+        return NULL;
+    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items))
+        Py_RETURN_NONE;
+    Py_BEGIN_CRITICAL_SECTION(items);
+    array = array_of(items, kind, form);
+    Py_END_CRITICAL_SECTION();
+    return array;
+}
+
 static struct PyModuleDef module_definition = {
     PyModuleDef_HEAD_INIT, .m_name = "_routine", .m_size = -1,
     .m_methods = (PyMethodDef[]){{"as_array", as_array, METH_VARARGS, NULL}, {NULL}},
@@ -441,7 +450,7 @@ static struct PyModuleDef module_definition = {
 
 PyMODINIT_FUNC PyInit__routine(void) {
     import_array();
-    PyObject *module = PyModule_Create(&module_definition);
+    PyObject *module = new_module(&module_definition);
     if (module && PyModule_AddType(module, &routine_type) < 0)
         Py_CLEAR(module);
     return module;

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import getitem
 from traceback import walk_stack, walk_tb
 from typing import Any, NamedTuple
@@ -36,6 +36,12 @@ _FLOAT_WARNINGS = [
     f"{what} encountered in add" for what in ("divide by zero", "overflow", "underflow", "invalid value")
 ]
 _errstate: Any = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
+# On free-threaded Python, `catch_warnings` leaves `warnings.filters` alone, and keeps its filters in the context.
+_warning_filters: Callable[[], Any] = (
+    vars(warnings)["_get_filters"]
+    if getattr(sys.flags, "context_aware_warnings", False)
+    else partial(getitem, vars(warnings), "filters")
+)
 _sites: WeakValueDictionary[int, Site] = WeakValueDictionary()
 
 
@@ -116,7 +122,7 @@ def tracing(args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, his
         scoped = tape.read(getitem, tape.constant(config.default), tape.constant(0))
     tape.check_value(scoped)
     tape.check_value(tape.read(_error_actions, tape.read(_errstate.get)))
-    filters = tape.read(getitem, tape.constant(vars(warnings)), tape.constant("filters"))
+    filters = tape.read(_warning_filters)
     tape.check(StepKind.EQUAL, list(filters.value), filters)
 
     trace = Trace(tape, options, runner_of, history.volatile, history.variety)
@@ -140,7 +146,7 @@ def float_errors_matter() -> bool:
     actions = _error_actions(_errstate.get())
     if "warn" not in actions or not actions <= {"ignore", "warn"}:
         return not actions <= {"ignore", "warn"}
-    for action, message, category, module, line in warnings.filters:
+    for action, message, category, module, line in _warning_filters():
         if issubclass(RuntimeWarning, category):
             is_about_floats = (
                 not message or "encountered" in message.pattern or any(map(message.match, _FLOAT_WARNINGS))

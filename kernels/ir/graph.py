@@ -6,9 +6,11 @@ object and `is` compares whole graphs. Identity, aliasing and mutation live in d
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import prod
 from operator import attrgetter
+from threading import RLock
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -26,6 +28,9 @@ BOOL: DType = np.dtype(np.bool_)
 INDEX: DType = np.dtype(np.int64)
 
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_lock = RLock()  # or two threads could each keep a node of their own for one key
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class Region(NamedTuple):
@@ -53,7 +58,8 @@ class Node:
             node.dtype, node.shape, node.operands = dtype, shape, operands
             for name, value in zip(cls.__slots__, fields, strict=True):
                 setattr(node, name, value)
-            _interned[key] = node
+            with _lock:
+                return _interned.setdefault(key, node)  # type: ignore[no-any-return]
         return node
 
     @property

@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import numpy as np
@@ -19,7 +20,7 @@ def test_blocks_nest_and_restore_after_an_error():
     assert current() == before
 
 
-def test_other_threads_see_assignments_but_not_blocks():
+def test_other_threads_see_assignments_but_not_blocks_unless_they_inherit_the_context():
     seen = []
     thread = threading.Thread(target=lambda: seen.append((nf.config.threads, nf.config.strict)))
     before, nf.config.threads = nf.config.threads, 3
@@ -29,7 +30,7 @@ def test_other_threads_see_assignments_but_not_blocks():
             thread.join()
     finally:
         nf.config.threads = before
-    assert seen == [(3, False)]
+    assert seen == [(3, bool(getattr(sys.flags, "thread_inherit_context", False)))]
 
 
 @pytest.mark.parametrize(
