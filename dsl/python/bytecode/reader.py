@@ -54,6 +54,7 @@ _STEMS = dict(zip(*[iter(f"{_SYMBOLS} {_COMPARISONS}".split())] * 2, strict=True
 _UNARY = {"UNARY_NEGATIVE": "neg", "UNARY_INVERT": "invert", "UNARY_POSITIVE": "pos"}
 _CONVERSIONS = (None, str, repr, ascii)
 _FUNCTION_PARTS = {1: "__defaults__", 2: "__kwdefaults__", 4: "__annotations__", 8: "__closure__", 16: "__annotate__"}
+_NO_CALLEE = object()
 _PUSH_NULL: Part = ("push_null", 0, (Opcode("PUSH_NULL"),))
 _SWAP: Part = ("swap", 2, (Opcode("SWAP", 2),))
 
@@ -155,6 +156,9 @@ def _split(found: dis.Instruction, number: int) -> list[Part] | None:
         case "LOAD_SPECIAL":
             finder = Opcode("LOAD_CONST", Value(partial(_special_method, found.argrepr)))
             return [("load_special", found.argrepr, (finder, Opcode("SWAP", 2), Opcode("CALL"))), _PUSH_NULL]
+        case "LOAD_COMMON_CONSTANT" if dis._common_constants[number] in (tuple, all, any):  # type: ignore[attr-defined]
+            # If the callee is this builtin, CPython goes over a generator in line. Only the plain call compiles.
+            return [("constant", _NO_CALLEE, (Opcode("LOAD_CONST", Value(_NO_CALLEE)),))]
         case "COMPARE_OP" if VERSION >= (3, 13) and number & 16:
             compare = OPERATORS[_STEMS[found.argval]].function
             return [("operate", (compare, 2), (Opcode(name, number - 16),)), ("truth", 0, (Opcode("TO_BOOL"),))]

@@ -25,6 +25,7 @@ from ..bytecode.listing import UNBOUND, Instruction
 from ..containers import OutsideList
 from ..frames import Frame
 from ..objects import is_constant, opened
+from . import sums
 from .draws import Draws
 from .effects import Lists, Stores
 from .exits import Handing
@@ -228,13 +229,26 @@ def _generator(machine: LoopEvaluator, values: Any) -> Generator | None:
     return values if type(values) is Generator else machine.helper(_each, values) if is_long else None
 
 
-def _accumulate(function: Any, default: int, machine: LoopEvaluator, values: Any, /, start: Any = None) -> Any:
+def _sum(machine: LoopEvaluator, values: Any, /, start: Any = 0) -> Any:
     if (generator := _generator(machine, values)) is None:
         return NotImplemented
-    first = default if start is None else start
-    return machine.fold(
-        generator, first, lambda total, item: (protocols.operate(machine, function, total, item), False)
-    )
+    numbers, add = machine.body.arithmetic, partial(protocols.operate, machine, operator.add)
+
+    def step(total: sums.Total, item: Any) -> tuple[Any, bool]:
+        return sums.added(numbers, (opened(total[0]), *total[1:]), opened(item), add), False
+
+    rounded, real, imag = machine.fold(generator, sums.started(opened(start)), step)
+    if type(rounded) is not Either:
+        return sums.finished(numbers, (rounded, real, imag))
+    # Opening it would split the path, and each half would go through the generator again.
+    return Either(rounded.tag, {k: sums.finished(numbers, (each, real, imag)) for k, each in rounded.options.items()})
+
+
+def _prod(machine: LoopEvaluator, values: Any, /, *, start: Any = 1) -> Any:
+    if (generator := _generator(machine, values)) is None:
+        return NotImplemented
+    multiply = partial(protocols.operate, machine, operator.mul)
+    return machine.fold(generator, start, lambda total, item: (multiply(total, item), False))
 
 
 def _search(goal: bool, machine: LoopEvaluator, values: Any, /) -> Any:
@@ -277,8 +291,8 @@ def _extreme(function: Any, machine: LoopEvaluator, /, *args: Any, key: Any = No
 
 CONSUMERS = (sum, math.prod, any, all, min, max)
 
-_rule(sum)(partial(_accumulate, operator.add, 0))
-_rule(math.prod)(partial(_accumulate, operator.mul, 1))
+_rule(sum)(_sum)
+_rule(math.prod)(_prod)
 _rule(any)(partial(_search, True))
 _rule(all)(partial(_search, False))
 _rule(min)(partial(_extreme, min))

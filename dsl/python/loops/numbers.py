@@ -9,7 +9,7 @@ import cmath
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ...array.primitives import wrap
 from ...array.routing import compile_call, knows
 from ...array.symbols import Exit, NotCompiled
 from ...operators import COMPARISONS, OPERATORS
+from . import sums
 from .integers import DOUBLE, Integers, fits, python_integer, python_number
 from .writing import compared
 
@@ -120,7 +121,7 @@ class Arithmetic(Integers):
         if function in (min, max):
             return reduce(lambda best, x: self.extreme(function, best, x), args[0])
         if function is sum:
-            return reduce(operator.add, args[0], args[1])
+            return sums.finished(self, reduce(partial(sums.added, self), args[0], sums.started(args[1])))
         if function is getattr or name == "conjugate":
             return self.part(args[0], args[1] if function is getattr else name)
         if function in _ROUNDINGS and (len(args) == 1 or args[1:] == (None,)):
