@@ -122,4 +122,5 @@ def _of_one_array(function: Any, array: Lazy, args: tuple[Any, ...], kwargs: dic
     return partials.reduced(_REDUCTIONS[function], array, *args, **options)
 
 
-WRAPPERS = {da.Array: Dask}
+# With the setting `array.query-planning`, `da.Array` is another class, which cannot be made from a graph of tasks.
+WRAPPERS = {da.Array: Dask} if da.Array is da.core.Array else {}

@@ -144,3 +144,21 @@ def test_explain_computes_nothing():
         found = nf.explain(lambda x: (np.asarray(x * 2), (x + 1).compute(), float(x.sum())), arrays()[0])
     assert [fallback.function for fallback in found.fallbacks] == ["numpy.asarray", "Array.compute"]
     assert not computed
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this Dask has no query planning for arrays")
+def test_with_query_planning_dask_does_the_work(run_python):
+    script = """
+    import dask.array as da
+    def function(x, v):
+        y = (x * 2 + da.exp(v))[1:]
+        return y, y.sum(), (y - y.mean(axis=0)).T, np.sin(x) + np.arange(8.0), x.rechunk(3)[:, 2] * 3
+    args = da.from_array(np.arange(96.0).reshape(12, 8), (5, 8)), da.ones(8, chunks=8)
+    x, v = nf.args("x", "v")
+    ours, theirs = (*nf.jit(function)(*args), nf.elementwise(x * v + 1)(*args)), (*function(*args), args[0] + 1)
+    for one, other in zip(ours, theirs, strict=True):
+        assert type(one) is type(other) is da.Array
+        np.testing.assert_array_equal(one.compute(), other.compute())
+    print(da.array_expr_enabled())
+    """
+    assert run_python(script, DASK_ARRAY__QUERY_PLANNING=True) == "True"
