@@ -1,4 +1,7 @@
-"""Every test run has a cache folder of its own, which its worker and child processes share."""
+"""Every test run has a cache folder of its own, which its worker and child processes share.
+
+Runs on several versions of Python can share one too, which NUMFUSE_TEST_CACHE names.
+"""
 
 import importlib
 import os
@@ -12,7 +15,7 @@ import pytest
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="numfuse-tests-")
-    os.environ["NUMFUSE_CACHE_DIR"] = _cache.name
+    os.environ["NUMFUSE_CACHE_DIR"] = os.environ.get("NUMFUSE_TEST_CACHE") or _cache.name
 os.environ["PYTHONWARNINGS"] = "error:numfuse could not compile"  # for child processes; see `_no_failure_to_compile`
 
 

@@ -25,7 +25,7 @@ from .windows import Array, axis_order, cut_down, has_lengths, is_contiguous, re
 
 _VIEWS = (
     np.transpose, np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.transpose, np.swapaxes, np.moveaxis,
-    np.rollaxis, np.expand_dims, np.fliplr, np.flipud, np.rot90,
+    np.rollaxis, np.expand_dims, np.fliplr, np.flipud,
 )  # fmt: skip
 _KEEP_SCALARS = (np.transpose, np.ndarray.transpose, np.squeeze)
 
@@ -52,6 +52,13 @@ def as_shape(shape: Any) -> Shape:
     if bool in map(type, lengths):
         raise TypeError("a bool is no length")
     return tuple(map(as_length, lengths))
+
+
+@implements(np.rot90)
+def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Any:
+    if not isinstance(real(k), int | np.integer):  # NumPy may warn of it, at each call
+        raise NotCompiled
+    return _view(np.rot90, m, k, axes)
 
 
 @implements(np.squeeze)

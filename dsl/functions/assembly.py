@@ -15,6 +15,7 @@ from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, concrete, memory_order, node_of, wrap
 from ..array.symbols import as_length, real
 from ..array.trace import current_trace
+from . import releases
 from .common import (
     an_array,
     any_length,
@@ -24,6 +25,7 @@ from .common import (
     filled,
     holds_traced,
     integer,
+    long_stand_in,
     operand,
     positions,
     resized,
@@ -96,7 +98,10 @@ def column_stack(tup: Any) -> Traced:
 
 @implements(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Traced:
-    return concatenate([as_traced(arr), as_traced(values)], axis)
+    joined = concatenate([as_traced(arr), as_traced(values)], axis)
+    if releases.is_at_least(2, 6) and joined.dtype != np.result_type(*map(long_stand_in, (arr, values))):
+        raise NotCompiled  # NumPy warns that a Python number will become weak here
+    return joined
 
 
 @implements(np.block)

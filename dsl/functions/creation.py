@@ -15,6 +15,7 @@ from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
 from ..array.symbols import Exit, as_length, real
 from ..array.windows import cut_down, is_surely_contiguous
+from . import releases
 from .common import (
     along,
     any_length,
@@ -156,6 +157,8 @@ def linspace(
     working = compiled_dtype(np.linspace(stand_in(start), stand_in(stop), 0).dtype)
     start, stop = (as_traced(end) if holds_traced(end) or np.ndim(end) else np.asarray(end) for end in (start, stop))
     extent = np.subtract(stop, start, dtype=working)
+    if releases.linspace_skips_equal_ends():
+        extent = np.where(start == stop, working.type(0), extent).copy("C")
     index = along(wrap(Iota(num)), 0, extent.ndim + 1)
     counts, gaps = index.astype(working), num - 1 if endpoint else num
     if gaps > 0:

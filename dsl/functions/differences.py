@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..array import Traced, implements
 from ..array.primitives import as_traced
 from ..array.symbols import Exit
+from . import releases
 from .common import UNSET, along, indexed_axis, operand, resized, span
 
 
@@ -94,6 +95,9 @@ def _steps(coordinates: Traced, length: int) -> Any:
         raise ValueError("distances must be either scalars or 1d")
     if coordinates.shape[0] != length:
         raise ValueError("when 1d, distances must match the length of the corresponding dimension")
+    if coordinates.dtype.kind in "iu" and coordinates.dtype.itemsize == 8 and releases.gradient_subtracts_integers():
+        before, after, rises = coordinates[:-1], coordinates[1:], diff(coordinates.astype(np.uint64))
+        return np.where(after < before, -(-rises).astype(np.float64), rises.astype(np.float64))
     return diff(coordinates.astype(np.float64) if coordinates.dtype.kind in "iu" else coordinates)
 
 

@@ -11,7 +11,8 @@ from ...kernels.ir.graph import BOOL, Map, Node, cast
 from ...kernels.ir.lengths import Length
 from ...kernels.ir.ops import OPS
 from ..array import NotCompiled, Traced, implements
-from ..array.primitives import as_traced, compiled_dtype, node_of, wrap
+from ..array.primitives import as_traced, compiled_dtype, node_of, warn, wrap
+from . import releases
 from .common import (
     UNSET,
     filled,
@@ -100,6 +101,9 @@ def _from_parts(real: Any, imag: Any, like: Traced) -> Node:
 @implements(np.fix)
 @takes_out
 def fix(x: Any) -> Any:
+    if releases.is_at_least(2, 5):
+        advice = "Use numpy.trunc instead, which is faster and follows the Array API standard."
+        warn(f"numpy.fix is deprecated. {advice}", DeprecationWarning)
     return np.trunc(as_traced(x))
 
 

@@ -97,7 +97,7 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
 
 @implements(np.linalg.cross)
 def vector_cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
-    if (shape_of(x1)[axis], shape_of(x2)[axis]) != (3, 3):
+    if axis is None or (shape_of(x1)[axis], shape_of(x2)[axis]) != (3, 3):
         raise NotCompiled
     return cross(x1, x2, axis=axis)
 

@@ -25,17 +25,21 @@ from ..array.primitives import (
     wrap,
 )
 from ..array.scalars import calculate, is_number
+from . import releases
 from .common import (
     UNSET,
     accumulator,
     an_array,
     converted,
     flat,
+    is_weak,
     long_stand_in,
     modelled_on,
+    operand,
     optional_dtype,
     real_enough,
     resized,
+    shape_of,
     span,
     stand_in,
     takes_out,
@@ -159,8 +163,8 @@ def accumulate(ufunc: np.ufunc, array: Any, /, axis: Any = 0, dtype: Any = None)
 def outer(ufunc: np.ufunc, left: Any, right: Any, /, **options: Any) -> Any:
     if ufunc.nin != 2:
         raise ValueError("outer product only supported for binary functions")
-    left, right = as_traced(left), as_traced(right)
-    return ufunc(left[(..., *[None] * right.ndim)], right, **options)
+    left, right = map(operand if releases.outer_keeps_numbers_weak() else as_traced, (left, right))
+    return ufunc(left if is_weak(left) else left[(..., *[None] * len(shape_of(right)))], right, **options)
 
 
 def _without_nan(a: Any, replacement: float | None) -> Any:

@@ -39,7 +39,8 @@ def holes(x):
 
 
 def wild(x):
-    return np.where(x == 1, inf, np.where(x == -3, -inf, holes(x)))
+    """NumPy 2.1 crashes on comparing a reversed array of an unsigned dtype with Python's own -3."""
+    return np.where(x == 1, inf, np.where(x == np.int8(-3), -inf, holes(x)))
 
 
 def picks(length, *shape):

@@ -39,7 +39,7 @@ ROWS = {
 pytestmark = pytest.mark.skipif(np.__version__ < "2.4", reason="older NumPy has no signatures for its C functions")
 
 # What NumPy's "no value" stands for.
-UNSAID = {"keepdims": False, "where": True, "mean": None, "axis": -1, "order": "C"}
+UNSAID = {"keepdims": False, "where": True, "mean": None, "axis": -1, "order": "C", "kind": "introselect"}
 
 
 @pytest.mark.parametrize("name", sorted(ROWS.keys() - {"arange", "ndarray.reshape", "ndarray.view"}))

@@ -1,0 +1,24 @@
+"""Calls whose answer depends on the release of NumPy."""
+
+import numpy as np
+import pytest
+from oracle import agree, interpreted
+
+STAMPS = np.array([2**62, 2**62 + 1025, 2**62 + 5001, -(2**63), 2**63 - 1])
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda x: np.linspace(x, x[::-1], 4), np.array([np.inf, 1.0, -np.inf, 2.0, np.inf])),
+        (lambda x: np.linspace(x.T, 9, 4), np.ones((3, 5))),
+        (lambda x: (np.multiply.outer(x, 0.1), np.subtract.outer(2, x), np.add.outer(1, 2.0)), np.ones(3, "f4")),
+        (lambda x: np.gradient(np.arange(5.0) ** 2, x), STAMPS),
+        (lambda x: np.gradient(np.arange(5.0) ** 2, x), STAMPS.astype("u8")),
+        (lambda x: np.digitize(x, x[1::-1] // 2048 + 2**62 + np.array([1, 0])), STAMPS),
+        (lambda x: +x, np.array([True, False])),
+    ],
+)
+def test_the_installed_one_is_followed(function, x):
+    with interpreted():
+        agree(function, lambda: [x.copy()])
