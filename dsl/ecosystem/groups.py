@@ -6,6 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..functions.common import positions
+
+COPIES = 4  # of a small table, which neighbouring rows take in turn: with sorted keys, each would wait for the last
+SMALL = 1024  # groups
+
 
 class Groups:
     """`ids` says which of `size` groups each row of `x` is in."""
@@ -53,6 +58,8 @@ class Groups:
         return self._folded(np.fmax, np.nan if self.is_float else np.iinfo(np.int64).min, self.x)
 
     def _folded(self, ufunc: np.ufunc, start: Any, values: Any) -> Any:
-        table = np.full_like(values, start, shape=(self.size, *values.shape[1:]))
-        ufunc.at(table, self.ids, np.where(self.is_missing, start, values))
-        return table
+        is_spread = values.ndim == 1 and ufunc is not np.multiply and self.size <= SMALL
+        table = np.full_like(values, start, shape=(self.size, COPIES) if is_spread else (self.size, *values.shape[1:]))
+        places = (self.ids, positions(values.shape, 0) & (COPIES - 1)) if is_spread else self.ids
+        ufunc.at(table, places, np.where(self.is_missing, start, values))
+        return ufunc.reduce(table, 1) if is_spread else table

@@ -24,7 +24,7 @@ from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
 from .pandas_groups import GroupBy, Window
-from .pandas_series import METHODS, WINDOWS
+from .pandas_series import METHODS, WINDOWS, can_hold
 from .wrappers import IN_PLACE, UFUNC_OF, Call, Named, Unsuited, is_elementwise, tried
 
 _DIVISIONS = (np.floor_divide, np.remainder)
@@ -123,7 +123,9 @@ class Pandas(Labelled):
     def _along_rows(self, call: Call) -> Any:
         if call.function == Named("groupby"):
             return GroupBy._of(call)
-        data, twin = self._numbers(), call.on_twin(self._twin())
+        if not can_hold((data := self._numbers()).dtype, call.kwargs.get("fill_value", 0)):
+            raise NotCompiled  # pandas warns of it, and must not do so for the twin
+        twin = call.on_twin(self._twin())
         if call.function in WINDOWS:
             return Window(self._machine, twin, call, call.instead(WINDOWS[call.function]))
         if (values := _values(twin) if type(twin) is self.__class__ else None) is None:
@@ -232,6 +234,7 @@ class Pandas(Labelled):
     def _scalar(self, method: Named, value: Any) -> Any:
         """Where bottleneck is installed, pandas asks it first, and keeps its Python float unless that is infinite."""
         tape = self._machine.tape
+        primitives.fails_if(method == Named("mean") and np.isnan(value))  # the mean of nothing is a Python float too
         if method not in _BY_BOTTLENECK or not self._holds(getattr, *map(tape.constant, (nanops, "_USE_BOTTLENECK"))):
             return value
         primitives.fails_if(np.isinf(value))

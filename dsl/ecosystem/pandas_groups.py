@@ -20,6 +20,8 @@ from .groups import Groups
 from .labelled import Grouped, Labelled
 from .wrappers import Call, Named, Unsuited, whole_number
 
+SAMPLED = 256  # keys for each group
+
 _STATISTICS = ("count", "max", "mean", "min", "prod", "std", "sum", "var")
 _ON_INTEGERS = ("max", "min", "prod", "sum")  # these give integers
 
@@ -47,6 +49,7 @@ class GroupBy(Grouped):
         """With a `call`, `ref` only has the groups, and the values are those of the call's owner."""
         super().__init__(machine, ref, call=call)
         self._groups, self._is_shared = ref, False
+        self._used: list[Ref] = []  # its grouper, once that has been used; the selections from it share this list
 
     @classmethod
     def _of(cls, call: Call) -> GroupBy:
@@ -82,6 +85,8 @@ class GroupBy(Grouped):
         return made
 
     def _lower(self, lower: Lower) -> Ref:
+        for grouper in self._used[:1]:  # pandas keeps the groups that it first found, whatever becomes of the keys
+            self._machine.tape.read(getattr, grouper, self._machine.tape.constant("ids"))
         if self._call is not None:
             return self._build(lower)
         return self._machine.tape.effect(copy, self._groups) if self._is_shared else self._groups
@@ -94,7 +99,9 @@ class GroupBy(Grouped):
     def _select(self, function: Callable[..., Any], key: Any) -> GroupBy:
         if self._call is not None:
             raise NotCompiled
-        return self._read(self._machine, function, self._groups, _real_keys(self._machine, key))
+        selection = self._read(self._machine, function, self._groups, _real_keys(self._machine, key))
+        selection._used = self._used
+        return selection
 
     def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function is getitem and args[0] is self:
@@ -117,12 +124,13 @@ class GroupBy(Grouped):
             raise NotCompiled  # the dtype that pandas gives depends on the values
         is_transform = call.function == Named("transform")
         grouper = read(self._machine, getattr, self._groups, "_grouper").ref
+        self._used.append(grouper)
         numbered = read(self._machine, _numbered, grouper, not is_transform).ref
-        ids, count, index, is_complete = (read(self._machine, getitem, numbered, k) for k in range(4))
+        ids, count, index, is_complete, first = (read(self._machine, getitem, numbered, k) for k in range(5))
         size = as_length(count._opened())
         if size < 1 or (dtype.kind != "f" and not real(is_complete)):
             raise Unsuited
-        places = np.clip(ids._opened() + 1, 0, size)  # the rows that have no key go in a group of their own
+        places = np.clip(ids._opened() - first._opened() + 1, 0, size)  # rows with no key go in a group of their own
         groups = Groups(x.astype(np.int64 if keeps_integers else np.float64), places, size + 1)
         table = getattr(groups, name)(**options).astype(dtype)
         if not is_transform:
@@ -187,20 +195,33 @@ class _Numbering(NamedTuple):
     size: int
     labels: Any = None
     is_complete: bool = True  # every row has a group, and every label a row
+    first: int = 0  # what is to be taken from each of the `ids`
 
 
 def _numbered(grouper: Any, needs_labels: bool) -> _Numbering:
     """Integers that lie close together are nearly numbers already, which is several times quicker than hashing."""
     keys = grouper.groupings[0].grouping_vector
-    if len(grouper.groupings) == 1 and type(keys) is np.ndarray and keys.dtype == np.int64:
+    is_fresh = len(grouper.groupings) == 1 and "result_index_and_ids" not in getattr(grouper, "_cache", ())
+    if is_fresh and type(keys) is np.ndarray and keys.dtype == np.int64:
         low, high = int(keys.min()), int(keys.max())
         if high - low < len(keys) and (grouper._sort or not needs_labels):
-            offsets = keys - low if low else np.ascontiguousarray(keys)
+            keys, size = np.ascontiguousarray(keys), high - low + 1
             if not needs_labels:
-                return _Numbering(offsets, high - low + 1)
-            is_seen = np.zeros(high - low + 1, bool)
-            is_seen[offsets] = True
+                return _Numbering(keys, size, first=low)
+            is_seen = _seen(keys, low, size)
             labels = pd.Index(np.flatnonzero(is_seen) + low, name=grouper.names[0])
-            return _Numbering(offsets if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets), len(labels), labels)
+            if len(labels) == size:
+                return _Numbering(keys, size, labels, first=low)
+            return _Numbering((np.cumsum(is_seen) - 1).take(keys - low if low else keys), len(labels), labels)
     is_complete = all(grouping._observed for grouping in grouper.groupings) and not grouper.has_dropped_na
     return _Numbering(np.ascontiguousarray(grouper.ids), len(grouper.result_index), grouper.result_index, is_complete)
+
+
+def _seen(keys: Any, low: int, size: int) -> Any:
+    """Which of the `size` integers from `low` up are among the keys. A sample often finds them all."""
+    is_seen = np.zeros(size, bool)
+    for step in sorted({max(len(keys) // (SAMPLED * size), 1) | 1, 1}, reverse=True):
+        is_seen[keys[::step] - low if low else keys[::step]] = True
+        if is_seen.all():
+            break
+    return is_seen

@@ -35,6 +35,14 @@ def _axis(x: Any, axis: Any) -> int:
     return int(axis)
 
 
+def can_hold(dtype: Any, fill: Any) -> bool:
+    """Whether data of `dtype` takes this value in its gaps. NaN makes floats of integers, as having none does."""
+    fill = concrete(_real_number(fill))
+    if dtype.kind not in "iu" or fill != fill:
+        return True
+    return bool(np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max and fill == int(fill))
+
+
 # Each of these takes the data, and the dtype that pandas gives for it.
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from oracle import agree, assert_alike, interpreted, seeded, strictly, table
 
 import numfuse as nf
@@ -104,6 +105,26 @@ def test_a_write_to_the_keys_or_the_values_is_seen():
 
     with interpreted():
         assert agree(function, lambda: (trades(0).cost, np.arange(120) % 5), strict=False, ulps=4)
+
+
+def test_groups_that_have_been_used_keep_their_keys():
+    def function(df, keys):
+        grouped = df.groupby(keys)
+        before = grouped.cost.sum()
+        keys //= 2
+        return before, grouped.cost.mean()
+
+    with interpreted():
+        assert agree(function, lambda: (trades(0), np.arange(120) % 5), strict=False, ulps=4)
+
+
+@pytest.mark.parametrize("missing", [None, 9])
+def test_sorted_keys_of_which_one_is_rare(missing):
+    keys = np.repeat([7, 8, 9, 10], [9000, 1, 3000, 8000])
+    keys = keys[keys != missing]
+    s = pd.Series(np.random.default_rng(0).uniform(0.999, 1.001, len(keys)))
+    with interpreted():
+        assert agree(lambda s, keys: summaries(s.groupby(keys)), lambda: (s, keys), rtol=1e-9)
 
 
 def test_a_flat_group_has_no_variance():

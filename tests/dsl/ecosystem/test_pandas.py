@@ -104,6 +104,7 @@ def test_statistics_are_the_numbers_that_pandas_gives(use_bottleneck):
         lambda s, x: 1 / (s * 0).std(),
         lambda s, x: (s * 1e200).max() ** 2,
         lambda s, x: ((s / 0).max(), (s * np.nan).min(), (s * 1e200).var()),
+        lambda s, x: (s * np.nan).mean(),
         lambda s, x: s.max().dtype,
     ]
     with pd.option_context("compute.use_bottleneck", use_bottleneck):

@@ -1,5 +1,7 @@
 """Shifts, running totals and windows must give what pandas and xarray give, and be no less accurate."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,3 +190,15 @@ def test_xarray(function):
         assert agree(function, lambda: (field(0, "f4"),), rtol=1e-5)
         agree(function, lambda: (field(0).fillna(0).astype("i2"),), rtol=1e-5, strict=False)
         assert same(function, lambda seed: field(seed).fillna(np.inf), strict=False)
+
+
+@pytest.mark.parametrize("fill", [0.5, -1, 2**40])
+def test_a_fill_that_integers_cannot_hold_warns_as_in_pandas(fill):
+    def function(s):
+        return s.shift(fill_value=fill) * 2
+
+    s, compiled, seen = pd.Series(np.arange(5, dtype="u1")), nf.jit(function), []
+    for each in (function, compiled, compiled):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            seen.append((each(s).tolist(), [str(warning.message) for warning in caught]))
+    assert seen[0] == seen[1] == seen[2]
