@@ -76,7 +76,7 @@ def new_runner(
 ) -> Runner:
     """One that is not kept. After its inputs it takes a value for each of the graph's `symbols`.
 
-    It is right for all values that satisfy what is assumed meanwhile. Only the processor's plans can have symbols.
+    It is right for all values that satisfy what is assumed meanwhile.
     `plan_again` takes the place of `compiled`, if the graph must also be planned with other options.
     """
     if is_cuda := on_device or options.backend == "cuda":
@@ -85,7 +85,7 @@ def new_runner(
         device.require()
     try:
         plan = make_plan(graph, options._replace(backend="cuda" if is_cuda else "c"))
-        runner = launcher.DeviceLauncher(plan, on_device) if is_cuda else runner_of(plan, options, symbols)
+        runner = launcher.DeviceLauncher(plan, on_device, symbols) if is_cuda else runner_of(plan, options, symbols)
     except Exception as error:
         if options.strict or isinstance(error, (Warning, TimeoutError)):  # these come from the user's filter or alarm
             raise

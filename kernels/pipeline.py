@@ -47,7 +47,7 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     graph = lower_sorts(optimised, target)
     graph = cut_along_seams(gather_first(graph)) if options.fuse else graph
-    graph = graph if target.is_gpu else privatise_bins(graph)
+    graph = privatise_bins(graph, target)
     graph = settle_writes(lower_products(graph, target))
     groups, layouts = fuse(graph, options.fuse)
     buffers = Buffers(graph.slots)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from threading import get_ident
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,12 +37,22 @@ def require() -> None:
         raise RuntimeError(message) from None
 
 
+def library() -> Any:
+    """CuPy, if it has been imported."""
+    return sys.modules.get(LIBRARY)
+
+
 def _cupy() -> Any:
     return sys.modules[LIBRARY]
 
 
 def current() -> int:
     return int(_cupy().cuda.runtime.getDevice())
+
+
+def queue() -> tuple[int, ...]:
+    """Work is sure to run in order only while this stays the same. A default stream may be each thread's own."""
+    return current(), _cupy().cuda.get_current_stream().ptr, get_ident()
 
 
 def allocate(size: int) -> Memory:
@@ -51,6 +62,10 @@ def allocate(size: int) -> Memory:
 
 def array_at(memory: Memory, dtype: DType, shape: Shape, strides: tuple[int, ...]) -> DeviceArray:
     return _cupy().ndarray(shape, dtype, memory, strides)
+
+
+def empty(shape: Sequence[int], dtype: DType) -> DeviceArray:
+    return _cupy().empty(shape, dtype)
 
 
 def upload(array: np.ndarray[Any, Any]) -> DeviceArray:

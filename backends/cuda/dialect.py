@@ -5,19 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...kernels.ir.graph import DType
-from ...kernels.ir.statements import Apply, Barrier, For, Function, Multiply, Pointer, Stash, Statement, Value
+from ...kernels.ir.statements import (
+    Apply,
+    Barrier,
+    For,
+    Function,
+    Multiply,
+    Pointer,
+    Primitive,
+    Stash,
+    Statement,
+    Value,
+)
 from ...kernels.ir.target import BLOCK_THREADS, GPU
 from ..codegen.c_ops import F32, F64, element_name, prelude, type_name
 from ..codegen.printer import Printer
 from .grids import MOST_WORDS, Licence
 
 # The primitives that stand in for the processor's. The headers of ops/ serve both.
-HEADERS = {f"cpu/{name}.h": f"cuda/{name}.h" for name in ("lanes", "cast", "division", "float", "half", "math")}
+HEADERS = {
+    f"cpu/{name}.h": f"cuda/{name}.h" for name in ("lanes", "cast", "division", "float", "half", "math", "scatter")
+}
 HEADERS |= {f"cpu/{name}.h": "cuda/vector.h" for name in ("vector", "shuffle", "tile", "bool", "complex")}
 
 # CUDA's own are within 2 ULP, and quicker than those of ops/. The rest have exact cases that CUDA does not promise.
 OWN_FUNCTIONS = {name: name for name in ("exp", "log", "log1p", "sin", "cos", "tanh", "erf")}
 OWN_FUNCTIONS |= {"arcsin": "asin", "arccos": "acos"}
+
+_ATOMIC_KINDS = {"add": "iufc", "maximum": "iu", "minimum": "iu"}  # the rows that the device has an instruction for
 
 _TEAM_OPENING = """\
 extern "C" __global__ void __launch_bounds__({threads}, 1)
@@ -59,6 +74,8 @@ class CudaPrinter(Printer):
                 yield f"const Stash<{type_name(dtype, self.lanes)}, {self.lanes}, {pitch}> {name}({address});"
             case Multiply(dtype, args):
                 yield f"{self.product(dtype)}(scratch, {', '.join(args)});"
+            case Primitive(name, dtype, args) if name.startswith("scatter_"):
+                yield self.scatter(name.removeprefix("scatter_"), dtype, *args)
             case For(unroll=unroll) if unroll:
                 yield f"#pragma unroll {unroll}"
                 yield from super().lines(statement)
@@ -71,6 +88,14 @@ class CudaPrinter(Printer):
         if not isinstance(value, str | Apply):  # one header has all the primitives of a type
             self.uses.add(("load", (), value.dtype, self.lanes))
         return super().value(value)
+
+    def scatter(self, op: str, dtype: DType, address: str, offsets: str, value: str, mask: str) -> str:
+        op, vector = "copy" if op == "pack" else op, type_name(dtype, self.lanes)
+        self.uses |= {("scatter_copy", (), dtype, self.lanes), ("load", (), dtype, self.lanes)}
+        if op == "copy" or (dtype.kind in _ATOMIC_KINDS.get(op, "") and dtype.itemsize >= 4):
+            return f"scatter_{op}_{vector}({address}, {offsets}, {value}, {mask});"
+        new = self.value(Apply(op, (dtype, dtype), dtype, ("old", value)))
+        return f"scatter_with_{vector}({address}, {offsets}, {mask}, [=]({vector} old) {{ return {new}; }});"
 
     def product(self, dtype: DType) -> str:
         self.uses |= {("fma", (dtype,) * 3, dtype, self.lanes), ("load", (), dtype, self.lanes)}

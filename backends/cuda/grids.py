@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...kernels.fuse.placement import Launch
+from ...kernels.ir.lengths import example, greatest, least, steps_in, substituted
 from ...kernels.ir.nest import NOWHERE, WRITES, Access, Nest, TermKind
 from ...kernels.ir.statements import Function
 from ...kernels.ir.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
@@ -36,20 +37,20 @@ def licence_of(nest: Nest) -> Licence:
     reaches = [reach(place) for term in nest.terms for place in term.accesses]
     written = {term.accesses[0].buffer for term in nest.terms if term.kind in WRITES}
     read = {place.buffer for term in nest.terms if term.kind is not TermKind.STORE for place in term.accesses}
-    return Licence(max([nest.size(range(len(nest.extents))), *reaches]) < 1 << 30, written.isdisjoint(read))
+    return Licence(all(n < 1 << 30 for n in (nest.size(range(len(nest.extents))), *reaches)), written.isdisjoint(read))
 
 
 def grid_of(nest: Nest, function: Function, parameters: Sequence[int], tasks: int, scratch_bytes: int) -> Grid:
     lanes = function.lanes
     # Few tasks go in small blocks, so that every multiprocessor gets some.
-    spread = max(-(-tasks // (2 * MULTIPROCESSORS)), WARP // lanes)
-    teams = min(BLOCK_THREADS // lanes, BLOCK_SCRATCH // max(scratch_bytes, 1), spread)
+    spread = greatest(steps_in(tasks, 2 * MULTIPROCESSORS), max(WARP // lanes, 1))
+    teams = least(least(BLOCK_THREADS // lanes, spread), BLOCK_SCRATCH // greatest(scratch_bytes, 1))
     words = list(enumerate(function.parameters))
     values = {parameter.term: k for k, parameter in words if parameter.kind == "scalar" and not parameter.access}
     buffers = [(k, parameter.term) for k, parameter in words if parameter.kind == "buffer"]
     addresses = tuple((k, parameters[k]) for k, term in buffers if term not in values)
     scalars = tuple((k, parameters[k], values[term]) for k, term in buffers if term in values)
-    return Grid(-(-tasks // teams), teams, lanes, is_elementwise(nest, function), addresses, scalars)
+    return Grid(steps_in(tasks, greatest(teams, 1)), teams, lanes, is_elementwise(nest, function), addresses, scalars)
 
 
 def library_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
@@ -67,4 +68,5 @@ def library_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[in
     left, right = matrices(product.accesses[0], rows, depth), matrices(product.accesses[1], depth, columns)
     call = LibraryProduct(product.dtype, left, right, matrices(store.accesses[0], rows, columns))
     code = Code("cublas", (), "// cupy.matmul(left, right, out=out)\n")
-    return Kernel(code, (), 1, True, 0, f"cuBLAS: {left.shape} @ {right.shape}", step.reason, step.nodes, call)
+    schedule = "cuBLAS: {} @ {}".format(*substituted((left.shape, right.shape), example))
+    return Kernel(code, (), 1, True, 0, schedule, step.reason, step.nodes, call)

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Graph
+from ...kernels.ir.graph import DType, Graph, Shape
+from ...kernels.ir.lengths import Atom
 from ..cpu import loader
+from ..cpu.formula import formula
 from ..cpu.toolchain import CSRC, headers
 from ..hashing import digest
-from ..plan import Allocation, Code, Grid, Kernel, LibraryProduct, Plan
+from ..plan import Code, Grid, Kernel, LibraryProduct, Matrices, Plan
 from . import device
 from .device import DeviceArray, Memory, is_device_array
 from .grids import MOST_WORDS
-from .memory import to_device, to_host
+from .memory import Mirror, downloaded, to_device, to_host
 
 
 @cache
@@ -35,29 +39,39 @@ def load(code: Code, elementwise_words: int | None) -> Callable[..., None]:
 
 
 class DeviceLauncher:
-    """A `Runner` that also takes CuPy arrays. With `keeps_results`, it returns them; otherwise it waits, and copies."""
+    """A `Runner` that also takes CuPy arrays. With `keeps_results`, it returns them; otherwise it waits, and copies.
 
-    def __init__(self, plan: Plan, keeps_results: bool) -> None:
+    After the slots it takes a value for each of `symbols`.
+    """
+
+    def __init__(self, plan: Plan, keeps_results: bool, symbols: Sequence[Atom] = ()) -> None:
         self.plan, self.keeps_results = plan, keeps_results
         self._functions = [_function_of(kernel) for kernel in plan.kernels]
         self._written = plan.graph.written_slots
         self._in_memory = self._written.union(*map(_buffers_of, plan.kernels))
+        self._mirrors: defaultdict[int, Mirror] = defaultdict(Mirror)
+        layouts = (number for result in plan.results for number in result.shape + result.strides)
+        launches = (number for kernel in plan.kernels for number in _numbers_of(kernel))
+        self._formula = formula(symbols, [*layouts, plan.workspace_bytes, *launches])
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
-        arrays = [self._on_device(slot, value) for slot, value in enumerate(inputs)]
-        results = list(map(_allocated, self.plan.results))
+        slots = self.plan.graph.slots
+        if (outputs := self._formula(*inputs[slots:])) is None:
+            raise MemoryError
+        numbers = iter(outputs)
+        arrays = [self._on_device(slot, value) for slot, value in enumerate(inputs[:slots])]
+        results = [_allocated(result.dtype, *_layout(numbers, len(result.shape))) for result in self.plan.results]
         buffers = [None if array is None else array.data for array in (*arrays, *results)]
-        if self.plan.workspace_bytes:
-            buffers.append(device.allocate(self.plan.workspace_bytes))
+        buffers.append(device.allocate(next(numbers)))
         for kernel, function in zip(self.plan.kernels, self._functions, strict=True):
             if isinstance(kernel.launch, LibraryProduct):
-                _multiply(kernel.launch, buffers)
+                _multiply(kernel.launch, numbers, buffers)
             else:
-                _launch(function, kernel, buffers, inputs)
+                _launch(function, kernel, numbers, buffers, inputs)
         for slot in self._written:
             if arrays[slot] is not inputs[slot]:
                 inputs[slot][...] = to_host(arrays[slot])
-        return tuple(results if self.keeps_results else map(_downloaded, results, self.plan.results))
+        return tuple(results if self.keeps_results else map(downloaded, results))
 
     def _on_device(self, slot: int, value: Any) -> DeviceArray | None:
         """None for a number that kernels take among their parameters, and for a slot that they do not use."""
@@ -67,7 +81,8 @@ class DeviceLauncher:
             return value
         if value is None or (slot not in self._in_memory and np.size(value) <= 1):
             return None
-        return to_device(np.asarray(value))
+        is_table = self.keeps_results and slot not in self._written
+        return (self._mirrors[slot] if is_table else to_device)(np.asarray(value))
 
 
 def run_on_host(run: Callable[..., tuple[Any, ...]], graph: Graph, *inputs: Any) -> tuple[DeviceArray, ...]:
@@ -93,27 +108,39 @@ def _buffers_of(kernel: Kernel) -> list[int]:
     return [buffer for _, buffer in kernel.launch.addresses] if kernel.launch else []
 
 
-def _allocated(allocation: Allocation) -> DeviceArray:
-    dtype, shape, strides, _ = allocation
+def _numbers_of(kernel: Kernel) -> list[int]:
+    """All that may depend on a call's lengths, in the order in which `_multiply` and `_launch` take it."""
+    if isinstance(launch := kernel.launch, LibraryProduct):
+        return [number for each in launch[1:] for number in (each.offset, *each.shape, *each.strides)]
+    assert launch is not None
+    return [kernel.tasks, launch.blocks, launch.teams, kernel.scratch_bytes, *kernel.parameters]
+
+
+def _layout(numbers: Iterator[int], ndim: int) -> tuple[Shape, Shape]:
+    return (*islice(numbers, ndim),), (*islice(numbers, ndim),)
+
+
+def _allocated(dtype: DType, shape: Shape, strides: Shape) -> DeviceArray:
     return device.array_at(device.allocate(prod(shape) * dtype.itemsize), dtype, shape, strides)
 
 
-def _downloaded(result: DeviceArray, allocation: Allocation) -> np.ndarray[Any, Any]:
-    """An array that owns its memory, as a result of NumPy's does."""
-    array = np.ndarray(allocation.shape, allocation.dtype, strides=allocation.strides)
-    array[...] = to_host(result)
-    return array
+def _multiply(call: LibraryProduct, numbers: Iterator[int], buffers: Sequence[Memory]) -> None:
+    def stack(matrices: Matrices) -> DeviceArray:
+        start = buffers[matrices.buffer] + next(numbers)
+        return device.array_at(start, call.dtype, *_layout(numbers, len(matrices.shape)))
+
+    device.matmul(stack(call.left), stack(call.right), stack(call.out))
 
 
-def _multiply(call: LibraryProduct, buffers: Sequence[Memory]) -> None:
-    stacks = (call.left, call.right, call.out)
-    device.matmul(*(device.array_at(buffers[m.buffer] + m.offset, call.dtype, m.shape, m.strides) for m in stacks))
-
-
-def _launch(function: Callable[..., None], kernel: Kernel, buffers: Sequence[Memory], inputs: Sequence[Any]) -> None:
+def _launch(
+    function: Callable[..., None], kernel: Kernel, numbers: Iterator[int], buffers: Sequence[Memory], inputs: Any
+) -> None:
     grid = kernel.launch
     assert isinstance(grid, Grid)
-    words = np.array(kernel.parameters, np.int64)
+    tasks, blocks, teams, scratch_bytes = islice(numbers, 4)
+    words = np.fromiter(numbers, np.int64, len(kernel.parameters))
+    if not tasks:  # CuPy would launch one block
+        return
     for position, buffer in grid.addresses:
         words[position] = buffers[buffer].ptr
     for position, buffer, first in grid.scalars:
@@ -124,11 +151,11 @@ def _launch(function: Callable[..., None], kernel: Kernel, buffers: Sequence[Mem
         else:
             words[position] = buffers[buffer].ptr
     if grid.is_elementwise:
-        function(*words, size=kernel.tasks)
+        function(*words, size=tasks)
         return
     parameters = device.upload(words) if len(words) > MOST_WORDS else words.view(_record(len(words)))
-    arguments = (parameters, np.int64(kernel.tasks), np.int32(kernel.scratch_bytes))
-    function((grid.blocks,), (grid.lanes, grid.teams), arguments, shared_mem=grid.teams * kernel.scratch_bytes)
+    arguments = (parameters, np.int64(tasks), np.int32(scratch_bytes))
+    function((blocks,), (grid.lanes, teams), arguments, shared_mem=teams * scratch_bytes)
 
 
 @cache

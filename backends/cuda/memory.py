@@ -12,6 +12,8 @@ from .device import DeviceArray, is_device_array
 
 HostArray: TypeAlias = np.ndarray[Any, Any]
 
+LARGEST_MIRRORED = 1 << 20  # bytes; comparing more than the cache holds is no quicker than sending it
+
 _BYTE = np.dtype(np.uint8)
 
 
@@ -34,11 +36,32 @@ def may_overlap(a: Any, b: Any) -> bool:
 
 def to_device(array: HostArray) -> DeviceArray:
     """A copy with the same strides, since a plan relies on them."""
+    copy = device.upload(_bytes_of(array))
+    return device.array_at(copy.data + -span(array)[0], array.dtype, array.shape, array.strides)
+
+
+def _bytes_of(array: HostArray) -> HostArray:
     start, end = span(array)
     address = array.__array_interface__["data"][0] + start
     interface = {"version": 3, "typestr": _BYTE.str, "shape": (end - start,), "data": (address, True)}
-    copy = device.upload(np.asarray(SimpleNamespace(__array_interface__=interface, owner=array)))
-    return device.array_at(copy.data + -start, array.dtype, array.shape, array.strides)
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+class Mirror:
+    """The device's copy of a NumPy array that kernels only read. It is made again when the array's bytes differ."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Any, DeviceArray] = None, None
+
+    def __call__(self, array: HostArray) -> DeviceArray:
+        memory = _bytes_of(array)
+        if memory.size > LARGEST_MIRRORED:
+            return to_device(array)
+        contents = device.queue(), array.dtype, array.shape, array.strides, memory.tobytes()
+        known, copy = self._last
+        if known != contents:
+            self._last = _, copy = contents, to_device(array)
+        return copy
 
 
 def to_host(array: DeviceArray) -> HostArray:
@@ -46,3 +69,10 @@ def to_host(array: DeviceArray) -> HostArray:
     start, end = span(array)
     copy = device.download(device.array_at(array.data + start, _BYTE, (end - start,), (1,)))
     return np.ndarray(array.shape, array.dtype, copy, -start, array.strides)
+
+
+def downloaded(result: DeviceArray) -> HostArray:
+    """A copy of a gapless array that owns its memory, as a result of NumPy's does."""
+    array = np.ndarray(result.shape, result.dtype, strides=result.strides)
+    array[...] = to_host(result)
+    return array

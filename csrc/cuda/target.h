@@ -139,6 +139,10 @@ template <class Element, int COUNT> struct alignas(COUNT * sizeof(Element)) Pack
     static METHOD bool is_at(const void *p) { return (u64)p % sizeof(Pack) == 0; }
 };
 
+// What an atomic swap takes an element of this size along in.
+template <int BYTES> struct Word { typedef u32 Bits; };
+template <> struct Word<8> { typedef u64 Bits; };
+
 // Calls `move(row, column)` for each element of a tile, with neighbouring columns in neighbouring lanes.
 template <int LANES, class Move> INLINE void each_of_tile(i64 rows, i32 columns, Move move) {
     const i32 count = least(rows, LANES);

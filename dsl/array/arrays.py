@@ -12,13 +12,12 @@ import numpy as np
 from ...backends.cuda.device import is_device_array
 from ...kernels.ir.graph import DType, Shape
 from ..tape.recorder import Ref
-from .devices import device_layout
 from .operands import ArrayFace
 from .routing import compiled_dtype, is_compiled, native, route
 from .storage import Storage, is_awkward
 from .symbols import Exit, Lower, NeedsValue, Symbol
 from .trace import current_trace
-from .windows import Window, is_contiguous, layout_of, stride_unit
+from .windows import Window, is_contiguous, stride_unit
 
 
 class Traced(ArrayFace):
@@ -162,16 +161,13 @@ def outside_array(source: Ref) -> Traced:
     tape, ref = trace.tape, source
     if trace.loop:
         return trace.loop.array(source)  # type: ignore[no-any-return]
-    if is_device_array(ref.value):
+    if type(ref.value) is not np.ndarray:
         tape.check_type(ref)
-        tape.check_value(tape.read(device_layout, ref))
-        trace.on_device, window = True, layout_of(ref.value)
-    else:
-        if type(ref.value) is not np.ndarray:
-            tape.check_type(ref)
+        if is_device_array(ref.value):
+            trace.on_device = True
+        else:
             ref = tape.read(np.asarray, ref)
-        may_vary = not (trace.on_device or trace.options.backend == "cuda" or is_awkward(ref.value))
-        window = trace.measures.window_of(ref, may_vary)
+    window = trace.measures.window_of(ref, may_vary=not is_awkward(ref.value))
     storage = Storage(trace, window, compiled_dtype(native(ref.value.dtype)), None)
     storage.adopt(ref, source)
     return Traced(storage, storage.layout)

@@ -12,10 +12,15 @@ import numpy as np
 from ...backends.cuda.device import DeviceArray, is_device_array
 from ...backends.cuda.memory import may_overlap
 from ...kernels.ir.options import Backend
+from ..tape.steps import layout_fits
 
 
 def device_layout(array: DeviceArray) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.strides, array.data.ptr % array.itemsize
+
+
+def has_device_layout(array: DeviceArray, wanted: tuple[Any, ...]) -> bool:
+    return layout_fits(device_layout(array), wanted)
 
 
 def is_apart(array: Any, *others: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.cuda.device import is_device_array
 from ...kernels.ir.graph import INDEX, Constant, Empty, Map, Reduce, Scan, Scatter, cast
 from ...kernels.ir.lengths import Length, has_surely
 from ..tape.recorder import Ref
@@ -46,7 +47,7 @@ class Mask:
         row, trace = prod(x.shape[self.array.ndim :]), current_trace()
         if not can_stage() or x.size < LARGE or not (row >= ROW or is_costly or self._is_given()):
             return False
-        if not is_concrete(self.node):
+        if trace.is_for_gpu or not is_concrete(self.node):  # a device would have to be waited for
             return False
         tape = trace.tape
         count = tape.read(np.count_nonzero, staged(self.node))
@@ -91,5 +92,8 @@ def _flat_positions(mask: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 
 
 def _cut_to(room: np.ndarray[Any, Any], count: Any) -> np.ndarray[Any, Any]:
+    if is_device_array(room):  # CuPy cannot shrink an array, and a view keeps all of its memory
+        picked = room[: int(count)]
+        return picked if 2 * picked.size > room.size else picked.copy()
     room.resize(int(count), refcheck=False)
     return room

@@ -11,10 +11,12 @@ from collections.abc import Callable, Container, Hashable
 from functools import reduce
 from typing import Any
 
+from ...backends.cuda.device import is_device_array
 from ...kernels.ir.graph import Shape, walk
 from ...kernels.ir.lengths import Assumption, Length, example, greatest, least, proves, symbol, symbols_of
 from ..tape.recorder import Recorder, Ref
 from ..tape.steps import ANY, StepKind, layout
+from .devices import device_layout, has_device_layout
 from .windows import Window, axis_order, layout_of, pinned
 
 FEWEST_VALUES = 3  # with fewer, as with a short last batch, each gets a tape of its own
@@ -140,12 +142,17 @@ class Measures:
     def window_of(self, ref: Ref, may_vary: bool) -> Window:
         """The layout of the caller's array, which is guarded."""
         numbers = window = layout_of(ref.value)
-        dtype, shape, strides, *flags = layout(ref.value)
+        on_device = is_device_array(ref.value)
+        dtype, shape, strides, *flags = (device_layout if on_device else layout)(ref.value)
         if may_vary and not ref.is_constant:
             window = window._replace(shape=tuple(self._axis(ref, axis) for axis in range(len(shape))))
             window = window._replace(strides=self._strides(ref, window))
             shape, strides = _where_open(window.shape, shape), _where_open(window.strides, strides)
-        self.tape.check(StepKind.LAYOUT, (dtype, shape, strides, *flags), ref)
+        wanted = dtype, shape, strides, *flags
+        if on_device:
+            self.tape.check_identity(self.tape.read(has_device_layout, ref, self.tape.constant(wanted)))
+        else:
+            self.tape.check(StepKind.LAYOUT, wanted, ref)
         return window if _long_axes(window, shape) == _long_axes(numbers, shape) else pinned(window)
 
     def _axis(self, array: Ref, axis: int) -> int:

@@ -62,7 +62,7 @@ class Number(Operand):
         trace, is_integer = current_trace(), type(self._ref.value) is int or isinstance(self._ref.value, np.integer)
         if trace.loop:
             return trace.loop.length(self)
-        return trace.measures.length_of(self._ref, trace.pin) if is_integer and not trace.on_device else self._value()
+        return trace.measures.length_of(self._ref, trace.pin) if is_integer else self._value()
 
     def _node(self, dtype: DType) -> Node:
         """This number as an operand of `dtype`. A Python integer that does not fit raises, as in NumPy."""

@@ -29,9 +29,8 @@ def with_staged(trace: Trace, roots: list[Node]) -> list[Node]:
 
 
 def can_stage() -> bool:
-    """A loop has no guards inside it, and a device would have to be waited for."""
-    trace = current_trace()
-    return not (trace.loop or trace.on_device or trace.options.backend == "cuda")
+    """A loop has no guards inside it."""
+    return not current_trace().loop
 
 
 def is_concrete(node: Node) -> bool:

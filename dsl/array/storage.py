@@ -9,9 +9,9 @@ from operator import methodcaller
 import numpy as np
 
 from ...backends.cuda.device import is_device_array
-from ...backends.cuda.memory import may_overlap
+from ...backends.cuda.memory import downloaded, may_overlap
 from ...kernels.ir import regions
-from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View
+from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View, walk
 from ...kernels.ir.lengths import is_surely, is_symbolic, memoized
 from ..tape.recorder import Ref
 from .symbols import Exit, Overlap
@@ -39,8 +39,8 @@ class Storage:
     """
 
     __slots__ = (
-        "base", "dtype", "is_awkward", "kind", "latest", "layout", "node", "ref", "result", "swapped", "trace",
-        "version",
+        "base", "dtype", "is_awkward", "is_hosts", "kind", "latest", "layout", "node", "ref", "result", "swapped",
+        "trace", "version",
     )  # fmt: skip
 
     def __init__(self, trace: Trace, layout: Window, dtype: DType, node: Node | None) -> None:
@@ -50,6 +50,7 @@ class Storage:
         self.base: Ref | None = None  # the array as others see it
         self.kind: type = np.ndarray
         self.is_awkward = False  # kernels cannot write it, so NumPy does
+        self.is_hosts = False  # it is a NumPy array of the caller's
         self.swapped = False
         self.version = 0
         self.latest: tuple[Window, Node] | None = None  # the last write
@@ -66,7 +67,20 @@ class Storage:
             not ref.value.dtype.isnative,
         )
         self.kind = np.ndarray if source is ref else type(source.value)
+        self.is_hosts = not is_device_array(ref.value)
         self.trace.outside.append(self)
+
+    def is_on_host(self) -> bool:
+        """In a region on a device: whether it is one of the caller's NumPy arrays, or is made from those alone."""
+        trace = self.trace
+        if self.ref is not None or self.node is None or trace.options.backend == "cuda":
+            return self.is_hosts
+        sides = {storage.ref: storage.is_hosts for storage in trace.outside}
+        if not any(sides.values()):
+            return False
+        nodes = walk([self.node])
+        found = {sides.get(trace.slots[node.slot]) for node in nodes if isinstance(node, Input)}
+        return True in found and False not in found and trace.uploads.isdisjoint(nodes)
 
     def whole(self) -> Node:
         if self.node is not None:
@@ -138,8 +152,10 @@ class Storage:
         tape = self.trace.tape
         if self.base is None:
             self.base = self.result = tape.register()
+            if self.trace.on_device and self.is_on_host():
+                self.base = tape.effect(downloaded, self.base)
             if self.swapped:
-                self.base = tape.effect(methodcaller("astype", self.dtype.newbyteorder()), self.result)
+                self.base = tape.effect(methodcaller("astype", self.dtype.newbyteorder()), self.base)
             if self.kind is not np.ndarray:
                 self.base = tape.effect(methodcaller("view", self.kind), self.base)
         if window is self.layout:

@@ -97,12 +97,18 @@ class Trace:
         self.storages: list[Any] = []  # every `Storage`, in the order of their making
         self.outside: list[Any] = []  # those of the caller's arrays
         self.on_device = False  # it has a CuPy array, so all that it makes is on the device
+        self.uploads: set[Node] = set()  # the values that the user's code has sent to the device
         self.is_reusable = True  # its tape may serve later calls
         self.work = 0  # the elements that have been read, roughly
         self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
         self.place: Place | None = None  # of the user's line
         self.loop: LoopBody | None = None
         self.is_whole = False  # a transformed function is being evaluated, so nodes may have marks and placeholders
+
+    @property
+    def is_for_gpu(self) -> bool:
+        """Whether its kernels run on a GPU, wherever its arrays are."""
+        return self.on_device or self.options.backend == "cuda"
 
     def pin(self, ref: Ref) -> Any:
         """The value, which later calls must then have too."""

@@ -136,6 +136,8 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
         )
     (low, high), holds = range_of(index), current_trace().measures.holds
     is_proven = holds(low + length) and holds(length - 1 - high)
+    if not is_proven and current_trace().on_device:  # CuPy wraps it around, and so nothing waits for a check
+        return as_traced(index % length)
     if not is_proven:
         fails_if(np.any((index < -length) | (index >= length)))
     if not holds(low):

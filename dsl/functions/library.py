@@ -16,7 +16,7 @@ def called(name: str, *operands: Node, axis: int | None = None, length: int = 0)
     A device has a library of its own, and a compiled loop cannot make such a call.
     """
     trace = current_trace()
-    if trace.on_device or trace.options.backend == "cuda" or trace.loop or any(0 in x.shape for x in operands):
+    if trace.is_for_gpu or trace.loop or any(0 in x.shape for x in operands):
         raise NotCompiled
     *results, has_failed = library_call(name, operands, axis, length)
     (call,) = has_failed.operands

@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...kernels.ir.graph import INDEX, DType, Gather, Iota, Region, Scatter, Shape, View, cast
+from ...kernels.ir.graph import (
+    BOOL,
+    INDEX,
+    Constant,
+    DType,
+    Gather,
+    Iota,
+    Map,
+    Node,
+    Region,
+    Scatter,
+    Shape,
+    View,
+    cast,
+)
 from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import beneath, broadcast, compose, view, whole
+from ...kernels.ir.scatters import can_be_atomic
 from ..array import NotCompiled, Traced, implements
 from ..array.assignment import fitted
 from ..array.indexing import SCATTER
 from ..array.primitives import as_assigned, as_traced, fails_if, is_writeable, node_of, wrap
 from ..array.scalars import calculate
-from ..array.staging import can_stage, staged_length
+from ..array.staging import staged_length
+from ..array.storage import reshaped
+from ..array.trace import current_trace
 from ..array.windows import region_of
 from .common import along, an_array, integer, is_weak, kernel_dtype, long_stand_in, modelled_on, positions
 from .indexing import as_basic, key_along, located
@@ -28,15 +46,31 @@ MOST_PADDING = 4  # how many times its elements `reduceat` may read, with every 
 
 def scattered(op: str, base: Any, value: Any, *indices: Any) -> Traced:
     """A new array: `base` after `op.at(base, indices, value)`. An index outside its axis is skipped."""
-    if not can_stage():  # where nothing can be staged, a scatter would be serial
-        raise NotCompiled
     base = as_traced(base)
     operands = as_traced(value, base.dtype), *(as_traced(index, INDEX) for index in indices)
-    return wrap(Scatter(op, node_of(base), *map(node_of, operands)))
+    return wrap(_scatter(op, node_of(base), *map(node_of, operands)))
+
+
+def _scatter(op: str, base: Node, value: Node, *indices: Node) -> Scatter:
+    trace = current_trace()
+    if trace.loop or (trace.is_for_gpu and not can_be_atomic(op, base.dtype)):
+        raise NotCompiled
+    node = Scatter(op, base, value, *indices)
+    return _with_last_writes(node) if op == "copy" and trace.is_for_gpu and not trace.on_device else node
+
+
+def _with_last_writes(node: Scatter) -> Scatter:
+    """On a GPU any write to an element may win, as in CuPy. For NumPy's arrays, all but the last are skipped."""
+    base, value, *indices = node.operands
+    turns, nobody = reshaped(Iota(prod(node.domain)), node.domain), Constant(-1, INDEX)
+    last = Scatter("maximum", broadcast(nobody, base.shape), turns, *indices)
+    inside = (node_of(as_traced(np.clip(wrap(index), 0, n - 1))) for index, n in zip(indices, base.shape, strict=True))
+    first = Map("where", INDEX, Map("equal", BOOL, Gather(last, *inside), turns), indices[0], nobody)
+    return Scatter("copy", base, value, first, *indices[1:])
 
 
 def _write(op: str, x: Any, key: Any, value: Traced) -> None:
-    if not (type(x) is Traced and is_writeable(x) and x.ndim and can_stage()):
+    if not (type(x) is Traced and is_writeable(x) and x.ndim) or current_trace().loop:
         raise NotCompiled
     table, indices, shape, _ = located(x, key)
     value = fitted(value, shape)
@@ -47,7 +81,7 @@ def _write(op: str, x: Any, key: Any, value: Traced) -> None:
     # The scatter goes into the whole array, since one into a copy of the view would cost as much as the view is large.
     if not window.part and (region := region_of(storage.layout, window)) is not None:
         window, indices = storage.layout, _in_base(region, storage.layout.shape, indices)
-    storage.write(window, Scatter(op, storage.read(window), broadcast(node_of(value), shape), *map(node_of, indices)))
+    storage.write(window, _scatter(op, storage.read(window), broadcast(node_of(value), shape), *map(node_of, indices)))
 
 
 def _in_base(region: Region, shape: Shape, indices: list[Any]) -> list[Any]:

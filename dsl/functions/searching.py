@@ -56,12 +56,13 @@ def _levels_of(count: int) -> int:
     return levels
 
 
-def _places(table: Any, keys: Any, is_right: bool) -> Any:
-    """How many entries come before each key. The table is sorted and has no NaN; a key that is NaN comes last."""
+def _places(table: Any, keys: Any, is_right: bool, may_have_nan: bool = False) -> Any:
+    """How many entries of a sorted table come before each key. NaN comes last."""
     n = table.size
 
     def stops_at(entry: Any, key: Any) -> Any:
-        return entry > key if is_right else entry >= key
+        is_past = entry > key if is_right else entry >= key
+        return is_past | (np.isnan(entry) & ~(np.isnan(key) & is_right)) if may_have_nan else is_past
 
     if n <= MOST_COUNTED:
         return np.clip(np.sum(~stops_at(table, keys[..., None]), -1), 0, n)  # the clip spares an index its check
@@ -85,6 +86,8 @@ def _places(table: Any, keys: Any, is_right: bool) -> Any:
 def _search(table: Any, keys: Traced, is_right: bool) -> Any:
     dtype = np.promote_types(table.dtype, keys.dtype)
     table = as_traced(table, dtype)
+    if current_trace().on_device:  # CuPy promises nothing for a table that is not sorted, so nothing waits for a check
+        return _places(table, as_traced(keys, dtype), is_right, may_have_nan=dtype.kind == "f")
     fails_if(np.any(~(table[:-1] <= table[1:])) | np.isnan(table[0]))
     return _places(table, as_traced(keys, dtype), is_right)
 

@@ -30,7 +30,7 @@ def in_order(op: str, a: Traced, axis: int, is_stable: bool = False) -> Sort:
     trace, node = current_trace(), node_of(a)
     if trace.loop or 0 in a.shape:
         raise NotCompiled
-    if trace.on_device or trace.options.backend == "cuda":
+    if trace.is_for_gpu:
         has_one_answer = is_stable if op == "argsort" else not (is_stable and node.dtype.kind == "f")
         if node.dtype.kind == "c" or not has_one_answer or a.shape[axis] > LONGEST_ON_DEVICE:
             raise NotCompiled
@@ -71,6 +71,7 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable:
 @implements(np.argsort)
 def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Traced:
     (a, axis), is_stable = _rows(a, axis), _is_stable(kind, order, stable)
+    is_stable |= current_trace().on_device  # CuPy has no other kind
     if not is_stable and a.dtype.kind == "f" and a.shape[axis] <= LONGEST_SHORT:
         # With no ties there is one answer. NumPy's order for ties depends on the processor, so those are left to it.
         values, is_stable = wrap(in_order("sort", a, axis)), True
@@ -97,6 +98,8 @@ def _partition_sorts(dtype: DType, length: int) -> bool:
 
 def _is_plain_sort(a: Traced, axis: int) -> bool:
     """Whether a sort gives NumPy's partition. It has other code for rows with NaN, so those are left to it."""
+    if current_trace().on_device:  # CuPy does not keep to NumPy's order
+        return True
     is_sort = a.shape[axis] <= LONGEST_PROBED and _partition_sorts(kernel_dtype(a.dtype), int(a.shape[axis]))
     fails_if(is_sort and a.dtype.kind in "fc" and np.any(np.isnan(a)))
     return is_sort

@@ -352,8 +352,8 @@ def _name_of(name: Any) -> str:
 
 
 def _has(machine: Machine, owner: Any, name: str) -> bool:
-    if isinstance(owner, Operand) and (hasattr(owner.__class__, name) or not owner.__class__.__dictoffset__):
-        return hasattr(owner.__class__, name)
+    if isinstance(owner, Operand) and (hasattr(class_of(owner), name) or not owner.__class__.__dictoffset__):
+        return hasattr(class_of(owner), name)
     return attribute(machine, owner, name) is not MISSING
 
 

@@ -19,19 +19,23 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.cuda import device
 from ..array.arrays import Flags, Traced
 from ..array.operands import Method, Operand
 from ..array.scalars import as_numbers
+from ..array.selections import Selection
 from ..array.symbols import Exit, Symbol
+from ..array.trace import current_trace
 from ..tape.dispatcher import Dispatcher, class_member
 from ..tape.steps import MISSING
 from .containers import OutsideDict, OutsideList
-from .lifting import C_METHODS
+from .lifting import C_METHODS, TWINS
 from .objects import Bound, Function, Instance, Machine, Outside, Partial, Super, fixed, is_constant, opened, read
 
 _IMMUTABLE_TYPE, _BINDS_AS_METHOD = 1 << 8, 1 << 17  # flags of a class
 _TUPLE_FIELD = type(vars(namedtuple("Single", "field"))["field"])
 _NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
+_UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 # Classes in C whose instances have attributes in the ordinary way.
 _ORDINARY = (object, SimpleNamespace, FunctionType, tuple, list, dict, set, frozenset, int, float, str, partial)
 
@@ -42,7 +46,7 @@ def class_of(value: Any) -> type:
     if kind in (Instance, OutsideList, OutsideDict):
         return value.kind  # type: ignore[no-any-return]
     if issubclass(kind, Operand):
-        return value.__class__  # type: ignore[no-any-return]
+        return device.library().ndarray if _is_on_device(value) else value.__class__  # type: ignore[no-any-return]
     if kind is Function or kind is Partial:
         return FunctionType if kind is Function else partial
     if kind is Bound and not hasattr(value.function, "__objclass__"):
@@ -50,6 +54,14 @@ def class_of(value: Any) -> type:
     if issubclass(kind, Symbol) or hasattr(kind, "__next__") or kind.__module__ == "collections.abc":
         raise Exit("the type of an iterator, a view or a method")  # its stand-in is of another type
     return kind
+
+
+def _is_on_device(operand: Operand) -> bool:
+    """To composites it is NumPy's array or scalar all the same."""
+    if type(operand) not in (Traced, Selection) or not current_trace().on_device:
+        return False
+    array: Any = operand._whole if type(operand) is Selection else operand
+    return not array._storage.is_on_host()
 
 
 def member(machine: Machine, kind: type, name: str) -> Any:
@@ -79,6 +91,8 @@ def attribute(machine: Machine, owner: Any, name: str) -> Any:
         if value is MISSING and ("__getattr__" in vars(owner) or name.startswith("__")):
             raise Exit("an attribute that a module makes on demand")
         return value
+    if name in _UFUNC_METHODS and isinstance(TWINS.get(id(owner)), np.ufunc) and machine.trace.on_device:
+        return attribute(machine, TWINS[id(owner)], name)
     if kind is np.ufunc and (name == "__doc__" or not hasattr(kind, name)):  # these can be assigned
         raise Exit(f"the attribute {name} of a ufunc")
     if is_constant(owner) or kind in (np.ufunc, slice):
@@ -97,10 +111,13 @@ def attribute(machine: Machine, owner: Any, name: str) -> Any:
 
 def _of_operand(owner: Any, name: str) -> Any:
     """The symbol has attributes of its own, which the user's code must not see."""
+    kind = class_of(owner)
+    if kind is not owner.__class__ and hasattr(kind, name) != hasattr(np.ndarray, name):  # it is CuPy's
+        raise Exit(f"ndarray.{name}")
     if not name.startswith("_"):
         return as_numbers(getattr(owner, name, MISSING))
     if name == "__class__":
-        return owner.__class__
+        return kind
     if name == "__array_namespace__" and hasattr(owner.__class__, name):
         return Method(owner, name)
     if hasattr(owner.__class__, name) or owner.__class__.__dictoffset__:

@@ -16,14 +16,17 @@ from .. import config
 from ..array.symbols import Exit
 from ..tape.recorder import Recorder, Ref
 from ..tape.steps import JUMP, MISMATCHES, Tape
+from .bytecode.flow import loops_of
 from .clone import Clone
+from .device_loops import Serial, whole_loop
 from .evaluator import Evaluator
 from .following import LARGE, is_worth_following, package_of
 from .frames import Frame, frame_at, frame_for
+from .launching import launch
 from .lowering import Lowering
 from .objects import Outside
 from .regions import RegionSite, jump
-from .sites import Site, float_errors_matter, tracing
+from .sites import PATIENCE, Site, float_errors_matter, tracing
 
 if TYPE_CHECKING:
     from .loops.entering import NativeLoop
@@ -165,6 +168,7 @@ class Entry(_Member):
     def __init__(self, family: Family, package: str, clone: Clone, point: int) -> None:
         super().__init__(family, package)
         self._of, self._point = clone, point
+        self._serial_calls = 0  # in which a GPU could not take all the steps of this loop at once
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._options().backend != "numpy":
@@ -185,6 +189,8 @@ class Entry(_Member):
         """For the loop whose head this is. None if CPython is to run it, with its body as regions."""
         if self._point not in self._of.native or float_errors_matter():
             return None
+        if self._serial_calls <= PATIENCE and (tape := self._all_at_once(args)):
+            return tape
         outcome = self._native.tape(args, self._options(), self._history, self._otherwise([self._point]))
         if type(outcome) is Tape:
             self._note_gain(has_kernels=True)
@@ -194,6 +200,21 @@ class Entry(_Member):
         self._of.native.discard(self._point)
         self._forget()
         return None
+
+    def _all_at_once(self, args: tuple[Any, ...]) -> Tape | None:
+        with tracing(args, {}, self._options(), self._history) as trace:
+            if not trace.is_for_gpu or self._point not in loops_of(self._of.listing):
+                return None
+            one_step = self._otherwise(self._of.body(self._point))
+            try:
+                result, wanted, graphs = whole_loop(Evaluator(trace), self._of, self._point)
+            except Serial:
+                # A first step is often unlike the others, and a few odd calls should not cost a loop its kernels.
+                self._serial_calls += 1 if self._point in self._of.entered else PATIENCE // 2 + 1
+                return Recorder(args).tape(None, one_step) if self._serial_calls <= PATIENCE else None
+            launch(trace, wanted, graphs)
+            self._note_gain(has_kernels=True)
+            return self._keep(trace.tape.tape(result, one_step))
 
     def _frame(self, evaluator: Evaluator) -> Frame:
         return frame_at(evaluator, self._of.listing, self._of.globals, self._point)

@@ -15,6 +15,7 @@ from . import calls, lifting
 from .actions import ACTIONS
 from .bytecode.flow import loops_of
 from .bytecode.listing import Handler, Instruction
+from .cupy_rules import admit_cupy
 from .frames import Frame, Mark, frame_for
 from .objects import Function, Outside, Silence, is_constant, opened
 
@@ -51,6 +52,7 @@ class Evaluator:
     minds_handlers = True
 
     def __init__(self, trace: Trace) -> None:
+        admit_cupy()
         self.trace, self.tape = trace, trace.tape
         self.lifted: dict[int, tuple[Any, Ref]] = {}
         self.sources: dict[int, tuple[Any, Ref]] = {}
@@ -162,7 +164,7 @@ class Evaluator:
                 length_hint(frame.stack[-1]) if is_for else 0,
                 frame.counts.get(frame.point, not is_for),
             )
-            is_on_numbers &= self.trace.is_reusable and not self.trace.on_device  # or it could not be compiled
+            is_on_numbers &= self.trace.is_reusable  # or it could not be compiled
             self.counted += is_on_numbers
             if is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
                 self.refuse_loop(frame, start, is_outermost)

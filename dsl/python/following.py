@@ -56,7 +56,7 @@ def is_worth_following(function: FunctionType, arguments: list[Any], home: str) 
     return (
         largest >= LARGE
         and package not in sys.stdlib_module_names
-        and package not in (__name__.partition(".")[0], "numpy")
+        and package not in (__name__.partition(".")[0], "numpy", "cupy")
     )
 
 

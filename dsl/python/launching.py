@@ -3,24 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 from math import prod
 from operator import getitem, not_
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ...backends.cuda import device
 from ...backends.plan import Plan
 from ...backends.runner import compiled, interpreted
-from ...kernels.ir.graph import Graph, Input, LibraryCall, Matmul, Node, Overwrite, Result, View, Write, domain_of, walk
+from ...kernels.ir.graph import (
+    BOOL,
+    Graph,
+    Input,
+    LibraryCall,
+    Map,
+    Matmul,
+    Node,
+    Overwrite,
+    Result,
+    View,
+    Write,
+    domain_of,
+    walk,
+)
 from ...kernels.ir.lengths import Atom, greatest, symbols_of
 from ...kernels.ir.library import sharing_calls
 from ...kernels.ir.repeats import Repeat
 from ...kernels.passes.lengths import lengths_in
 from ...kernels.passes.subgraphs import bodies_of
+from ...kernels.transforms.independent import side_by_side
 from ..array.devices import is_apart
 from ..array.staging import with_staged
 from ..array.storage import Storage
-from ..array.trace import Trace
+from ..array.trace import Check, Trace
 from ..array.windows import axis_order
 from ..tape.recorder import Ref
 from ..tape.steps import MISMATCHES, StepKind
@@ -45,7 +63,7 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
     follow the checked values, and fill the other graph's last slots.
     """
     results = tuple(Result(storage.whole(), axis_order(storage.layout)) for storage in wanted)
-    checked = tuple(Result(check.found, ()) for check in trace.checks if check.found)
+    checked = tuple(Result(check.found, ()) for check in _checks_of(trace) if check.found)
     writes = tuple(
         Write(storage.node, target)
         for storage in trace.outside
@@ -55,7 +73,18 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
     slots = len(trace.slots)
     graphs = [Graph(slots, checked), Graph(slots, results, writes)] if writes else [Graph(slots, results + checked)]
     graphs = [graph.with_roots(with_staged(trace, graph.roots)) for graph in graphs]
+    if trace.is_for_gpu:
+        graphs = [graph.with_roots(side_by_side(graph.roots)) if has_repeats(graph) else graph for graph in graphs]
     return [graph for graph in (sharing_calls(*graphs) if writes else graphs) if graph.roots]
+
+
+def _checks_of(trace: Trace) -> list[Check]:
+    """Each value that is read from a GPU means a wait, so there all the failures make one."""
+    failures = [check.found for check in trace.checks if check.found and not check.warn]
+    if len(failures) < 2 or not trace.is_for_gpu:
+        return trace.checks
+    others = (check for check in trace.checks if check.warn or not check.found)
+    return [Check(reduce(partial(Map, "logical_or", BOOL), failures)), *others]
 
 
 def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
@@ -73,7 +102,8 @@ def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]
         return kernels(graph, symbols), [atom.source for atom in symbols]
     from ..tape import stages  # most programs have no loop in a graph
 
-    maker = stages.Maker(kernels, partial(stages.routine_caller, options=trace.options))
+    routine = None if trace.is_for_gpu else partial(stages.routine_caller, options=trace.options)
+    maker = stages.Maker(kernels, routine, device.empty if trace.on_device else np.empty)
     return stages.in_stages(graph, symbols, maker), [atom.source for atom in symbols]
 
 
@@ -100,7 +130,7 @@ def launch(trace: Trace, wanted: list[Storage], graphs: list[Graph]) -> None:
             check,
             [tape.add(tape.trials, getitem, arrays, tape.constant(next(numbers)))] if arrays and check.found else [],
         )
-        for check in trace.checks
+        for check in _checks_of(trace)
     ]
     for check, found in sorted(outcomes, key=lambda pair: bool(pair[0].warn)):  # or CPython might warn again
         tape.insist(tape.add(tape.trials, partial(_passes, check.warn) if check.warn else not_, *found))

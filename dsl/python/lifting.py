@@ -39,6 +39,9 @@ LONGEST_TUPLE = 256  # items; a longer one is read as a list is
 # What each function or class that may be evaluated does, by its id. `calls.evaluates` fills this in.
 RULES: dict[int, Callable[..., Any]] = {}
 
+# For each of CuPy's functions, by its id: NumPy's of the same name.
+TWINS: dict[int, Any] = {}
+
 # For each library that has arrays of its own: what makes the symbol for one of its objects, or gives None.
 BY_LIBRARY: dict[str, Callable[[Machine, Ref], Any]] = {}
 

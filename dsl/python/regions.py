@@ -9,8 +9,11 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
+from ..array.routing import DISPATCHED
 from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap
 from ..tape.recorder import Ref
 from ..tape.steps import JUMP, StepKind, Tape
@@ -62,6 +65,7 @@ class Region(NamedTuple):
     ending: Ending | None
     result: Ref
     is_followed: bool  # it ends at a call, which goes to a compiled version of the callee
+    is_diverted: bool  # it ends at a call of NumPy's, whose operands are first brought to one side of the bus
 
     @property
     def points(self) -> list[int]:
@@ -136,7 +140,7 @@ class RegionSite(Site):
 
     def _evaluate(self, evaluator: Evaluator, frame: Frame, ending: Ending | None) -> Region:
         value = evaluator.walk(frame, None if ending is None else ending.step)
-        lower, is_followed = Lowering(evaluator), False
+        lower, is_followed, is_diverted = Lowering(evaluator), False, False
         if ending is None or value is not STOPPED:
             ending, result = None, lower(value)
         else:
@@ -144,8 +148,10 @@ class RegionSite(Site):
             if not can_hand_over(clone.listing, clone.states, point):
                 raise Exit("the end of a loop")
             is_followed = not ending.is_cut and self._follow(evaluator, frame)
-            if isinstance(ending.cause, NeedsValue) and evaluator.trace.on_device and not is_followed:
-                fetch_indices(frame)
+            if evaluator.trace.on_device and not (is_followed or ending.is_cut or ending.is_mishap):
+                if isinstance(ending.cause, NeedsValue):
+                    fetch_indices(frame)
+                is_diverted = _divert(frame)
             if not ending.is_cut:
                 place = clone.resumption(clone.stretch(point, point))
             elif handler := ending.cause.handler:  # type: ignore[attr-defined]
@@ -156,15 +162,12 @@ class RegionSite(Site):
                 drop_dead_arrays(frame)
             result = jump(lower, clone, frame, place)
         lower.land_stores()
-        return Region(evaluator, frame, ending, result, is_followed)
+        return Region(evaluator, frame, ending, result, is_followed, is_diverted)
 
     def _follow(self, evaluator: Evaluator, frame: Frame) -> bool:
         """If CPython is about to call a Python function, puts a compiled version of it on the stack instead."""
-        action, how = frame.listing.instructions[frame.point][:2]
-        if action not in ("call", "call_unpacked"):
+        if (position := _callee_position(frame)) is None:
             return False
-        first = len(frame.stack) - 2 - (how[0] if action == "call" else 1 + how)
-        position = first + (frame.stack[first] is NULL)
         callee, owners = opened(frame.stack[position]), list[Any]()
         if id(callee) in STAND_INS and frame.listing.instructions[frame.point + 1].action == "iterate":
             frame.stack[position] = STAND_INS[id(callee)]
@@ -185,7 +188,7 @@ class RegionSite(Site):
 
     def _tape(self, region: Region, errors_matter: bool) -> Tape | None:
         """The region compiled, or left to CPython under its guards. None if it is left to CPython for good."""
-        evaluator, frame, ending, result, is_followed = region
+        evaluator, frame, ending, result, is_followed, is_diverted = region
         trace, listing = evaluator.trace, frame.listing
         if ending and isinstance(ending.cause, NotCompiled) and trace.options.strict and not is_followed:
             raise Fallback(ending.cause.what, listing.code.co_filename, listing.line(frame.point)).refusal()
@@ -193,7 +196,8 @@ class RegionSite(Site):
         graphs = graphs_of(trace, wanted)
         size, is_whole = size_of(graphs), ending is None and self._starts_call
         must_compile = trace.options.strict or trace.on_device or not trace.is_reusable
-        gains = is_followed or not trace.is_reusable or is_worth_compiling(size, is_whole, must_compile)
+        gains = is_followed or is_diverted or not trace.is_reusable or is_worth_compiling(size, is_whole, must_compile)
+        gains |= trace.on_device and size.work > 1  # there, even arithmetic on single elements is a launch a step
         gains |= is_whole and len(trace.tape.guards) <= LONGEST_REPLAY
         has_too_many_shapes = self._history.misses > MOST_SHAPES and not (self._takes_any_shape or must_compile)
         is_hopeless = has_too_many_shapes and size.work < WORTH_PLANNING * max(size.operations, 1)
@@ -207,6 +211,30 @@ class RegionSite(Site):
             clone.leave_to_python(region.points)
             return None
         return self._plain_tape(evaluator, region.points)
+
+
+def _callee_position(frame: Frame) -> int | None:
+    """On the stack, if the frame is at a call."""
+    action, how = frame.listing.instructions[frame.point][:2]
+    if action not in ("call", "call_unpacked"):
+        return None
+    first: int = len(frame.stack) - 2 - (how[0] if action == "call" else 1 + how)
+    return first + (frame.stack[first] is NULL)
+
+
+def _divert(frame: Frame) -> bool:
+    """CuPy takes no operand from the host, and lacks some of NumPy's functions. `call_on_device` makes up for both."""
+    from ...backends.cuda.twins import call_on_device
+
+    if (position := _callee_position(frame)) is None:
+        return False
+    callee = opened(frame.stack[position])
+    if type(callee) is Bound and type(callee.owner) is np.ufunc:
+        callee = getattr(callee.owner, callee.function.__name__)
+    elif type(callee) not in (np.ufunc, DISPATCHED):
+        return False
+    frame.stack[position] = Bound(call_on_device, callee)
+    return True
 
 
 def is_worth_compiling(size: Size, is_whole: bool, must_compile: bool) -> bool:

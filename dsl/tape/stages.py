@@ -10,7 +10,19 @@ import numpy as np
 from ...backends.cpu import routines
 from ...backends.cpu.launcher import address_of
 from ...backends.runner import compiled_routine
-from ...kernels.ir.graph import Empty, Graph, Input, Node, Overwrite, Result, Write, rewrite, walk
+from ...kernels.ir.graph import (
+    Constant,
+    Empty,
+    Graph,
+    Input,
+    LengthValue,
+    Node,
+    Overwrite,
+    Result,
+    Write,
+    rewrite,
+    walk,
+)
 from ...kernels.ir.lengths import Atom, evaluated, symbols_of
 from ...kernels.ir.options import Options
 from ...kernels.ir.regions import dense_strides
@@ -28,7 +40,8 @@ class Maker(NamedTuple):
     """Makes what runs each part of a graph."""
 
     kernels: Callable[[Graph, Sequence[Atom]], Callable[..., Any]]  # it takes the slots, and then the symbols' values
-    routine: Callable[[Routine], Any]  # None if routines cannot be run
+    routine: Callable[[Routine], Any] | None  # it is None, or gives None, if routines cannot be run
+    empty: Callable[..., Any] = np.empty  # takes a shape and a dtype
 
 
 def in_stages(graph: Graph, symbols: Sequence[Atom], maker: Maker) -> Callable[..., Any]:
@@ -58,7 +71,7 @@ def _prepared(graph: Graph, maker: Maker) -> Run:
 
 def _as_routine(graph: Graph, maker: Maker) -> Run | None:
     symbols = symbols_of(lengths_in(graph))
-    if not suits_a_routine(graph) or (caller := maker.routine(routine_of(graph, symbols))) is None:
+    if not (maker.routine and suits_a_routine(graph)) or (caller := maker.routine(routine_of(graph, symbols))) is None:
         return None
     layouts = [
         (x.dtype, x.shape, tuple(n * x.dtype.itemsize for n in dense_strides(x.shape, order)))
@@ -140,19 +153,24 @@ def _stepwise(graph: Graph, maker: Maker) -> Run:
         is_input = isinstance(operand, Input) and operand is dense_input(operand.slot, operand)
         return (is_input and slot not in in_place) or type(operand) is Empty
 
-    computed = [steps.trips, *(x for slot, x in enumerate(loop.operands[1:]) if not is_ready(slot, x))]
+    # A count that is known here is not read back from a kernel, since on a GPU that would mean a wait.
+    trips = steps.trips
+    known = (
+        trips.length if isinstance(trips, LengthValue) else int(trips.value) if isinstance(trips, Constant) else None
+    )
+    computed = [*[trips] * (known is None), *(x for slot, x in enumerate(loop.operands[1:]) if not is_ready(slot, x))]
     first = _prepared(graph._replace(results=tuple(Result(x, tuple(range(len(x.shape)))) for x in computed)), maker)
     starts = [operand if is_ready(slot, operand) else None for slot, operand in enumerate(loop.operands[1:])]
 
     def run(given: Sequence[Any], values: Values) -> Sequence[Any]:
         found, values = iter(first(given, values)), dict(values)
-        count = int(next(found))
+        count = int(next(found)) if known is None else evaluated(known, values)
         state = [
             next(found)
             if x is None
             else given[x.slot]
             if isinstance(x, Input)
-            else np.empty(_numbers(x.shape, values), x.dtype)
+            else maker.empty(_numbers(x.shape, values), x.dtype)
             for x in starts
         ]
         for values[steps.counter] in reversed(range(count)) if loop.is_reversed else range(count):

@@ -66,7 +66,11 @@ def layout(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:
 
 
 def has_layout(array: np.ndarray[Any, Any], wanted: tuple[Any, ...]) -> bool:
-    dtype, shape, strides, *flags = found = layout(array)
+    return layout_fits(layout(array), wanted)
+
+
+def layout_fits(found: tuple[Any, ...], wanted: tuple[Any, ...]) -> bool:
+    dtype, shape, strides, *flags = found
     if found == wanted or (dtype, len(shape), *flags) != (wanted[0], len(wanted[1]), *wanted[3:]):
         return found == wanted
     return all(allowed in (number, ANY) for number, allowed in zip(shape + strides, wanted[1] + wanted[2], strict=True))

@@ -29,10 +29,9 @@ class Variants(Dispatcher):
         tape, slots = Recorder(inputs), self._graph.slots
         pairs = zip(self._symbols, tape.arguments[slots:], strict=True)
         renewed = {atom: symbol(ref, int(ref.value), atom.lows, atom.highs) for atom, ref in pairs}
-        is_fixed = self._on_device or self._options.backend == "cuda"
         with assuming(tape.assume):
             lengths = {length: evaluated(length, renewed) for length in lengths_in(self._graph)}
-            graph = with_lengths(self._graph, lambda length: int(lengths[length]) if is_fixed else lengths[length])
+            graph = with_lengths(self._graph, lengths.__getitem__)
             graph = with_plain_lengths(graph)
             if symbols := symbols_of(lengths_in(graph)):
                 runner = new_runner(graph, self._options, self._on_device, symbols, partial(Variants, symbols))

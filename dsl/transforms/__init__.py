@@ -7,8 +7,10 @@ walker                  one instruction at a time, with what differs from an ord
 paths, rolling          both arms of a branch, and a loop as one node
 sites                   the compiled function
 derivatives, custom, mapping   the transforms themselves
+device_loops            a plain loop on a GPU's arrays, which is evaluated in the same way
 """
 
+from . import device_loops as _device_loops  # noqa: F401 (it registers its evaluator)
 from .custom import custom_vjp, stop_gradient
 from .derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from .errors import TransformError

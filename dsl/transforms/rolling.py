@@ -46,8 +46,8 @@ class Whole(PathWalker):
             source = frame.stack[-1] if is_for else None
             is_long = self.is_long(source) if is_for else bool(left) or taken > 2 * MOST_UNROLLED
             is_last = False
-            if is_long and key not in self.plain and not self.trace.on_device and self.trace.options.backend != "cuda":
-                outcome = _Rolling(self, frame, source).attempt()
+            if is_long and key not in self.plain:
+                outcome = roll(self, frame, source)
                 if isinstance(outcome, Cause) and (peeled := peeled + 1) > MOST_PEELED:
                     self.plain[key] = outcome
                 is_last = outcome is True
@@ -76,6 +76,11 @@ class Whole(PathWalker):
             return False
         steps = source.length - source.position
         return not self.trace.measures.owns(steps) or steps > MOST_UNROLLED
+
+
+def roll(walker: Whole, frame: Frame, source: Counted | None) -> bool | Cause:
+    """Makes the rest of the loop at the frame's point one node. See `_Rolling.attempt`."""
+    return _Rolling(walker, frame, source).attempt()
 
 
 def _refuse_more(cause: Cause) -> None:

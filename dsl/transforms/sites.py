@@ -49,7 +49,7 @@ class Transform(Protocol):
         """The error for a step that stops the transform; None if the plain run is to give the answer."""
 
 
-def _whole(machine: Machine, knowledge: Knowledge, evaluate: Callable[[Whole], Any]) -> Any:
+def evaluated_whole(machine: Machine, knowledge: Knowledge, evaluate: Callable[[Whole], Any]) -> Any:
     walker, trace = Whole(machine, knowledge), machine.trace
     token, trace.is_whole = evaluating.set(walker), True
     try:
@@ -82,7 +82,9 @@ def joining(machine: Machine, transform: Transform, function: Any, /, *args: Any
     if machine.trace.loop:
         raise Exit("a transformed function")
     try:
-        result, outputs = _whole(machine, Knowledge({}, None), lambda x: transform.apply(x, function, args, kwargs))
+        result, outputs = evaluated_whole(
+            machine, Knowledge({}, None), lambda x: transform.apply(x, function, args, kwargs)
+        )
     except (Stopped, Refusal, Misuse):
         outputs = True
     if outputs:  # CPython will call it, and it will be a region of its own
@@ -156,7 +158,7 @@ class Transformed(Site):
         knowledge = Knowledge(plain, list(zip(self._asked, args, strict=False)))
         function = Outside(evaluator, tape.constant(self._function))
         try:
-            result, outputs = _whole(
+            result, outputs = evaluated_whole(
                 evaluator, knowledge, lambda x: self._transform.apply(x, function, args[count:], kwargs)
             )
             question = None

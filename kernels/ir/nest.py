@@ -25,6 +25,7 @@ LONGEST_EXACT = 8  # a length up to this is a size class of its own
 LONGEST_BAKED = 16
 
 EXTREMES = ("maximum", "minimum", "fmax", "fmin")
+SUM_OF_EXP = "sum of exp"  # a fold of `x` and `weight`: the sum of `weight * exp(x - max(x))`
 
 
 class Access(NamedTuple):
@@ -68,6 +69,7 @@ class Term(NamedTuple):
     in_order: bool = False  # of a fold, scan or scatter: no schedule may regroup its terms
     step: tuple[Node, ...] = ()  # of a recurrence, whose arguments are the node's operands
     number: int = 0  # which carried value; how many ranks a sort keeps; the first rank; the registers of a small table
+    is_atomic: bool = False  # of a scatter: any tasks and lanes may share its loops
 
 
 class Nest(NamedTuple):
@@ -176,13 +178,13 @@ def is_arg(op: str) -> bool:
 
 
 def value_fold(op: str) -> str:
-    """The row that finds the value whose position an argmax or argmin gives; any other fold is its own."""
-    return {"argmax": "maximum", "argmin": "minimum"}.get(op, op)
+    """For a fold that carries two values, the row that finds the first. Any other fold is its own."""
+    return {"argmax": "maximum", "argmin": "minimum", SUM_OF_EXP: "maximum"}.get(op, op)
 
 
 def op_cost(op: str, dtype: DType) -> int:
     """Roughly, the vector instructions for one application or one step of a fold."""
-    cost = OPS[op].cost if op in OPS else {**SORTS, "argmax": 4, "argmin": 4, "last": 1}[op]
+    cost = OPS[op].cost if op in OPS else {**SORTS, "argmax": 4, "argmin": 4, "last": 1, SUM_OF_EXP: 20}[op]
     return cost * (4 if dtype.kind == "c" else 1)
 
 
@@ -194,8 +196,8 @@ def term_cost(term: Term) -> int:
 
 
 def keeps_order(term: Term, extent: int) -> bool:
-    """Whether a fold or scan must take its terms one by one, as float products and short sums always do."""
-    is_promised = term.dtype.kind in "fc" and (term.op == "multiply" or (term.op == "add" and extent < 8))
+    """Whether a fold or scan must take its terms one by one, as short float sums and products always do."""
+    is_promised = term.dtype.kind in "fc" and term.op in ("add", "multiply") and extent < 8
     return term.in_order or is_promised or term.op == "last"
 
 
@@ -210,7 +212,7 @@ def decided_by(terms: Sequence[Term], fold: Term) -> bool | None:
 
 def colliding(term: Term) -> Loops:
     """The loops along which two tasks could not share a scatter, since both might write one element."""
-    loops = term.loops if term.kind is TermKind.SCATTER else ()
+    loops = term.loops if term.kind is TermKind.SCATTER and not term.is_atomic else ()
     return frozenset(loop for loop in loops if not term.accesses[0].tile_strides[loop])
 
 
@@ -220,11 +222,12 @@ def scatters_lanes(term: Term) -> bool:
     return term.op in ("copy", "pack") or (is_plain and term.op in ("add", "maximum", "minimum"))
 
 
-def with_ordered_scans(nest: Nest) -> Nest:
-    """The nest with each scan that rounds held to the written order, which gives it NumPy's bits."""
+def with_written_order(nest: Nest) -> Nest:
+    """The nest with each scan or product that rounds held to the written order, which gives it NumPy's bits."""
 
     def rounds(term: Term) -> bool:
-        return term.kind is TermKind.SCAN and term.dtype.kind in "fc" and not (term.op in EXTREMES or term.step)
+        is_running = term.kind is TermKind.SCAN and not (term.op in EXTREMES or term.step)
+        return term.dtype.kind in "fc" and (is_running or (term.kind, term.op) == (TermKind.FOLD, "multiply"))
 
     return nest._replace(terms=tuple(term._replace(in_order=True) if rounds(term) else term for term in nest.terms))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .affine import Affine, Index, broadcast_from, loops_of, through
-from .graph import Iota, Node, Scatter, View
+from .graph import DType, Iota, Node, Scatter, View
 from .ops import can_fold
 
 
@@ -19,6 +19,11 @@ def collisions(node: Scatter, at: Index) -> list[int]:
     counts = [counted(index, broadcast_from(index.shape, at)) for index in node.operands[2:]]
     apart = {count.steps[0][0] for count in counts if count and len(count.steps) == 1}
     return [] if node.op == "pack" else [loop for position in at for loop in loops_of((position,)) - apart]
+
+
+def can_be_atomic(op: str, dtype: DType) -> bool:
+    """A GPU swaps 8 bytes at most, but it can add to each part of a complex number by itself."""
+    return dtype.itemsize <= 8 or op in ("copy", "pack", "add")
 
 
 def is_ordered(node: Scatter) -> bool:

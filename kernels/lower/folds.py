@@ -57,10 +57,14 @@ class Folder:
             state = self.combine(state, self.next_values(at), in_order=True)
             self.define(at, state)
 
-    def begin(self, copies: int, compensated: bool) -> None:
+    @property
+    def has_segments(self) -> bool:
+        return self.total is not None
+
+    def begin(self, copies: int, is_long: bool) -> None:
         count = copies if self.term.kind is TermKind.FOLD else 1
         self.accumulators = [self.variables(self.first_state(), "acc") for _ in range(count)]
-        if compensated:
+        if is_long and (self.term.kind, self.term.op) == (TermKind.FOLD, "add") and self.term.dtype.kind in "fc":
             self.total = self.variables(self.start, "total")[0], self.variables(self.start, "lost")[0]
 
     def step(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from ..ir.nest import Nest, TermKind
+from ..ir.nest import SUM_OF_EXP, Nest, TermKind
 from ..ir.sorts import SORTS
 from ..ir.statements import Apply, Assign, Barrier, Function, Integer, Kept, Multiply, Parameter
 from ..schedule.roles import Role
@@ -13,6 +13,7 @@ from ..schedule.tree import Body, Pass, loop_tree, terms_of
 from ..schedule.unrolling import LIGHT, Unrolling
 from .builder import At, Builder, loop_name
 from .draws import draw, is_spaced_draw
+from .exponentials import ExponentialSum
 from .folds import SEGMENT, Folder
 from .recurrences import Stepper
 from .scatters import scatter
@@ -21,6 +22,8 @@ from .sorts import rank, sorter
 from .transfers import Tile, close_tile, column_of, open_tiles, tile_loop, transfer, use_tile, with_lane_steps
 
 EARLY_LOADS = 8  # any more would hold too many registers
+
+_FOLDERS = {SUM_OF_EXP: ExponentialSum}
 
 
 def lower(outline: Nest, unrolling: Unrolling, bake: bool) -> Function:
@@ -107,7 +110,7 @@ class _Lowering:
     def folders(self, position: int) -> list[Folder]:
         loops = self.builder.free[position].difference(self.nest.terms[position].loops)
         term = self.nest.terms[position]
-        kind = Stepper if term.step else sorter if term.op in SORTS else Folder
+        kind = Stepper if term.step else sorter if term.op in SORTS else _FOLDERS.get(term.op, Folder)
         return [kind(self.builder, position, at) for at in self.builder.instances(loops)]
 
     def product(self, position: int) -> None:
@@ -134,8 +137,7 @@ class _Lowering:
         folders = [folder for position in (*scans, *each.feeds) for folder in self.folders(position)]
         trips = (self.nest.tiles[loop] or self.nest.extents[loop]) // (copies * builder.lanes if in_lanes else 1)
         for folder in folders:
-            is_sum = (folder.term.kind, folder.term.op) == (TermKind.FOLD, "add") and folder.term.dtype.kind in "fc"
-            folder.begin(copies, compensated=is_sum and trips > SEGMENT)
+            folder.begin(copies, is_long=trips > SEGMENT)
         with unless_found(builder, each, folders, in_lanes):
             if in_lanes:
                 self.lane_loops(each, folders)
@@ -174,7 +176,7 @@ class _Lowering:
             self.transposed |= {loop, builder.lane}
         tile_length = builder.lanes if tiled else 0
         is_search = can_stop(builder, each)
-        segment_length = SEGMENT * step if is_search or any(folder.total for folder in folders) else 0
+        segment_length = SEGMENT * step if is_search or any(folder.has_segments for folder in folders) else 0
 
         def run(lengths: Sequence[int], start: str, stop: str, tiles: Sequence[Tile]) -> None:
             if not lengths:

@@ -15,13 +15,16 @@ def scatter(builder: Builder, position: int) -> None:
     term = builder.nest.terms[position]
     is_by_lane = builder.lane in term.loops or any(builder.lane in builder.free[arg] for arg in term.args[1:])
     for at in builder.instances(builder.free[position]):
-        (_scatter_lanes if is_by_lane else _scatter_row)(builder, position, at)
+        (_scatter_lanes if is_by_lane or term.is_atomic else _scatter_row)(builder, position, at)
 
 
 def _scatter_lanes(builder: Builder, position: int, at: At) -> None:
     term = builder.nest.terms[position]
     value, offsets, *inside = (builder.value(arg, at) for arg in term.args)
-    active = builder.primitive("first_lanes", BOOL, builder.count(at))
+    # Outside the lane loop, all the lanes hold one value.
+    active = builder.primitive(
+        "first_lanes", BOOL, builder.count(at) if builder.lane in builder.free[position] else "1"
+    )
     active = builder.apply("logical_and", BOOL, active, *inside) if inside else active
     args = builder.address(position, at), with_lane_steps(builder, position, offsets), value, active
     builder.block.append(Primitive(f"scatter_{term.op}", term.dtype, args))

@@ -23,11 +23,11 @@ class Sorter(Folder):
         return inputs, tuple(self.builder.nest.terms[arg].dtype for arg in inputs), ()
 
     def written_out(self) -> None:
-        self.begin(1, compensated=False)
+        self.begin(1, is_long=False)
         self.step()
         self.finish(in_lanes=False)
 
-    def begin(self, copies: int, compensated: bool) -> None:
+    def begin(self, copies: int, is_long: bool) -> None:
         self.slots = self.arrays("slots")
 
     def step(self) -> None:
@@ -110,7 +110,7 @@ class Selector(Sorter):
     def fold(self) -> str:
         return "minimum" if self.keeps_low else "maximum"
 
-    def begin(self, copies: int, compensated: bool) -> None:
+    def begin(self, copies: int, is_long: bool) -> None:
         self.slots = self.arrays("slots")
         with self.builder.loop(slot := self.builder.fresh("slot"), "0", str(self.term.number), 1):
             self.assign(_at(self.slots, slot), self.start)

@@ -48,6 +48,7 @@ DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
 CACHED_BYTES = 1 << 20  # a matrix this small is packed a panel at a time, by each task for itself
 DEPTH_SHARE = 512
 STRIP = 128
+DEEP_INTEGERS = 32  # from this depth, CuPy's tiled kernel for integers beats a reduction
 FLOAT32 = np.dtype(np.float32)
 
 
@@ -56,7 +57,7 @@ def lower_products(graph: Graph, target: Target) -> Graph:
         if not isinstance(node, Matmul):
             return node
         left, right = node.operands
-        return _gram(left, target) if right is flipped(left) else _product(left, right, target)
+        return _gram(left, target) if right is flipped(left) and not target.is_gpu else _product(left, right, target)
 
     has_products = any(isinstance(node, Matmul) for node in walk(graph.roots))
     return graph.with_roots(rewrite(graph.roots, rule)) if has_products else graph
@@ -67,10 +68,9 @@ def _product(left: Node, right: Node, target: Target) -> Node:
     dtype, (*batch, rows, columns), depth = plain.dtype, plain.shape, left.shape[-1]
     if not depth:
         return broadcast(Constant(0, dtype), plain.shape)
-    if dtype == np.float16:
-        return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
-    # A stack of short matrices is one tall matrix.
-    if batch and len(right.shape) == 2 and rows < PACKED_ROWS and depth > THIN:
+    # A stack of short matrices is one tall matrix. CuPy has tensor cores only for a product that is no stack.
+    is_gpu_half = target.is_gpu and dtype == np.float16
+    if batch and len(right.shape) == 2 and (is_gpu_half or rows < PACKED_ROWS) and depth > THIN:
         tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
         return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
@@ -80,8 +80,13 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         or rows <= (1 if row_stride else THIN)
         or (columns <= THIN and (columns <= 1 or depth <= 4 * THIN))
     )
-    if dtype.kind not in "fc" or is_thin:
+    if dtype == np.float16 and (is_thin or not target.is_gpu):
+        return cast(_product(cast(left, FLOAT32), cast(right, FLOAT32), target), dtype)
+    is_for_cupy = target.is_gpu and dtype.kind in "iu" and not batch and depth >= DEEP_INTEGERS
+    if is_thin or not (dtype.kind in "fc" or is_for_cupy):
         return _as_reduction(left, right)
+    if target.is_gpu:  # cuBLAS takes every type and shape as it is
+        return plain
     is_flat = right.nbytes > CACHED_BYTES and rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
     if is_flat and not row_stride and _row_stride(flipped(right)):
         return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
@@ -90,7 +95,7 @@ def _product(left: Node, right: Node, target: Target) -> Node:
     if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 256 * 256:
         return _shared_by_depth(left, right, target)
     rows_for_each = prod(plain.shape[:-1]) // prod(right.shape[:-2])
-    return plain if target.is_gpu or _is_used_in_place(right, rows_for_each) else _packed(left, right, target)
+    return plain if _is_used_in_place(right, rows_for_each) else _packed(left, right, target)
 
 
 def _is_used_in_place(right: Node, rows: int) -> bool:
@@ -145,7 +150,7 @@ def _gram(left: Node, target: Target) -> Node:
         squares, cross = (_gram(a, target), _gram(b, target)), _product(a, flipped(b), target)
         return Map("complex", left.dtype, Map("subtract", real, *squares), Map("add", real, cross, flipped(cross)))
     side, depth = left.shape[-2:]
-    if depth >= DEPTH_SHARE // 2 and side >= 2 * STRIP and not target.is_gpu:
+    if depth >= DEPTH_SHARE // 2 and side >= 2 * STRIP:
         return _mirrored(left, target)
     return _product(left, flipped(left), target)
 
@@ -170,7 +175,7 @@ def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     share = greatest(DEPTH_SHARE, depth // 256)
     count = depth // share
     stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
-    if not (target.is_gpu or _is_used_in_place(stacks.operands[1], 0)):
+    if not _is_used_in_place(stacks.operands[1], 0):
         stacks = _packed(stacks.operands[0], stacks.operands[1], target)
     total = Reduce("add", stacks, (len(stacks.shape) - 3,))
     if count * share == depth:

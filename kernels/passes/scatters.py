@@ -1,7 +1,8 @@
 """Gives a scatter of many values into few elements private bins, so that threads can share it.
 
 The domain is cut into chunks, each with a copy of the bins, and a fold then merges the copies. The chunks follow from
-the size classes alone, so the bits do not depend on the threads.
+the size classes alone, so the bits do not depend on the threads. On a GPU, where any threads can share a scatter, the
+copies keep them from all waiting for the same few elements.
 """
 
 from __future__ import annotations
@@ -16,20 +17,22 @@ from ..ir.nest import size_class
 from ..ir.ops import can_fold, has_exact_identity, identity
 from ..ir.regions import broadcast
 from ..ir.scatters import collisions
+from ..ir.target import Target
 from .simplify import is_zeros
 
-MOST_CHUNKS = 64
-FEWEST_VALUES = 1 << 14  # in a chunk
+MOST_CHUNKS, MOST_GPU_CHUNKS = 64, 8192
+FEWEST_VALUES, FEWEST_GPU_VALUES = 1 << 14, 1 << 9  # in a chunk
+FEW_GPU_BINS = 1 << 12  # among more, threads seldom meet
 VALUES_PER_BIN = 4  # in a chunk, at least: its bins must be filled first and merged afterwards
 CHUNK_STEP = 32
 
 
-def privatise_bins(graph: Graph) -> Graph:
+def privatise_bins(graph: Graph, target: Target) -> Graph:
     uses = Counter([*graph.roots, *(operand for node in walk(graph.roots) for operand in node.operands)])
     private: dict[Node, tuple[Node, Scatter]] = {}  # each scatter's base, and the scatter into its bins
 
     def rule(old: Node, node: Node) -> Node:
-        if not isinstance(node, Scatter) or (bins := _into_bins(node)) is None:
+        if not isinstance(node, Scatter) or (bins := _into_bins(node, target)) is None:
             return node
         base, before = node.operands[0], old.operands[0]
         if before in private and uses[before] == 1 and _can_share(private[before][1], bins):
@@ -48,16 +51,22 @@ def _can_share(one: Scatter, other: Scatter) -> bool:
     return is_alike and all(len(collisions(each, everywhere)) == 1 for each in (one, other))
 
 
-def _into_bins(node: Scatter) -> Scatter | None:
+def _into_bins(node: Scatter, target: Target) -> Scatter | None:
     op, dtype = node.op, node.dtype
     rounds_each_step = dtype.name == "float16" or (op == "multiply" and dtype.kind in "fc")
     can_regroup = can_fold(op, dtype) and has_exact_identity(op, dtype) and not rounds_each_step
     if not can_regroup or prod(node.domain) < 2 * FEWEST_VALUES:
         return None
     values, bins = (prod(map(size_class, shape)) for shape in (node.domain, node.shape))
-    chunks = min(values // max(VALUES_PER_BIN * bins, FEWEST_VALUES), MOST_CHUNKS)
+    fewest, most = (FEWEST_GPU_VALUES, MOST_GPU_CHUNKS) if target.is_gpu else (FEWEST_VALUES, MOST_CHUNKS)
+    chunks = min(values // max(VALUES_PER_BIN * bins, fewest), most)
     axis = next((k for k, length in enumerate(node.domain) if size_class(length) >= 2 * CHUNK_STEP), None)
-    if chunks < 2 or axis is None:
+    # On a GPU a chunk is one team's work, so there must be enough of them to fill the device.
+    if (
+        chunks < 2
+        or axis is None
+        or (target.is_gpu and (bins > FEW_GPU_BINS or chunks < min(values // fewest, most) // 4))
+    ):
         return None
     chunks = min(chunks, size_class(node.domain[axis]) // CHUNK_STEP)
     length = rounded_up(steps_in(node.domain[axis], chunks), CHUNK_STEP)

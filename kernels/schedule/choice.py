@@ -8,13 +8,14 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..ir.library import is_library_call
-from ..ir.nest import Nest, with_ordered_scans
+from ..ir.nest import Nest, with_written_order
 from ..ir.target import Target
 from .costs import WAKE_CYCLES, Costs
 from .gpu import tiling as gpu_tiling
 from .gpu.coalescing import ordered_for_tiles
 from .gpu.costs import LAUNCH_CYCLES, TeamCosts, team_sizes
 from .gpu.eviction import evict, victim
+from .gpu.rewrites import with_atomic_scatters, with_running_maxima
 from .outline import outline_of
 from .packing import packed
 from .roles import Schedule, Space, space_of
@@ -51,7 +52,8 @@ def in_stages(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> l
     """The nests that do the work, in order, with why each but the last ends where it does."""
     if is_library_call(nest):
         return [(nest, "")]
-    done, pending = [], [(nest if target.is_gpu else with_ordered_scans(nest), "")]
+    nest = with_running_maxima(with_atomic_scatters(nest)) if target.is_gpu else with_written_order(nest)
+    done, pending = [], [(nest, "")]
     while pending:
         nest, reason = pending.pop()
         if target.is_gpu and (leaving := victim(nest)):

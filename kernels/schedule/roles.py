@@ -51,7 +51,7 @@ def space_of(nest: Nest, is_team: bool = False) -> Space:
         if any(is_team or not _can_go_lane_by_lane(term) for term in ordered if term.kind is not TermKind.SCATTER):
             no_lanes.add(each.loop)
     free = free_loops(nest.terms)
-    for term in (term for term in nest.terms if term.kind is TermKind.SCATTER):
+    for term in (term for term in nest.terms if term.kind is TermKind.SCATTER and not term.is_atomic):
         if is_team or not scatters_lanes(term):
             no_lanes.update(term.loops, *(free[arg] for arg in term.args[1:]))
         no_lanes.update(term.loops[:-1] * term.in_order)
@@ -85,7 +85,7 @@ def blockable(nest: Nest) -> Loops:
         elif term.kind is TermKind.SCATTER:
             strides = term.accesses[0].strides
             narrow = {loop for loop in free if term.loops and strides[loop] == 1 and nest.extents[loop] < NARROW_ROW}
-            loops &= free - colliding(term) - narrow
+            loops &= free if term.is_atomic else free - colliding(term) - narrow
         elif term.kind in (TermKind.STAGE, TermKind.PRODUCT):
             loops &= free.union(term.loops[: 1 if term.kind is TermKind.STAGE else 2])
     return frozenset(loops)

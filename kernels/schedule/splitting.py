@@ -141,7 +141,7 @@ class _Cutter:
             flag = temporary(self.nest, dtype, [], self.new_buffer)
             self.flag_stores.append(self.store(self.add(Term(TermKind.CONSTANT, dtype, bits=bytes(1))), flag))
             value = value._replace(accesses=(flag,))
-        partials = tuple(self.partial(fold, free) for fold in [value] + [term] * is_arg(term.op))
+        partials = tuple(self.partial(fold, free) for fold in [value] + [term] * (value.op != term.op))
         total = self.add(term._replace(args=partials, loops=(self.chunks,)))
         if term.kind is TermKind.FOLD:
             return total

@@ -75,7 +75,7 @@ def _scratch_tile(nest: Nest, term: Term, offset: int, target: Target) -> tuple[
         line = 64 // term.dtype.itemsize
         # A row's length is odd, in lines or in elements, so that the rows do not all compete for one set or bank.
         if target.is_gpu:
-            size *= length | 1 if size == 1 else length
+            size *= length // 2 * 2 + 1 if size == 1 else length
         else:
             size *= (steps_in(length, line) // 2 * 2 + 1) * line if size == 1 else rounded_up(length, PRODUCT_ROWS)
     rewind = tuple(-stride * tile for stride, tile in zip(strides, nest.tiles, strict=True))

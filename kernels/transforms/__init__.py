@@ -6,4 +6,5 @@ cotangents           the transposes of the linear nodes, and the sums of what th
 forward, reverse     the two modes, on whole graphs and loops
 checkpoints          what a loop keeps for its backward pass
 batching             one more axis on every node
+independent          loops whose steps can be such an axis
 """

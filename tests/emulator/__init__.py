@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
@@ -16,20 +16,54 @@ from numfuse.dsl.python import forget_tapes
 from . import arrays, kernels
 
 
-def _matmul(left, right, out):
+def _matmul(left, right, out=None):
     kernels.LAUNCHES.append(SimpleNamespace(kind="cublas"))
-    np.matmul(left, right, out=out)
+    return arrays.call(np.matmul, left, right, out=out)
 
 
-cupy = SimpleNamespace(
+class ufunc:
+    def __init__(self, twin):
+        self.twin = twin
+
+    def __call__(self, *args, **kwargs):
+        return arrays.call(self.twin, *args, **kwargs)
+
+    def at(self, *args):
+        return self.twin.at(*args)
+
+
+def _like(twin):
+    """What CuPy has under the name of one of NumPy's things."""
+    if isinstance(twin, np.ufunc):
+        return ufunc(twin)
+    return twin if isinstance(twin, type) or not callable(twin) else lambda *a, **k: arrays.call(twin, *a, **k)
+
+
+def _module(name, twin, prefix="", **own):
+    module = ModuleType(name)
+    vars(module).update(
+        {k: _like(vars(twin)[k]) for k in {*twin.__all__} & {*vars(twin)} if prefix + k not in arrays.LACKING}
+    )
+    vars(module).update(own)
+    return module
+
+
+cupy = _module(
+    "cupy",
+    np,
+    linalg=_module("cupy.linalg", np.linalg, "linalg."),
     ndarray=arrays.ndarray,
+    ufunc=ufunc,
     asarray=arrays.asarray,
     asnumpy=arrays.asnumpy,
+    get_array_module=lambda *args: cupy if any(isinstance(each, arrays.ndarray) for each in args) else np,
     matmul=_matmul,
     RawKernel=kernels.RawKernel,
     ElementwiseKernel=kernels.ElementwiseKernel,
     cuda=SimpleNamespace(
-        alloc=arrays.alloc, runtime=SimpleNamespace(getDevice=lambda: 0, CUDARuntimeError=type("Error", (OSError,), {}))
+        alloc=arrays.alloc,
+        get_current_stream=lambda: SimpleNamespace(ptr=0),
+        runtime=SimpleNamespace(getDevice=lambda: 0, CUDARuntimeError=type("Error", (OSError,), {})),
     ),
 )
 

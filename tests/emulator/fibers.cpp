@@ -27,7 +27,7 @@ alignas(16) char block_scratch[SHARED_BYTES];
 static Fiber fibers[MOST_THREADS];
 static char stacks[MOST_THREADS][STACK_BYTES];
 static jmp_buf scheduler;
-static int threads, running, turn, arrivals[MOST_THREADS + 1];
+static int threads, running, turn, first_skipped, arrivals[MOST_THREADS + 1];
 static bool backwards;
 static const char *fault;
 static void (*kernel)(void **);
@@ -74,6 +74,16 @@ static void meet(int first, int count, unsigned mask, int &arrived) {
     pause(READY);
 }
 
+// The next thread that can run does, until it stops. An ElementwiseKernel has no fibers.
+void let_others_run() {
+    for (int later = turn + 1; kernel && later < threads; later++)
+        if (fibers[in_order(later, threads)].state == READY) {
+            first_skipped = first_skipped < turn ? first_skipped : turn;
+            turn = later;
+            return pause(READY);
+        }
+}
+
 void __syncthreads() { meet(0, threads, 0, arrivals[MOST_THREADS]); }
 
 void __syncwarp(unsigned mask) {
@@ -94,11 +104,12 @@ static void run_block(int shared_bytes) {
     memset(block_scratch, POISON, shared_bytes + 256);
     memset(arrivals, 0, sizeof arrivals);
     for (int thread = 0; thread < threads; thread++) fibers[thread].state = READY, fibers[thread].shuffles = 0;
-    for (turn = 0; turn < threads;) {
-        const int thread = in_order(turn, threads);
-        if (fibers[thread].state == READY) resume(thread);
-        else turn++;
-    }
+    for (first_skipped = 0; first_skipped < threads;)
+        for (turn = first_skipped, first_skipped = threads; turn < threads;) {
+            const int thread = in_order(turn, threads);
+            if (fibers[thread].state == READY) resume(thread);
+            else turn++;
+        }
     for (int thread = 0; thread < threads; thread++)
         if (fibers[thread].state != DONE) fault = "a thread waits for ever", fibers[thread].exists = false;
     for (int k = 0; k < 256; k++)
@@ -114,5 +125,6 @@ extern "C" const char *run_grid(void (*entry)(void **), void **values, int block
         blockIdx.x = in_order(number, blocks);
         run_block(shared_bytes);
     }
+    kernel = nullptr;
     return fault;
 }

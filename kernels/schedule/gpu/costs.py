@@ -119,7 +119,7 @@ class TeamCosts:
                 step += copies * self.sectors(term, lane, inner)
                 # What an earlier trip has read is in the cache.
                 is_new = term.accesses[0].buffer != SCRATCH and self.space.free[k].issuperset(path)
-                loads |= is_new and term.kind is not TermKind.STORE
+                loads |= is_new and term.kind not in WRITES
             elif term.op and (term.kind is TermKind.APPLY or term.loops[0] in (each.loop, *nest.unrolled)):
                 step += copies * term_cost(term)
                 if lane in term.loops:
@@ -136,7 +136,8 @@ class TeamCosts:
         """How many a warp touches in one access. Each takes the cache about as long as an instruction takes."""
         pattern, _ = pattern_of(term, lane, inner if self.lanes == WARP and term.accesses[0].buffer != SCRATCH else ())
         teams, dense = max(WARP / self.lanes, 1), WARP * term.dtype.itemsize / SECTOR_BYTES
-        if pattern is Pattern.SCATTERED or (term.kind is TermKind.GATHER and lane in self.space.free[term.args[0]]):
+        offsets = {TermKind.GATHER: term.args[:1], TermKind.SCATTER: term.args[1:2]}.get(term.kind, ())
+        if pattern is Pattern.SCATTERED or any(lane in self.space.free[offset] for offset in offsets):
             return 2 * WARP
         if pattern is Pattern.TILED:
             return 3 * dense + 8

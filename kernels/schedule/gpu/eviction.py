@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import starmap
+from math import prod
 
-from ...ir.nest import Nest, Term, TermKind, free_loops, needed
+from ...ir.nest import Nest, Term, TermKind, free_loops, needed, size_class
 from ...ir.sorts import SORTS
 from ...ir.target import GPU, WARP, scratch_room
 from ..parts import Part, separated, temporary, tidied
@@ -17,19 +18,21 @@ from ..tiling import with_scratch
 from .costs import BYTES_PER_CYCLE, INSTRUCTIONS_PER_CYCLE
 from .tiling import with_product_tiles
 
-# The shares of the peak that the model assumes.
-OWN_EFFICIENCY = 0.5
-LIBRARY_EFFICIENCY = 0.9
+OWN_EFFICIENCY = 1 / 3  # the share of the peak that our own product is trusted to reach
 LIBRARY_CALL_CYCLES = 25_000
 STEP_CYCLES = 80  # for one warp to take its tile one step deeper
 
 
 def library_wins(nest: Nest, position: int) -> bool:
-    term = nest.terms[position]
-    elements, depth = nest.size(free_loops(nest.terms)[position].union(term.loops[:2])), nest.extents[term.loops[2]]
+    """Ours is kept only if it would win even if cuBLAS's arithmetic were free: by the call and the bytes it saves."""
+    term, extents = nest.terms[position], list(map(size_class, nest.extents))
+    if term.dtype.char not in "fd":
+        return True
+    elements = prod(extents[loop] for loop in free_loops(nest.terms)[position].union(term.loops[:2]))
+    depth = extents[term.loops[2]]
     peak = elements * depth * (term.dtype.itemsize // 4) / INSTRUCTIONS_PER_CYCLE
-    own = max(peak / OWN_EFFICIENCY, depth * STEP_CYCLES)
-    return LIBRARY_CALL_CYCLES + peak / LIBRARY_EFFICIENCY + 2 * elements * term.dtype.itemsize / BYTES_PER_CYCLE < own
+    saved_bytes = 0 if is_bare_product(nest) else 2 * elements * term.dtype.itemsize
+    return LIBRARY_CALL_CYCLES + saved_bytes / BYTES_PER_CYCLE < max(peak / OWN_EFFICIENCY, depth * STEP_CYCLES)
 
 
 def is_bare_product(nest: Nest) -> bool:

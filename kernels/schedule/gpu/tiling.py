@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.nest import Access, Nest, TermKind, free_loops, replaced
+from ...ir.nest import Access, Nest, TermKind, free_loops, replaced, size_class
 from ...ir.target import WARP
 from ..roles import blockable
 from ..splitting import can_split
@@ -13,6 +13,7 @@ SHALLOWEST = 16  # the terms of a chunk that one thread takes; with fewer, the p
 
 def chunk_length(nest: Nest, loop: int) -> int:
     """Long enough that the chunks about fill the device."""
+    nest = nest._replace(extents=tuple(map(size_class, nest.extents)))
     elements = max(nest.size(free) for free in [{loop}, *free_loops(nest.terms)] if loop in free)
     depth = max(elements // THREADS // LOADS_IN_FLIGHT * LOADS_IN_FLIGHT, SHALLOWEST)
     # The lanes will lie along the loop, unless there are enough elements between its steps for them to lie across it.

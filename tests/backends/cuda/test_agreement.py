@@ -1,6 +1,7 @@
 """The conformance cases, the random programs and the op table, on the cuda backend."""
 
 import os
+import re
 import sys
 from functools import cache
 from importlib import import_module
@@ -16,6 +17,7 @@ from test_random_programs import check_programs, check_shared_values
 from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import launcher
 from numfuse.backends.cuda.dialect import HEADERS
+from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.kernels.ir.ops import OPS
 
 from ..test_ops import agreement, operands_for
@@ -28,7 +30,9 @@ def compile_for_devices(code, elementwise_words):
     if elementwise_words:  # CuPy's own wrapper takes seconds to compile; test_nvrtc.py has that
         source += f"__global__ void each(Words<{elementwise_words}> words) {{ {code.name}(words, threadIdx.x); }}"
     for architecture in ("sm_80", "sm_90"):
-        assert import_module("emulator.nvrtc").build(source, architecture).registers
+        built = import_module("emulator.nvrtc").build(source, architecture)
+        words = int(re.search(r"Words<(\d+)>", code.function)[1])
+        assert built.registers and (not built.spilled_bytes or words > MOST_WORDS)  # hundreds of operands
 
 
 @pytest.fixture(autouse=True)

@@ -109,9 +109,9 @@ def test_arguments_that_come_to_overlap(cupy):
         np.testing.assert_array_equal(cupy.asnumpy(compiled(devices[0][1:], devices[not is_shared][:-1])), want)
 
 
-def test_errors_that_depend_on_values(cupy):
+def test_errors_that_depend_on_values():
     with pytest.raises(IndexError, match="index 9 is out of bounds"):
-        nf.jit(lambda x, i: x[i])(cupy.asarray(TABLE), cupy.asarray(np.array([0, 9])))
+        nf.jit(lambda x, i: x[i])(TABLE, np.array([0, 9]))
 
 
 def test_mixed_arguments(cupy):

@@ -7,8 +7,9 @@ from unittest import mock
 import emulator
 import numpy as np
 import pytest
-from oracle import agrees
+from oracle import agrees, sample
 from plans import ROW_PROGRAMS, forget_plans, gelu, normal, plan, searches, softmax
+from scipy.signal import lfilter
 
 import numfuse as nf
 from numfuse.backends.cpu.toolchain import CSRC
@@ -19,6 +20,8 @@ from numfuse.kernels.ir.statements import Barrier
 from numfuse.kernels.schedule import choice
 from numfuse.kernels.schedule.roles import Role, Schedule, is_legal
 from numfuse.kernels.schedule.search import ROLES, Found, search
+
+DECAY = np.array([[1, 0], [1, -0.5]], "f4")
 
 
 def phantom(*shape, dtype="f4"):
@@ -45,6 +48,10 @@ def rescale_rows(x, peaks):
     return y
 
 
+def decayed(x):
+    return lfilter(DECAY[0], DECAY[1], x)
+
+
 def whole(*shape, dtype):
     return (normal(*shape) * 20).astype("i8").astype(dtype)
 
@@ -58,13 +65,15 @@ KINDS = {
     "gathers among packs": ("gather", lambda a, i: a[i % 50] * i, [normal(50), whole(777, dtype="i8")]),
     "a transposed operand": ("load_tile", lambda a, b: a + b.T, [normal(70, 45), normal(45, 70)]),
     "too many to transpose": ("strided", lambda a, b: a * a[::-1] + b + a.T * b.T, [normal(70, 70), normal(70, 70)]),
-    "an ordered scan": ("store_tile", lambda a: np.cumprod(1 + a / 100, 1), [normal(8200, 70, dtype="f4")]),
-    "tiles in turn": ("load_tile", lambda a: np.cumprod(1 + a / 100, 1).min(1), [normal(8200, 70, dtype="f4")]),
+    "an ordered scan": ("store_tile", decayed, [normal(8200, 70, dtype="f4")]),
+    "tiles in turn": ("load_tile", lambda a: decayed(a).min(1), [normal(8200, 70, dtype="f4")]),
     "part of a warp": ("x16 ", softmax, [normal(333, 13)]),
     "a kept row": ("kept", softmax, [normal(9, 300)]),
     "a block for each row": ("x256", lambda x: (softmax(x), x.argmax(1)), [normal(3, 2500)]),
     "a scan by a block": ("shift_lanes_c128x256", lambda x: np.cumsum(x * 1j), [normal(3001)]),
     "a row too long to keep": ("x256", lambda x: softmax(np.tanh(x)), [normal(600, 5800)[:140]]),
+    "a running maximum": ("_tile *", softmax, [normal(2, 70_001)]),
+    "a long product": ("_tile *", lambda x: (np.prod(1 + x / 999), np.cumprod(1 + x / 999)), [normal(150_001)]),
     "a long sum": ("_tile *", lambda x: (x.sum(), x.argmin()), [normal(150_001)]),
     "a long scan": ("last_lane", lambda x: np.cumsum(x), [whole(150_001, dtype="i4")]),
     "columns": ("_tile *", lambda x: (x - x.mean(0)) / x.std(0), [normal(12_001, 70)]),
@@ -77,7 +86,7 @@ KINDS = {
     "a product's columns, reduced": ("product_", lambda a, b: (a @ b).max(0), [normal(300, 9), normal(9, 40)]),
     "rows too long for scratch": ("product_", lambda q, k: softmax(q @ k.T) @ k, [normal(70, 8), normal(200, 8)]),
     "norms beside a product": ("product_", rbf, [normal(100, 16), normal(300, 16)]),
-    "a complex product": ("product_", lambda a: (a * 1j + 1) @ (a.T - 2j), [normal(40, 12)]),
+    "a complex product": ("cupy.matmul", lambda a: (a * 1j + 1) @ (a.T - 2j), [normal(40, 12)]),
 }
 
 
@@ -114,6 +123,8 @@ def test_row_programs_are_one_launch(function, shapes, emulated):
         (lambda x: x.argmax(0), (5_000_000, 3)),
         (lambda x: x.var(0), (6000, 5000)),
         (np.cumsum, (20_000_000,)),
+        (np.cumprod, (12_000_000,)),
+        (np.prod, (12_000_000,)),
         (lambda x: np.cumsum(x, 0), (400_000, 50)),
     ],
 )
@@ -133,7 +144,47 @@ def test_large_products_go_to_cublas_with_one_kernel_after(emulated):
         kernels = plan(lambda a, b: gelu(a @ b), phantom(4096, depth), phantom(depth, 4096)).kernels
         return [type(kernel.launch) for kernel in kernels]
 
-    assert (kinds(16), kinds(4096)) == ([Grid], [LibraryProduct, Grid])
+    assert kinds(16) == [Grid] and kinds(64) == kinds(4096) == [LibraryProduct, Grid]
+    assert type(plan(np.matmul, phantom(8192, 16), phantom(16, 8192)).kernels[0].launch) is LibraryProduct
+
+
+@pytest.mark.parametrize("dtype", ["f2", "c8", "c16"])
+def test_cublas_takes_products_in_their_own_type(dtype):
+    matrix = phantom(8192, 8192, dtype=dtype)
+    (product,) = plan(lambda a, b: a @ b + 1, phantom(64, 128, 8192, dtype=dtype), matrix).kernels[:-1]
+    assert product.launch.dtype == dtype and (dtype != "f2" or product.launch.left.shape == (8192, 8192))
+    for function, args in ((np.matmul, [matrix] * 2), (lambda a: a @ a.T, [matrix])):
+        (kernel,) = (explained := plan(function, *args)).kernels
+        assert kernel.launch.dtype == dtype and not explained.temporary_bytes
+    agrees(lambda a, b: (a @ b + 1, a @ b[:, 0]), sample((2, 9, 12), dtype), sample((12, 7), dtype))
+
+
+def test_deep_products_of_integers_go_to_cupy(emulated):
+    agrees(lambda a, b: a @ b + 1, sample((9, 40), "i4"), sample((40, 7), "i4"))
+    assert [launch.kind for launch in emulated] == ["cublas", "raw"] * 2
+
+
+def log_sum_exp(x):
+    peak = x.max(-1, keepdims=True)
+    return np.log(np.exp(x - peak).sum(-1)) + peak[..., 0]
+
+
+@pytest.mark.parametrize(("rows", "launches"), [(4096, 1), (4, 3)])
+def test_long_rows_are_read_twice_for_a_softmax(rows, launches):
+    for function, passes in ((softmax, 2), (log_sum_exp, 1)):
+        kernels = plan(function, phantom(rows, 200_000)).kernels
+        assert len(kernels) <= launches and sum(kernel.schedule.count("< 200000:") for kernel in kernels) == passes
+
+
+@pytest.mark.parametrize("lanes", [32, 256])
+def test_a_running_maximum_has_numpys_special_cases(lanes):
+    x = normal(7, 20_003, dtype="f4") * 30
+    x[0], x[1, :-1], x[2, 77], x[3, 5000] = -np.inf, -np.inf, np.inf, np.nan
+    x[4], x[5] = np.arange(20_003) * 1e-4, 3e38 * np.sign(x[5])
+    forget_plans()
+    with mock.patch.multiple(choice, team_sizes=lambda _: [lanes], _loop_to_cut=lambda *_: None):
+        agrees(lambda x: np.exp(x - x.max(-1, keepdims=True)).sum(-1) / [1, 1, 1, 1, 1e4, 1e4, 1], x, rtol=1e-6)
+    forget_plans()
 
 
 @pytest.mark.parametrize("shape", [(1 << 33, 2), (2, 1 << 33), (1 << 18, 1 << 18), (70_000, 3), (100, 20_000), (2, 2)])

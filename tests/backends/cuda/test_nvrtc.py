@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import itertools
+import pydoc
 import random
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 from plans import normal, plan
 
+import numfuse as nf
 from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import device, launcher
 from numfuse.backends.cuda.dialect import HEADERS
@@ -95,6 +97,7 @@ def test_each_kind_of_kernel_compiles(cupy, build):
     for kernel, architecture in itertools.product(kernels.values(), ARCHITECTURES):
         built = build(as_cupy_compiles_it(cupy, kernel), architecture)
         assert built.registers and built.shared_bytes <= emulator.kernels.STATIC_SHARED_BYTES
+        assert not built.spilled_bytes or len(kernel.parameters) > MOST_WORDS  # 100 strided operands
 
 
 def test_every_row_compiles(build):
@@ -115,6 +118,27 @@ def test_the_emulator_takes_arguments_as_cupy_does(cupy):
         parameters = inspect.signature(getattr(emulator.cupy, name)).parameters.values()
         positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
         assert positional == names[: len(positional)], name
+
+
+def test_the_emulator_lacks_what_cupy_lacks(cupy):
+    assert not [name for name in emulator.arrays.LACKING if pydoc.locate(f"cupy.{name}")]
+    public = {name for name in dir(np.ndarray) if not name.startswith("_")}
+    assert {name for name in public if not hasattr(cupy.ndarray, name)} == emulator.arrays.LACKING_ATTRIBUTES
+
+
+def test_code_for_the_real_cupy_fuses(cupy):
+    def program(z):
+        xp = cupy.get_array_module(z)
+        assert isinstance(z, cupy.ndarray) and xp is cupy
+        cupy.add.at(z, cupy.arange(3), 1)
+        e = xp.exp(z - cupy.max(z, axis=1, keepdims=True))
+        return cupy.matmul(e, cupy.ones((1000, 2), "f4")) / cupy.linalg.norm(e, axis=1)[:, None]
+
+    memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(1 << 20, 1 << 30, None, 0), 0)
+    with nf.config(backend="auto"):
+        explanation = nf.explain(nf.jit(program), cupy.ndarray((4096, 1000), "f4", memory))
+    assert explanation.kernels and not explanation.fallbacks
+    assert all(kernel.launch for kernel in explanation.kernels)
 
 
 def test_real_cupy_with_no_device_gives_the_clear_error():

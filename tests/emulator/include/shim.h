@@ -32,15 +32,38 @@ double fma(double, double, double);
 
 static inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 
+// As PTX's cvt: NaN gives 0 from a float to 32 bits, and otherwise just the top bit.
 #define SATURATING(name, Integer, lowest, highest) \
     static inline Integer __double2##name##_rz(double x) { \
-        return x != x ? 0 : x <= (lowest) ? (lowest) : x >= (highest) ? (highest) : (Integer)x; \
+        if (x != x) return 1ull << (8 * sizeof(Integer) - 1); \
+        return x <= (lowest) ? (lowest) : x >= (highest) ? (highest) : (Integer)x; \
     } \
-    static inline Integer __float2##name##_rz(float x) { return __double2##name##_rz(x); }
+    static inline Integer __float2##name##_rz(float x) { \
+        return x != x && sizeof(Integer) == 4 ? 0 : __double2##name##_rz(x); \
+    }
 SATURATING(int, int, -__INT_MAX__ - 1, __INT_MAX__)
 SATURATING(uint, unsigned, 0, ~0u)
 SATURATING(ll, long long, -__LONG_LONG_MAX__ - 1, __LONG_LONG_MAX__)
 SATURATING(ull, unsigned long long, 0, ~0ull)
+
+// One thread runs at a time, so the others get a turn between its reading a word and its swapping it.
+extern "C" void let_others_run();
+#define ATOMIC(name, Type, update) \
+    static inline Type atomic##name(Type *p, Type v) { \
+        const Type old = *p; \
+        *p = update; \
+        return old; \
+    }
+#define ATOMIC_EXTREMES(Type) ATOMIC(Max, Type, old < v ? v : old) ATOMIC(Min, Type, v < old ? v : old)
+ATOMIC(Add, float, old + v) ATOMIC(Add, double, old + v)
+ATOMIC(Add, unsigned, old + v) ATOMIC(Add, unsigned long long, old + v)
+ATOMIC_EXTREMES(int) ATOMIC_EXTREMES(unsigned) ATOMIC_EXTREMES(long long) ATOMIC_EXTREMES(unsigned long long)
+template <class Bits> Bits atomicCAS(Bits *p, Bits expected, Bits wanted) {
+    let_others_run();
+    const Bits old = *p;
+    if (old == expected) *p = wanted;
+    return old;
+}
 
 // The three instructions that the headers write as PTX.
 static inline float single_from_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }

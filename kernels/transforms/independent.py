@@ -1,0 +1,206 @@
+"""Makes a loop whose steps are independent into work on arrays that have an axis for its counter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
+from math import prod
+
+from ..ir.graph import (
+    INDEX,
+    Constant,
+    Gather,
+    Iota,
+    LengthValue,
+    Map,
+    Node,
+    Reduce,
+    Region,
+    Update,
+    View,
+    domain_of,
+    length_value,
+    rewrite,
+    rewrite_from,
+    walk,
+)
+from ..ir.lengths import Atom, example, greatest, is_surely, least, split, symbols_of, terms_of
+from ..ir.ops import can_fold, has_exact_identity, identity
+from ..ir.regions import spans, view
+from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, dependents, lengths_of, opened
+from .algebra import apply, indices_of, part, sliced, spread, sum_of, summed, times
+from .batching import NoBatching, batched, for_each
+
+LARGEST_STEP = 1 << 16  # elements; a larger step repays its own launches, and a batch of them could take much memory
+
+
+def side_by_side(roots: Sequence[Node]) -> list[Node]:
+    """The same values, with only the loops that must stay loops. Those keep their counters."""
+    return _with_loops(roots, _flattened)
+
+
+def _with_loops(roots: Sequence[Node], outcomes_of: Callable[[Repeat], Sequence[Node]]) -> list[Node]:
+    found = cache(outcomes_of)
+
+    def rule(node: Node) -> Node:
+        is_of_loop = isinstance(node, Outcome) and isinstance(node.operands[0], Repeat)
+        return found(node.operands[0])[node.number] if is_of_loop else node  # type: ignore[attr-defined]
+
+    return rewrite(list(roots), rule)
+
+
+def _flattened(loop: Repeat) -> Sequence[Node]:
+    steps = opened(loop, loop.counter)
+    work = [node for node in walk(steps.roots) if node.operands]
+    is_small = all(example(prod(domain_of(node))) <= LARGEST_STEP for node in work if not isinstance(node, Outcome))
+    steps = steps.with_roots(side_by_side(rewrite(steps.roots, lambda node: node, steps.given)))._replace(given={})
+    try:
+        if is_small and steps.goes_on is None:
+            return _AllSteps(steps).outcomes()
+    except NoBatching:
+        pass
+    return closed(steps)
+
+
+class _AllSteps:
+    """Each carry must be an array of which every step has a part to itself, a total, or a value that no step reads."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps, self.counter, self.turn = steps, steps.counter, Placeholder(INDEX, ())
+        if not isinstance(steps.trips, Constant | LengthValue):
+            raise NoBatching("a count of steps that is computed")
+        self.count: int = int(steps.trips.value) if isinstance(steps.trips, Constant) else steps.trips.length
+        self.batches: dict[Node, Node] = {self.turn: Iota(self.count)}
+        self.versions: set[Node] = set()  # of the arrays that the steps share out
+
+    def outcomes(self) -> list[Node]:
+        if self.count < 1:
+            raise NoBatching("a loop with no step")
+        carries = self.steps.carries
+        arrays = [carry for carry in carries if self.is_shared_out(carry)]
+        totals = {carry: total for carry in carries if carry not in arrays and (total := _total(carry))}
+        if any(region and self.counts(region.starts + region.shape) for _, _, region in totals.values()):
+            raise NoBatching("writes that overlap")
+        roots = [totals[carry][1] if carry in totals else carry.next for carry in carries]
+        if {carry.current for carry in carries if carry not in arrays}.intersection(walk(roots)):
+            raise NoBatching("a step that needs the one before")
+        if any(root in self.versions for carry, root in zip(carries, roots, strict=True) if carry not in arrays):
+            raise NoBatching("a value that is a whole array of the steps'")
+        roots = rewrite_from(roots, self.for_all, {carry.current: carry.start for carry in arrays})
+
+        def outcome(carry: Carry, root: Node) -> Node:
+            if carry in arrays:
+                return root
+            batch = self.batch_of(root)
+            if carry not in totals:
+                return view(batch, sliced(batch.shape, 0, 0 if self.steps.is_reversed else self.count - 1))
+            op, _, region = totals[carry]
+            before = view(carry.start, region) if region else carry.start
+            total = Map(op, root.dtype, before, summed(batch, [0]) if op == "add" else Reduce(op, batch, (0,)))
+            return Update(carry.start, region, total) if region else total
+
+        return list(map(outcome, carries, roots))
+
+    def batch_of(self, node: Node) -> Node:
+        return for_each(node, batched([node], self.batches, self.count)[0], self.count)
+
+    def is_shared_out(self, carry: Carry) -> bool:
+        """Whether along some axis, all that a step touches of the array lies within one move of the counter."""
+        versions = walk([carry.next], lambda node: node.operands[:1] if isinstance(node, Update) else ())
+        if versions[0] is not carry.current:
+            return False
+        regions = []
+        for node in walk(self.steps.roots):
+            is_part = (isinstance(node, View) or node in versions) and set(versions).isdisjoint(node.operands[1:])
+            if not set(versions).isdisjoint(node.operands):
+                if not is_part or self.moves(node.region) is None:  # type: ignore[attr-defined]
+                    return False
+                regions.append(node.region)  # type: ignore[attr-defined]
+        for sides in zip(*map(spans, regions), strict=True):
+            slopes, starts = zip(*(split(side.start, self.counter) for side in sides), strict=True)
+            width = reduce(greatest, (split(side.stop, self.counter)[1] for side in sides)) - reduce(least, starts)
+            if all(is_surely(slope, slopes[0]) for slope in slopes) and slopes[0] and width <= abs(slopes[0]):
+                self.versions.update(versions)
+                return True
+        return False
+
+    def moves(self, region: Region) -> Region | None:
+        """The region of all the steps, if each lies the same distance from the last."""
+        slopes, starts = zip(*(split(start, self.counter) for start in region.starts), strict=True)
+        if self.counts((*region.shape, *slopes, *starts, *(step for row in region.steps for step in row))):
+            return None
+        steps = tuple((slope, *row) for slope, row in zip(slopes, region.steps, strict=True))
+        return Region((self.count, *region.shape), starts, steps)
+
+    def counts(self, lengths: Sequence[int]) -> bool:
+        return self.counter in symbols_of(lengths)
+
+    def for_all(self, old: Node, node: Node) -> Node:
+        """An array that is shared out takes the writes of all the steps. Any other node stays one step's."""
+        if isinstance(node, Update) and old in self.versions:
+            base, region = node.operands[0], self.moves(node.region)
+            is_replaced = isinstance(base, Update) and is_surely(base.region, region)
+            value = self.batch_of(spread(node.operands[1], node.region.shape))
+            return Update(base.operands[0] if is_replaced else base, region, value)  # type: ignore[arg-type]
+        if isinstance(node, View) and self.counts(node.region.starts) and (region := self.moves(node.region)):
+            base = node.operands[0]
+            if old.operands[0] in self.versions or self.batches.keys().isdisjoint(walk([base])):
+                self.batches[one := Placeholder(node.dtype, node.shape)] = part(base, region)
+                return one
+        return self.by_value(node)
+
+    def by_value(self, node: Node) -> Node:
+        """The node, with the counter as a value and not as a length."""
+        if isinstance(node, Outcome) and self.counts(lengths_of(node.operands[0])):
+            return _with_loops([node], self.inner_loop)[0]
+        if isinstance(node, Repeat) or not self.counts(lengths_of(node)):
+            return node
+        if isinstance(node, LengthValue):
+            return self.value_of(node.length)
+        if not isinstance(node, View) or self.counts(node.shape):
+            raise NoBatching("a shape that changes from step to step")
+        indices = rewrite(indices_of(node.region), self.by_value)
+        return spread(Gather(node.operands[0], *indices), node.shape)
+
+    def inner_loop(self, loop: Repeat) -> Sequence[Node]:
+        steps = opened(loop)
+        return closed(steps.with_roots(rewrite(steps.roots, self.by_value)))
+
+    def value_of(self, length: int) -> Node:
+        def of_atom(atom: Atom) -> Node:
+            if atom is self.counter or not self.counts([atom.length]):
+                return self.turn if atom is self.counter else length_value(atom.length)
+            return apply(atom.op or "", *map(self.value_of, atom.operands))
+
+        terms = terms_of(length).items()
+        return sum_of([length_value(0), *(reduce(times, map(of_atom, atoms), length_value(k)) for atoms, k in terms)])
+
+
+def _total(carry: Carry) -> tuple[str, Node, Region | None] | None:
+    """If each step only folds a term into the carry, or into one region of it: the row, that term and that region."""
+    so_far, after, region = carry.current, carry.next, None
+    if isinstance(after, Update) and after.operands[0] is so_far:
+        region = after.region
+        so_far, after = view(so_far, region), after.operands[1]
+    waiting = dependents([after], {carry.current})
+    rows = {"add" if node.op == "subtract" else node.op for node in waiting if isinstance(node, Map)} - {"where"}
+    if len(rows) != 1 or not (can_fold(op := rows.pop(), after.dtype) and has_exact_identity(op, after.dtype)):
+        return None
+    term = _term(op, so_far, waiting, after)
+    return None if term is None else (op, spread(term, so_far.shape), region)
+
+
+def _term(op: str, so_far: Node, waiting: set[Node], node: Node) -> Node | None:
+    """The `x` for which the node is `op(so_far, x)`."""
+    if node is so_far:
+        return Constant(identity(op, node.dtype), node.dtype)
+    if not isinstance(node, Map) or node not in waiting or node.dtype != so_far.dtype:
+        return None
+    inner = partial(_term, op, so_far, waiting)
+    if node.op == "where":
+        condition, one, other = node.operands[0], inner(node.operands[1]), inner(node.operands[2])
+        return Map("where", node.dtype, condition, one, other) if one and other and condition not in waiting else None
+    first, second = node.operands if node.operands[0] in waiting or node.op == "subtract" else node.operands[::-1]
+    if second in waiting or (earlier := inner(first)) is None:
+        return None
+    return Map(node.op, node.dtype, earlier, second)

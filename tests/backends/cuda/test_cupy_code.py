@@ -1,0 +1,207 @@
+"""Code that is written for CuPy, steps that are left to it, and when a call copies or waits."""
+
+from unittest import mock
+
+import emulator
+import numpy as np
+import pytest
+from oracle import strictly
+from plans import normal
+
+import numfuse as nf
+from numfuse.backends import runner
+from numfuse.dsl.python import entries, regions
+
+cp = emulator.cupy
+TRANSFERS = emulator.arrays.TRANSFERS
+TABLE = np.linspace(-2, 2, 5)
+
+
+@pytest.fixture(autouse=True)
+def on_the_emulator(emulated):
+    with nf.config(backend="auto"):
+        yield
+
+
+def agrees_on_device(function, *args, strict=True, reference=None, calls=2):
+    """Gives the transfers of the last call."""
+    compiled = nf.jit(function)
+    for _ in range(calls):
+        ours, theirs = [cp.asarray(x) for x in args], [x.copy() for x in args]
+        TRANSFERS.clear()
+        with strictly(strict):
+            got = compiled(*ours)
+        transfers, want = TRANSFERS.copy(), (reference or function)(*theirs)
+        results = zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)] * (want is not None)
+        for mine, numpys in (*results, *zip(ours, theirs, strict=True)):
+            assert type(mine) is cp.ndarray
+            np.testing.assert_allclose(mine.get(), numpys, rtol=1e-11, atol=1e-13, strict=True)
+    return transfers
+
+
+def softmax_in(xp, z):
+    e = xp.exp(z - xp.max(z, axis=-1, keepdims=True))
+    return e / xp.sum(e, axis=-1, keepdims=True) * xp.sqrt(2.0) + xp.ones(5) * xp.asarray(TABLE)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: softmax_in(cp, z),
+        lambda z: softmax_in(cp.get_array_module(1, z * 2), z),
+        lambda z: softmax_in(cp, z) if isinstance(z, cp.ndarray) and not isinstance(z, np.ndarray) else None,
+        lambda z: softmax_in(cp, z) if type(z.sum()) is cp.ndarray and hasattr(z, "get") else None,
+        lambda z: softmax_in(cp, z) if cp.get_array_module(TABLE) is np and type(TABLE[1:]) is np.ndarray else None,
+    ],
+)
+def test_cupys_functions_fuse(function, emulated):
+    assert not agrees_on_device(function, normal(7, 5), reference=lambda z: softmax_in(np, z))
+    assert len(emulated) == 2  # one for each call
+
+
+def test_cupys_submodules_and_ufunc_methods():
+    def program(xp, x, i):
+        xp.add.at(x, i, 1.0)
+        return xp.linalg.norm(x)
+
+    arguments = normal(9), np.array([1, 1, 3])
+    agrees_on_device(lambda *args: program(cp, *args), *arguments, reference=lambda *args: program(np, *args))
+
+
+def test_cupys_functions_give_its_arrays_in_a_call_on_numpys():
+    made, same = nf.jit(lambda x: (cp.asarray(x * 2) + cp.ones(5), x + 1))(TABLE)
+    assert type(made) is cp.ndarray and type(same) is np.ndarray and made.tolist() == [-3, -1, 1, 3, 5]
+    copy, _ = nf.jit(lambda x: (cp.asarray(TABLE), x + 1))(made)
+    assert type(copy) is cp.ndarray and copy.tolist() == TABLE.tolist()
+
+
+def without_table(x):
+    return np.setdiff1d(x, TABLE)
+
+
+LEFT_TO_CUPY = {
+    "a captured operand": lambda x: np.isin(np.round(x), np.arange(80.0)) * np.convolve(np.tile(TABLE, 200), x)[:700],
+    "a list": lambda x: np.isin(np.round(x), [float(k) for k in range(70)]),
+    "in a helper": lambda x: without_table(x * 2) + 1,
+    "a function that CuPy lacks": lambda x: np.insert(x * 2, 1, 5.0) + np.linalg.svdvals(x.reshape(100, 7))[0],
+    "a method that its ufunc lacks": lambda x: np.arctan2.reduceat(x, [0, 5], out=x[:2]) * 2,
+    "a write that it lacks": lambda x: np.arctan2.at(x, [1, 1, 4], 2.0),
+}
+
+
+@pytest.mark.parametrize("function", LEFT_TO_CUPY.values(), ids=LEFT_TO_CUPY)
+def test_steps_that_cupy_would_refuse(function):
+    with pytest.raises(TypeError):
+        function(cp.asarray(normal(700)))
+    agrees_on_device(function, normal(700), strict=False)
+    with nf.config(strict=True), pytest.raises(nf.FallbackError):
+        nf.jit(function)(cp.asarray(normal(700)))
+
+
+def test_a_wrong_call_raises_numpys_error():
+    with pytest.raises(IndexError, match="out of bounds"):
+        nf.jit(lambda x: np.insert(x, 99, 1.0))(cp.asarray(TABLE))
+
+
+def test_a_captured_table_is_copied_only_when_it_changes():
+    table = TABLE.copy()
+    compiled, x = nf.jit(lambda x: np.interp(x, table, table) + np.convolve(x, [1, 2, 1], "same")), normal(20)
+    on_device = cp.asarray(x)
+    for change, uploads in ((0, 2), (0, 0), (1, 1), (0, 0)):
+        table[-1] += change
+        TRANSFERS.clear()
+        got = compiled(on_device)
+        assert TRANSFERS["uploads"] == uploads
+        np.testing.assert_allclose(got.get(), compiled.__wrapped__(x))
+
+
+def test_indices_wrap_as_in_cupy_and_nothing_waits():
+    t, i = normal(6, 6), np.array([0, -1, 7, -8])
+    waits = agrees_on_device(
+        lambda t, i: t[i, i[::-1]] + t[0][i + 1], t, i, reference=lambda t, i: t[i % 6, i[::-1] % 6] + t[0][(i + 1) % 6]
+    )
+    assert not waits
+    table, keys = np.array([-1, 0, 0, 2, np.nan, np.nan]), np.array([0, np.nan, 5, -3])
+    assert not agrees_on_device(lambda t, k: np.searchsorted(t, k) + 9 * np.searchsorted(t, k, "right"), table, keys)
+
+
+def test_short_sorts_do_not_wait_for_a_look_at_ties():
+    x = np.round(normal(50, 6))
+    assert not agrees_on_device(np.argsort, x, reference=lambda x: np.argsort(x, stable=True))
+    assert not agrees_on_device(lambda x: np.partition(x, 2), x, reference=np.sort)
+
+
+def test_all_checks_share_one_wait():
+    transfers = agrees_on_device(lambda x, t: np.interp(x, t, t) + np.interp(x, t * 2, t), normal(9), TABLE)
+    assert transfers == {"waits": 1}
+    with nf.config(backend="cuda"):
+        for function, checks in ((lambda t, i: t[i] + t[i + 1] * t[-i], 1), (lambda t, i: t[i % 5], 0)):
+            TRANSFERS.clear()
+            nf.jit(function)(TABLE, np.arange(3))
+            assert TRANSFERS["waits"] == 1 + checks  # the result is copied back too
+
+
+def plans_and_evaluations(call):
+    with (
+        mock.patch.object(runner, "make_plan", wraps=runner.make_plan) as planned,
+        mock.patch.object(entries, "tracing", wraps=entries.tracing) as entered,
+        mock.patch.object(regions, "tracing", wraps=regions.tracing) as evaluated,
+    ):
+        call()
+    return planned.call_count, entered.call_count + evaluated.call_count
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: softmax_in(np, x)[1:],
+        lambda x: np.tanh(x.T @ x).sum(0),
+        lambda x: np.tanh(np.tile(x, 80) @ np.tile(x, 80).T),
+        lambda x: np.cumsum(x[x[:, 0] > -2], 0),
+    ],
+    ids=["rows", "a product", "cuBLAS", "a selection"],
+)
+def test_new_lengths_do_not_plan_again(function):
+    compiled = nf.jit(function)
+
+    def call(*lengths):
+        for n in lengths:
+            x = normal(n, 5)
+            np.testing.assert_allclose(compiled(cp.asarray(x)).get(), function(x), rtol=1e-9, atol=1e-11)
+
+    call(100, 105, 110, 115)
+    assert plans_and_evaluations(lambda: call(103, 108, 121)) == (0, 0)
+
+
+def steps_on_rows(a):
+    for t in range(1, len(a)):
+        a[t] = 0.5 * a[t - 1] + np.tanh(a[t])
+
+
+def diffuse(u, steps):
+    for _ in range(steps):
+        u = u + 0.1 * (np.roll(u, 1) - u)
+    return u
+
+
+def smooth(x):
+    level = x[0] * 1
+    for t in range(len(x)):
+        level = level + 0.25 * (x[t] - level)
+        x[t] = level
+    return level
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"), [(steps_on_rows, (1100, 4)), (lambda u: diffuse(u, 1100), (8,)), (smooth, (1100,))]
+)
+def test_a_long_loop_is_launches_with_no_planning_between(function, shape, emulated):
+    compiled, want, x = nf.jit(function), normal(*shape), cp.asarray(normal(*shape))
+    got, last = compiled(x), function(want)
+    np.testing.assert_allclose(x.get(), want, atol=1e-13)
+    assert last is None or np.allclose(got.get(), last, rtol=1e-12)
+    compiled(x)
+    emulated.clear()
+    TRANSFERS.clear()
+    assert plans_and_evaluations(lambda: compiled(x)) == (0, 0)
+    assert 1000 < len(emulated) <= 3 * 1100 and not TRANSFERS

@@ -1,0 +1,192 @@
+"""Loops, gradients and maps on CuPy's arrays."""
+
+import math
+
+import numpy as np
+import pytest
+from oracle import sample
+from plans import normal
+
+import numfuse as nf
+
+from .test_agreement import every_kernel_compiles_for_devices_too  # noqa: F401
+from .test_cupy_code import agrees_on_device, cp, on_the_emulator, plans_and_evaluations, smooth  # noqa: F401
+
+
+def clipped(x, out):
+    for i in range(len(x)):
+        if x[i] > 0:
+            out[i] = math.sqrt(x[i]) + i % 3
+        elif x[i] > -1:
+            out[i] += x[i // 2]
+
+
+def blur(a, out):
+    for i in range(1, a.shape[0] - 1):
+        for j in range(1, a.shape[1] - 1):
+            out[i, j] = 0.25 * (a[i - 1, j] + a[i + 1, j] + a[i, j - 1] + a[i, j + 1])
+
+
+def rows(a, out):
+    for i in range(len(a) - 1, -1, -1):
+        e = np.exp(a[i] - a[i].max())
+        out[i] = e / e.sum()
+
+
+def distances(a, out):
+    for i in range(a.shape[0]):
+        for j in range(a.shape[0]):
+            for k in range(a.shape[1]):
+                out[i, j] += (a[i, k] - a[j, k]) ** 2
+
+
+def pairs(x, out):
+    for i in range(0, len(x) - 1, 2):
+        out[i], out[i + 1] = x[i + 1], out[i] - x[i]
+
+
+def totals(x, out):
+    total = x[0] * 0
+    for i in range(len(x)):
+        last = x[i] * 2
+        if last > 0:
+            total = total - last
+    return total, last
+
+
+INDEPENDENT = {clipped: (300,), blur: (40, 50), rows: (40, 50), distances: (30, 30), pairs: (301,), totals: (300,)}
+
+
+@pytest.mark.parametrize(("function", "shape"), INDEPENDENT.items(), ids=lambda each: getattr(each, "__name__", ""))
+def test_independent_steps_are_one_kernel(function, shape, emulated):
+    transfers = agrees_on_device(function, normal(*shape), normal(*shape) + 1)
+    assert not transfers and len(emulated) <= 2 * (3 if function is totals else 1)
+
+
+def escape_times(c, out):
+    for i in range(len(c)):
+        z, n = c[i] * 0, 0
+        while n < 30 and abs(z) < 2:
+            z, n = z * z + c[i], n + 1
+        out[i] = n
+
+
+def horner(x, coefficients):
+    for i in range(len(x)):
+        y = x[i] * 0
+        for k in range(20):
+            y = y * x[i] * 0.1 + coefficients[(i + k) % 20]
+        x[i] = y
+
+
+@pytest.mark.parametrize("function", [escape_times, horner])
+def test_a_serial_loop_inside_runs_for_all_the_steps_at_once(function, emulated):
+    agrees_on_device(function, normal(500), normal(500), calls=1)
+    assert len(emulated) < 200
+
+
+def shifted(x):
+    for i in range(1, len(x)):
+        x[i] = x[i - 1] + x[i]
+
+
+def ahead(x):
+    for i in range(len(x) - 1):
+        x[i + 1] = x[i] * 0.5
+
+
+def overlapping(x):
+    for i in range(len(x) - 1):
+        x[i : i + 2] *= 0.9
+
+
+def read_so_far(x):
+    total = x[0] * 0
+    for i in range(len(x)):
+        total = total + x[i]
+        x[i] = total
+
+
+def until_large(x):
+    for i in range(len(x)):
+        if x[i] > 1.5:
+            break
+        x[i] = 0
+
+
+def one_element(x):
+    for i in range(len(x)):
+        x[3] = x[3] * 0.5 + x[i]
+
+
+@pytest.mark.parametrize("function", [shifted, ahead, overlapping, read_so_far, until_large, one_element, smooth])
+def test_dependent_steps_keep_their_order(function):
+    agrees_on_device(function, normal(40), strict=False)
+
+
+def test_arguments_that_overlap_and_an_index_past_the_end():
+    compiled = nf.jit(pairs)
+    for start in (50, 1, 50):
+        ours, theirs = cp.asarray(normal(100)), normal(100)
+        compiled(ours[start : start + 50], ours[:50])
+        pairs(theirs[start : start + 50], theirs[:50])
+        np.testing.assert_array_equal(ours.get(), theirs)
+    out = cp.asarray(np.zeros(30))
+    with pytest.raises(IndexError):
+        nf.jit(clipped)(cp.asarray(np.ones(40)), out)
+    assert out.get().all()
+
+
+def test_new_lengths_of_a_loop_do_not_plan_again():
+    compiled = nf.jit(pairs)
+
+    def call(*lengths):
+        for n in lengths:
+            compiled(cp.asarray(normal(n)), out := cp.asarray(np.ones(n)))
+            pairs(normal(n), want := np.ones(n))
+            np.testing.assert_array_equal(out.get(), want)
+
+    call(200, 210, 220, 230, 240)
+    assert plans_and_evaluations(lambda: call(204, 216)) == (0, 0)
+
+
+def grouped(effects, group, x):
+    return np.sum(np.tanh(effects[group] * x)) + np.max(effects)
+
+
+def written(w, group, x):
+    bins = np.zeros_like(w)
+    np.add.at(bins, group, x * w[0])
+    return np.sum(np.cumsum(bins * w) ** 2)
+
+
+def stepped(w, group, x):
+    level = w * 1
+    for t in range(len(x)):
+        level = level + 0.1 * np.sin(x[t] - level * w)
+    return level.sum()
+
+
+def summed_by_a_loop(w, group, x):
+    total = 0.0
+    for t in range(len(x)):
+        total += np.sin(w * x[t]).sum()
+    return total
+
+
+@pytest.mark.parametrize(("function", "most"), [(grouped, 8), (written, 10), (summed_by_a_loop, 8), (stepped, 6 * 200)])
+def test_gradients_are_kernels(function, most, emulated):
+    gradient = nf.value_and_grad(function)
+    arguments = normal(6), sample((200,), "u1").astype(int), normal(200)
+    assert not agrees_on_device(gradient, *arguments, reference=gradient, calls=1)["waits"]
+    assert 0 < len(emulated) <= most
+
+
+def test_maps_are_kernels(emulated):
+    def one(w, x, i):
+        return np.tanh(w @ x)[i] + x.max()
+
+    for mapped in (nf.vmap(one, (None, 0, 0)), nf.vmap(nf.grad(one), (None, 0, 0))):
+        emulated.clear()
+        assert not agrees_on_device(mapped, normal(4, 9), normal(50, 9), np.arange(50) % 4, calls=1)
+        assert 0 < len(emulated) <= 5
