@@ -1,24 +1,29 @@
 #!/usr/bin/env python3
-"""Times the reference workloads on a GPU: numfuse beside plain CuPy, cupy.fuse, torch.compile and JAX.
+"""Times workloads on a GPU: numfuse beside plain CuPy, cupy.fuse, torch.compile and JAX.
 
-    python gpu.py [--engines numfuse,cupy,cupy.fuse,torch,jax] [--sizes medium,large] [--only NAME_OR_FAMILY,...]
+    python gpu.py [--engines numfuse,cupy,cupy.fuse,torch,jax] [--sizes 1,256,4096] [--only NAME_OR_FAMILY,...]
 
-Inputs are on the device before timing starts, and every call allocates its result. A result that differs from NumPy's
-gets no time. The figure is the median over batches of calls, between two device events. "of copy" is the bytes of the
-arguments and results over numfuse's time, as a share of the rate of a device-to-device copy: it means something only
-where a case is bound by memory. With no device it says so, and exits with status 0.
+A size is in megabytes: those of a case's arguments and results, or of its largest intermediate array if that has more.
+The smallest times mostly launches, and the others are well beyond any second-level cache. Inputs are made on the
+device, and every call allocates its result. A result that differs from plain CuPy's gets no time. The figure is the
+median over batches of calls, between two device events. "of copy" is the bytes of the arguments and results over
+numfuse's time, as a share of the rate of a device-to-device copy: it means something only where a case is bound by
+memory. With no device it says so, and exits with status 0.
 """
 
 import argparse
 import functools
 import importlib
+import itertools
 import os
 import statistics
 import sys
+import traceback
 import types
 
 import numpy as np
-from compare import PROJECT, Binary, JaxNamespace, agrees, cases, torch_namespace, with_numpy
+from compare import PROJECT, Binary, JaxNamespace, agrees, torch_namespace, with_numpy
+from gpu_workloads import BY_HAND, WORKLOADS
 
 import numfuse as nf
 from numfuse.backends.cuda import device
@@ -26,7 +31,9 @@ from numfuse.backends.cuda import device
 PLAIN = "cupy"
 BATCHES = 9
 BATCH_MILLISECONDS = 10
-COPY_BYTES = 1 << 28
+COPY_BYTES = 1 << 30
+MOST_COMPARED = 1 << 20  # elements of a result
+PROBE = 100_000  # the `n` at which a case's bytes are counted
 
 
 def cupy():
@@ -45,30 +52,30 @@ def cupy_namespace():
     return types.SimpleNamespace(**vars(cupy()) | {"maximum": Binary(cupy().maximum, running_maximum)})
 
 
-def on_cupy(function, inputs):
-    return functools.partial(function, *map(cupy().asarray, inputs)), cupy().asnumpy, None
+def differentiated(work, function, grad):
+    return grad(function) if work.family == "gradient" else function
 
 
 def project_engine(work, inputs):
-    return on_cupy(nf.jit(with_numpy(work.function)), inputs)
+    return functools.partial(differentiated(work, nf.jit(with_numpy(work.function)), nf.grad), *inputs), None
 
 
 def cupy_engine(work, inputs):
-    return on_cupy(functools.partial(work.function, cupy_namespace()), inputs)
+    return functools.partial(BY_HAND.get(work.name, work.function), cupy_namespace(), *inputs), None
 
 
 def fuse_engine(work, inputs):
-    namespace = cupy_namespace()
-    return on_cupy(cupy().fuse(lambda *arrays: work.function(namespace, *arrays), kernel_name=work.name), inputs)
+    function, namespace = BY_HAND.get(work.name, work.function), cupy_namespace()
+    fused = cupy().fuse(lambda *arrays: function(namespace, *arrays), kernel_name=work.name)
+    return functools.partial(fused, *inputs), None
 
 
 def torch_engine(work, inputs):
     import torch
 
     torch._dynamo.reset()
-    torch.set_grad_enabled(False)
-    compiled = torch.compile(functools.partial(work.function, torch_namespace()), dynamic=False)
-    return functools.partial(compiled, *(torch.from_numpy(x).cuda() for x in inputs)), lambda x: x.cpu().numpy(), None
+    function = differentiated(work, functools.partial(work.function, torch_namespace()), torch.func.grad)
+    return functools.partial(torch.compile(function, dynamic=False), *map(torch.from_dlpack, inputs)), None
 
 
 def jax_engine(work, inputs):
@@ -76,12 +83,12 @@ def jax_engine(work, inputs):
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")  # the others keep TF32 off too
-    compiled = jax.jit(functools.partial(work.function, JaxNamespace()))
-    arrays = jax.block_until_ready([jax.device_put(x, jax.devices("gpu")[0]) for x in inputs])
-    return functools.partial(compiled, *arrays), np.asarray, jax.block_until_ready
+    compiled = jax.jit(differentiated(work, functools.partial(work.function, JaxNamespace()), jax.grad))
+    arrays = jax.block_until_ready([jax.dlpack.from_dlpack(x) for x in inputs])
+    return functools.partial(compiled, *arrays), jax.block_until_ready
 
 
-# Each gives the call, how to fetch a result, and how to wait for one if it is not made on the default stream.
+# Each gives the call, and how to wait for a result if it is not made on the default stream.
 ENGINES = {
     PROJECT: project_engine,
     PLAIN: cupy_engine,
@@ -114,17 +121,50 @@ def copy_rate():
     return 2 * COPY_BYTES / median_seconds(source.copy)
 
 
+def arrays_of(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def sampled(result):
+    """Evenly spread elements of each array, on the host."""
+    arrays = (x if type(x) is cupy().ndarray else cupy().from_dlpack(x) for x in arrays_of(result))
+    return tuple(cupy().asnumpy(x.ravel()[:: x.size // MOST_COMPARED | 1]) for x in arrays)
+
+
+def count_for(work, size):
+    """The `n` at which the case has about `size` bytes."""
+    inputs = work.make(np.random.default_rng(0), PROBE)
+    with np.errstate(all="ignore"):
+        results = arrays_of(BY_HAND.get(work.name, work.function)(np, *inputs))
+    return size * PROBE // max(sum(x.nbytes for x in (*inputs, *results)), PROBE * inputs[0].itemsize)
+
+
+def free_memory():
+    """What one library keeps for later, another cannot have."""
+    cupy().get_default_memory_pool().free_all_blocks()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
 def measure(engine, work, inputs, expected):
     """Seconds, or why there are none."""
+    free_memory()
     try:
-        call, fetch, wait = ENGINES[engine](work, inputs)
-        result = call()
-        fetched = tuple(map(fetch, result)) if isinstance(result, tuple) else fetch(result)
+        call, wait = ENGINES[engine](work, inputs)
+        is_right = agrees(sampled(call()), expected, engine == PROJECT)
+        return median_seconds(call, wait) if is_right else "wrong"
     except Exception as error:  # cupy.fuse, for one, refuses most of the cases
         if engine == PROJECT:
-            raise
+            traceback.print_exc()
         return type(error).__name__[:10]
-    return median_seconds(call, wait) if agrees(fetched, expected, engine == PROJECT) else "wrong"
+
+
+def prepared(work, size):
+    """The inputs, some of plain CuPy's results, and the bytes of all of both."""
+    free_memory()
+    inputs = tuple(map(cupy().asarray, work.make(cupy().random.default_rng(0), count_for(work, size))))
+    result = cupy_engine(work, inputs)[0]()
+    return inputs, sampled(result), sum(x.nbytes for x in (*inputs, *arrays_of(result)))
 
 
 def report(options):
@@ -133,32 +173,36 @@ def report(options):
     print(f"{name}, CuPy {cupy().__version__}; a copy moves {rate / 1e9:.0f} GB/s")
     print(f"{'microseconds':30}" + "".join(f"{column:>11}" for column in (*engines, "of copy")))
     over_plain, over_compilers, failures = [], [], 0
-    for work, size, count in cases(options):
-        inputs = work.make(np.random.default_rng(0), count)
-        expected = work.function(np, *inputs)
+    chosen = [x for x in WORKLOADS.values() if not options.only or {x.name, x.family} & {*options.only.split(",")}]
+    for work, size in itertools.product(chosen, options.sizes.split(",")):
+        label = f"{work.name} {size} MB"
+        try:
+            inputs, expected, moved = prepared(work, int(float(size) * 2**20))
+        except MemoryError:
+            print(f"{label:30}does not fit the device", flush=True)
+            continue
         cells = {engine: measure(engine, work, inputs, expected) for engine in engines}
         line = "".join(f"{cell:>11}" if isinstance(cell, str) else f"{cell * 1e6:11.1f}" for cell in cells.values())
         failures += isinstance(cells.get(PROJECT), str)
         seconds = {engine: cell for engine, cell in cells.items() if not isinstance(cell, str)}
         if ours := seconds.pop(PROJECT, None):
-            moved = sum(x.nbytes for x in (*inputs, *(expected if isinstance(expected, tuple) else [expected])))
             line += f"{moved / ours / rate:11.0%}"
             over_plain += [seconds.pop(PLAIN) / ours] if PLAIN in seconds else []
             over_compilers += [min(seconds.values()) / ours] if seconds else []
-        print(f"{work.name + ' ' + size:30}{line}", flush=True)
+        print(f"{label:30}{line}", flush=True)
+        del inputs
     for rival, ratios in (("plain CuPy", over_plain), ("the best compiler of each case", over_compilers)):
         if ratios:
             print(f"geometric mean over {rival}: {statistics.geometric_mean(ratios):.2f}x, {len(ratios)} cases")
     if failures:
-        sys.exit(f"{PROJECT} was wrong in {failures} cases: the means above do not count")
+        sys.exit(f"{PROJECT} failed in {failures} cases: the means above do not count")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--engines", default=",".join(ENGINES))
-    parser.add_argument("--sizes", default="medium,large")
+    parser.add_argument("--sizes", default="1,256,4096")
     parser.add_argument("--only")
-    parser.add_argument("--suite", default="workloads")
     options = parser.parse_args()
     try:
         device.require()
