@@ -19,7 +19,8 @@ from .common import flat, is_weak, setting
 
 MOST_COUNTED = 16  # entries; up to here a key is compared with each
 TREE_LEVELS = 7  # the last of them still fits in a few registers
-MOST_COMPARED = 64  # members of a set; a larger one is sorted and searched
+MOST_COMPARED = 512  # bytes of a set; a larger one is sorted and searched
+MOST_INTEGERS = 4096  # in a set; for more, NumPy's table of flags is quicker
 FEWEST_SORTED = 10  # members, by NumPy
 
 # The table is checked at each call, which must not cost more than NumPy's whole search.
@@ -180,8 +181,10 @@ def isin(
     # In these two cases NumPy's answer may depend on which of its methods it picks.
     if kind not in (None, "sort") or ((setting(assume_unique) or is_rounded) and members.size >= FEWEST_SORTED):
         raise NotCompiled
-    if _steady(members.size) <= MOST_COMPARED:
+    if _steady(members.size) * dtype.itemsize <= MOST_COMPARED:
         found = np.any(keys[..., None] == members, -1)
+    elif dtype.kind in "biu" and members.size > MOST_INTEGERS:
+        raise NotCompiled
     else:
         table, keys = np.sort(_as_table(members, keys).astype(dtype)), as_traced(keys, dtype)
         fails_if(np.isnan(table[-1]))
