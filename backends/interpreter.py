@@ -38,10 +38,13 @@ from ..kernels.ir.graph import (
     Update,
     View,
     walk,
+    with_lengths,
 )
+from ..kernels.ir.lengths import evaluated
 from ..kernels.ir.ops import OPS, PAIRS, SPECIAL, identity
 from ..kernels.ir.pcg64 import DRAWS, drawn
 from ..kernels.ir.regions import dot, strides_through
+from ..kernels.ir.repeats import Outcome, Repeat
 from ..kernels.ir.sorts import Sort
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline
@@ -65,6 +68,8 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
                 operands[0] = _copy(node.operands[0], operands[0], "C")
             if isinstance(node, LibraryCall):
                 values[node] = outputs_of(node, *operands)
+            elif isinstance(node, Repeat):
+                values[node] = _repeated(node, *operands)
             elif isinstance(node, Input):
                 values[node] = _memory(node, inputs)
             else:
@@ -83,6 +88,17 @@ def interpret(graph: Graph, *inputs: Any) -> tuple[Array, ...]:
     for value, target in [(detached(node), target) for node, target in graph.writes]:
         _memory(target, inputs)[...] = value
     return results
+
+
+def _repeated(loop: Repeat, trips: Array, *state: Array) -> tuple[Array, ...]:
+    state, values = tuple(each.copy() for each in state), dict(zip(loop.symbols, loop.values, strict=True))
+    for position in range(trips)[:: -1 if loop.is_reversed else 1]:
+        values[loop.counter] = position
+        results = interpret(with_lengths(loop.step, partial(evaluated, values=values)), *state)
+        if not all(results[loop.carried :]):
+            break
+        state = (*results[: loop.carried], *state[loop.carried :])
+    return state[: loop.carried]
 
 
 def _is_private(node: Node, uses: Counter[Node]) -> bool:
@@ -147,7 +163,7 @@ def _value(node: Node, *operands: Array) -> Any:
             return operands[0][operands[1:]]
         case Scatter():
             return _scattered(node.op, *operands)
-        case Pick():
+        case Pick() | Outcome():
             return operands[0][node.number]
         case Reshape():
             return operands[0].reshape(node.shape)

@@ -22,6 +22,7 @@ def plan_routine(routine: Routine) -> Kernel:
 
 def _drawn(block: Block) -> Iterator[str]:
     for loop in (each for each in block if type(each) is Loop):
-        what = "for each element" if loop.line is None else f"{'for' if loop.counter else 'while'} at line {loop.line}"
+        what = f"{'for' if loop.counter else 'while'} at line {loop.line}"
+        what = "for each element" if loop.line is None else what if loop.line else "for each step"
         yield f"{what}: {_ROLES[loop.role]}" + f", because {loop.reason}" * bool(loop.reason and loop.line)
         yield from (f"    {line}" for line in _drawn(loop.body))

@@ -8,6 +8,7 @@ from typing import Any
 from ...backends.plan import Plan
 from ...kernels.ir.graph import Graph
 from ...kernels.ir.options import Options
+from ...kernels.loops.routine import Routine
 from ..array.trace import active
 from .bytecode.flow import states_of
 from .bytecode.listing import NULL
@@ -22,8 +23,7 @@ def plan_of_loop(
     frame: Frame, real: Callable[[Any], Any], options: Options, is_own: bool
 ) -> tuple[Plan, list[Fallback]]:
     """The frame is at the loop's head. If CPython is to run it, the plan has no kernel, and a note says why."""
-    from ...backends.loop_plans import plan_routine  # most programs have no loop to compile
-    from .loops.entering import NativeLoop
+    from .loops.entering import NativeLoop  # most programs have no loop to compile
     from .loops.writing import Refusal
 
     slots = states_of(frame.listing)[frame.point].slots
@@ -38,4 +38,10 @@ def plan_of_loop(
         return Plan(_EMPTY, _EMPTY, (), (), 0, 0, (note,)), []
     finally:
         active.reset(token)
-    return Plan(_EMPTY, _EMPTY, (plan_routine(routine),), (), 0, 0), fallbacks
+    return plan_of_routine(routine), fallbacks
+
+
+def plan_of_routine(routine: Routine) -> Plan:
+    from ...backends.loop_plans import plan_routine
+
+    return Plan(_EMPTY, _EMPTY, (plan_routine(routine),), (), 0, 0)

@@ -46,12 +46,12 @@ from .bytecode.flow import depth_after, loops_of
 from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
 from .dead_arrays import drop_dead_arrays
-from .dry_loops import plan_of_loop
+from .dry_loops import plan_of_loop, plan_of_routine
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
 from .frames import Frame, Mark
 from .jit import Jit, jit
-from .launching import graphs_of, size_of
+from .launching import graphs_of, has_repeats, size_of
 from .lifting import RULES
 from .lowering import Lowering
 from .objects import Bound, Cell, Function, Instance, Outside, is_constant, opened
@@ -422,6 +422,25 @@ def _same_layout(array: Array) -> Array:
     return twin
 
 
+def _plans_of(work: Graph | Plan, options: Options) -> list[Plan]:
+    """A graph with loops has one for each of its stages."""
+    if isinstance(work, Plan) or not has_repeats(work):
+        return [work if isinstance(work, Plan) else make_plan(work, options)]
+    from ..tape.stages import Maker, in_stages
+
+    plans: list[Plan] = []
+
+    def note(plan: Plan) -> Any:
+        plans.append(plan)
+        return plan
+
+    def kernels(part: Graph, symbols: Any) -> Any:
+        return note(make_plan(with_lengths(part, example), options))
+
+    in_stages(work, (), Maker(kernels, lambda routine: note(plan_of_routine(routine))))
+    return plans
+
+
 def _names_in(graph: Graph, slots: tuple[Ref, ...], names: dict[Ref, str]) -> dict[int, str]:
     """The slots of earlier graphs are still there, although this one may not use them."""
     nodes = graph_nodes([*graph.roots, *(write.target for write in graph.writes)])
@@ -453,7 +472,7 @@ def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
             backend: Any = "cuda" if options.backend == "cuda" or walk.trace.on_device else "c"
             named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
         options = options._replace(backend=backend, strict=False)
-        plans = tuple(each if type(each) is Plan else make_plan(each, options) for each in walk.graphs)  # type: ignore[arg-type]
-        names = (_names_in(plan.graph, refs, named) for plan, refs in zip(plans, walk.graphs.values(), strict=True))
+        found = [(plan, refs) for each, refs in walk.graphs.items() for plan in _plans_of(each, options)]
+        plans, names = tuple(plan for plan, _ in found), (_names_in(plan.graph, refs, named) for plan, refs in found)
         reason = None if walk.trace.is_reusable else Fallback("a lazy array", *(walk.trace.place or callers_place()))
         return Findings(plans, tuple(walk.fallbacks), reason, tuple(names))

@@ -23,7 +23,7 @@ from ...kernels.ir.graph import (
     rewrite,
     walk,
 )
-from ...kernels.ir.lengths import Atom, evaluated, symbols_of
+from ...kernels.ir.lengths import Atom, evaluated, example, symbols_of
 from ...kernels.ir.options import Options
 from ...kernels.ir.regions import dense_strides
 from ...kernels.ir.repeats import Outcome, Repeat, captured, dense_input, function_of, opened, outcomes_of, pruned
@@ -31,6 +31,8 @@ from ...kernels.loops.from_graph import routine_of, suits_a_routine
 from ...kernels.loops.routine import Routine
 from ...kernels.passes.lengths import lengths_in
 from ...kernels.passes.subgraphs import inline
+
+HUGE_PAGES = 4 << 20  # bytes; NumPy asks for them from here on, so a loop had better keep its steps in such an array
 
 Values: TypeAlias = dict[Atom, int]
 Run: TypeAlias = Callable[[Sequence[Any], Values], Sequence[Any]]  # takes the slots, and gives the results
@@ -70,7 +72,10 @@ def _prepared(graph: Graph, maker: Maker) -> Run:
 
 
 def _as_routine(graph: Graph, maker: Maker) -> Run | None:
-    symbols = symbols_of(lengths_in(graph))
+    symbols, wanted = symbols_of(lengths_in(graph)), len(graph.results)
+    stacks = [x for x in walk(graph.roots) if isinstance(x, Outcome) and example(x.nbytes) >= HUGE_PAGES]
+    more = (Result(x, tuple(range(len(x.shape)))) for x in stacks if x not in graph.roots)
+    graph = graph._replace(results=(*graph.results, *more))
     if not (maker.routine and suits_a_routine(graph)) or (caller := maker.routine(routine_of(graph, symbols))) is None:
         return None
     layouts = [
@@ -87,7 +92,7 @@ def _as_routine(graph: Graph, maker: Maker) -> Run | None:
         *_, error = caller.run(None, _is_current, (), *map(address_of, arrays), *map(values.__getitem__, symbols))
         if error is not None:
             raise error
-        return results
+        return results[:wanted]
 
     return run
 

@@ -1,11 +1,11 @@
 """Derivatives and batching of the user's functions. Each is evaluated whole, as one graph. See docs/architecture.md.
 
-numbers, trees          Python numbers that a kernel computes, and nested containers of arrays
-states, counting        what a path may have changed, and iterators whose every step can be named
-output, questions       text that is written after the kernels, and calls that CPython makes before them
-walker                  one instruction at a time, with what differs from an ordinary region
-paths, rolling          both arms of a branch, and a loop as one node
-sites                   the compiled function
+numbers, trees                 Python numbers that a kernel computes, and nested containers of arrays
+states, counting               what a path may have changed, and iterators whose every step can be named
+errors, output                 the ways to stop, and text that is written after the kernels have run
+walker, builtins, questions    the evaluator: its state, its calls, and the calls that it leaves to CPython
+paths, rolling                 both arms of a branch, and a loop as one node
+sites                          the compiled function
 derivatives, custom, mapping   the transforms themselves
 device_loops            a plain loop on a GPU's arrays, which is evaluated in the same way
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,12 +22,14 @@ from ..python.objects import Machine, Unopened, opened
 from ..tape.recorder import Ref
 from .trees import Tree
 
+ENDLESS = 1 << 40  # the length of what has no end
+
 
 class Counted:
     """`item` takes an integer, a `Length`, or a traced integer."""
 
-    def __init__(self, length: int, item: Callable[[Any], Any]) -> None:
-        self.length, self.item = length, item
+    def __init__(self, length: int, item: Callable[[Any], Any], is_array: bool = False) -> None:
+        self.length, self.item, self.is_array = length, item, is_array
         self.position: Any = 0
 
     def __iter__(self) -> Counted:
@@ -128,7 +130,7 @@ def counted(value: Any) -> Counted | None:
     if type(value) is Traced and value.ndim:
         if value.ndim == 1 and type(n := value.shape[0]) is int and n <= LONGEST_OPENED and value._known() is not None:
             return None  # its items are plain numbers
-        return Counted(value.shape[0], lambda position: _row(value, position))
+        return Counted(value.shape[0], lambda position: _row(value, position), is_array=True)
     if type(value) is OutsideList and len(value.ref.value) > LONGEST_OPENED:
         kinds = set(map(type, value.ref.value))
         if len(kinds) == 1 and kinds <= set(PYTHON_NUMBERS) and type(array := value._opened()) is Traced:
@@ -169,8 +171,16 @@ def _reversed(values: Any) -> Any:
     return Counted(inner.length, lambda position: inner.item(position * -1 + (inner.length - 1)))
 
 
+def _count(*args: Any) -> Any:
+    if not all(opened(each).__class__ is int for each in args):
+        return NotImplemented
+    start, step = (*map(as_length, args), *(0, 1)[len(args) :])
+    return Counted(ENDLESS, lambda position: _number(position * step + start))
+
+
 COUNTING: dict[int, Callable[..., Any]] = {
     id(range): span,
+    id(count): _count,
     id(enumerate): _enumerate,
     id(zip): _zip,
     id(reversed): _reversed,

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.ir.graph import Constant, Graph, Node, cast, length_value
-from ...kernels.ir.lengths import is_symbolic
+from ...kernels.ir.graph import Constant, Graph, Node, cast, length_value, with_lengths
+from ...kernels.ir.lengths import is_symbolic, substituted
 from ...kernels.ir.regions import transpose
 from ...kernels.ir.repeats import applied, captured, dependents, function_of, placeholder_like, replaced
 from ...kernels.passes.lengths import lengths_in
@@ -260,17 +260,16 @@ class Forward(_Derivative):
 
 @dataclass(frozen=True)
 class Reverse(Forward):
-    takes_lengths = False  # its graph outlives the call
-
     def apply(self, walker: Whole, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         function, primals, has_aux = args
         tagged = _tagged(walker, partial(walker.call_given, function, kwargs={}), opened(primals), real(has_aux))
         roots = [*tagged.outputs.nodes, *tagged.inputs.nodes]
         kept = captured(roots, dependents(roots, set(tagged.inputs.nodes)))
-        graph = function_of(kept, roots)
-        pullback = Transformed(
-            Pullback(graph, tagged.inputs._replace(nodes=[]), tagged.outputs._replace(nodes=[])), None
-        )
+        graph, sides = function_of(kept, roots), [side._replace(nodes=[]) for side in tagged[:2]]
+        if walker.answers is not None and not walker.frames:  # it will outlive this call, whose lengths it must keep
+            graph = with_lengths(graph, int)
+            sides = [side._replace(forms=[substituted(form, int) for form in side.forms]) for side in sides]
+        pullback = Transformed(Pullback(graph, *sides), None)
         result = tagged.value, (Partial if lengths_in(graph) else Bound)(pullback, tuple(map(wrap, kept))), *tagged.aux
         tagged.finish(walker, {})
         return result
@@ -283,7 +282,7 @@ class Pullback(_Derivative):
     graph: Graph
     inputs: Values
     outputs: Values
-    takes_lengths = False
+    takes_lengths = False  # those of `graph` are numbers
 
     def __repr__(self) -> str:
         return "Pullback()"

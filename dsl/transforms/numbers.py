@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.ir.graph import Axes, DType, Node, Shape
+from ...kernels.ir.graph import Axes, DType, Map, Node, Shape
 from ..array.arrays import Traced
 from ..array.operands import ArrayFace
 from ..array.primitives import as_traced, memory_order, node_of, wrap
@@ -19,7 +19,6 @@ from ..array.scalars import PYTHON_NUMBERS, is_number
 from ..array.symbols import as_length
 from ..array.weak import Weak, weak
 from ..python.objects import opened
-from ..spec.special import erf, erfc
 
 
 class Form(NamedTuple):
@@ -77,7 +76,13 @@ def _log(x: Any, *base: Any) -> Any:
     return _in_math(np.log, x) / _in_math(np.log, *base) if base else _in_math(np.log, x)
 
 
-def _converted(kind: type, x: Any, rounding: Any = np.trunc) -> Any:
+def _converted(kind: type, x: Any, *rest: Any, rounding: Any = np.trunc) -> Any:
+    if rest:
+        return (
+            weak(array_of(x).astype(complex) + array_of(rest[0]).astype(complex) * 1j)
+            if kind is complex
+            else NotImplemented
+        )
     array = array_of(x)
     if array.dtype.kind == "c" and kind is not complex:
         return NotImplemented
@@ -91,9 +96,13 @@ def _extreme(beats: Any, *args: Any) -> Any:
     return weak(best) if all(x.__class__ in PYTHON_NUMBERS for x in args) else best[()]
 
 
+def _in_row(name: str, x: Any) -> Any:
+    return weak(wrap(Map(name, np.dtype(float), node_of(array_of(x).astype(float)))))
+
+
 def _round(x: Any, digits: Any = None) -> Any:
     if digits is None:
-        return _converted(int, x, np.rint)
+        return _converted(int, x, rounding=np.rint)
     return weak(np.round(x.scalar, as_length(digits))) if type(x) is Weak else NotImplemented
 
 
@@ -108,8 +117,8 @@ ON_COMPUTED: dict[int, Callable[..., Any]] = {
         id(getattr(math, name)): partial(_in_math, getattr(np, _RENAMED.get(name, name)))
         for name in (*_ALIKE.split(), *_RENAMED)
     },
-    id(math.erf): partial(_in_math, erf),
-    id(math.erfc): partial(_in_math, erfc),
+    **{id(getattr(math, name)): partial(_in_row, name) for name in ("erf", "erfc", "gamma")},
+    id(math.lgamma): partial(_in_row, "gammaln"),
     **{
         id(getattr(math, name)): partial(_converted, int, rounding=getattr(np, name))
         for name in ("floor", "ceil", "trunc")

@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...kernels.ir.graph import Node
+from ...kernels.ir.lengths import is_surely
 from ...kernels.transforms.algebra import apply, chosen
 from ..array.arrays import Traced
 from ..array.primitives import node_of
+from ..array.symbols import Exit
 from ..python.bytecode.listing import Instruction, Listing
 from ..python.frames import Frame
 from ..python.objects import opened
-from .counting import Counted
+from .counting import ENDLESS, Counted
 from .errors import Key, Refusal, Stopped
 from .numbers import is_computed, truth_of
+from .questions import AskingWalker
 from .states import Mismatch, State, capture, differences, holds_iterator, install, restore
-from .walker import Literal, Walker
+from .walker import Literal
 
 
 class Path(NamedTuple):
@@ -28,7 +31,7 @@ class Path(NamedTuple):
     state: State | None  # None while it is the only path, and so is still in place
 
 
-class PathWalker(Walker):
+class PathWalker(AskingWalker):
     def walk(self, frame: Frame, limit: int | None = None) -> Any:
         self.frames.append(frame)
         condition = self.condition
@@ -128,6 +131,8 @@ class PathWalker(Walker):
         frame.stack.append(source.item(np.minimum(source.position, source.length - 1)))
         frame.point += 1
         inside = self.parked(frame, Literal(has_item, keys))
+        if is_surely(source.length, ENDLESS):
+            return [inside]
         frame.take(2)
         frame.point = instruction.target  # type: ignore[assignment]
         return [inside, self.parked(frame, Literal(apply("logical_not", has_item), keys))]
@@ -162,7 +167,7 @@ class PathWalker(Walker):
         assert ours and theirs
         try:
             found = differences(self.trace, one.state, other.state)
-        except Mismatch as mismatch:
+        except (Mismatch, Exit) as mismatch:
             raise Refusal(self.cause(f"a branch after which {mismatch}"), keys) from None
         nodes = {path: chosen(ours, *each.nodes) for path, each in found.items()}
         made = install(self.trace, one.state, other.state, found, nodes)

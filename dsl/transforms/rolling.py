@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from inspect import CO_GENERATOR
 from itertools import count
 from typing import Any
 
 from ...kernels.ir.graph import BOOL, Constant, Node, length_value
-from ...kernels.ir.lengths import Atom, example
+from ...kernels.ir.lengths import Atom, example, is_surely
 from ...kernels.ir.repeats import Carry, Placeholder, Steps, closed, new_counter, placeholder_like
 from ...kernels.loops.bounds import upper_bounds
 from ...kernels.transforms.algebra import apply
 from ...kernels.transforms.checkpoints import MOST_STORED, stack, tally
 from ..array.arrays import Traced
 from ..array.primitives import node_of, wrap
-from ..array.symbols import Symbol
+from ..array.symbols import Exit, Symbol
 from ..python.bytecode.flow import loops_of
 from ..python.frames import Frame
-from .counting import Counted, Row, Stack
+from .counting import ENDLESS, Counted, Row, Stack
 from .errors import Cause, Refusal, Stopped
 from .numbers import array_of, form_of, is_numeric
 from .paths import Path, PathWalker
@@ -46,7 +47,7 @@ class Whole(PathWalker):
             source = frame.stack[-1] if is_for else None
             is_long = self.is_long(source) if is_for else bool(left) or taken > 2 * MOST_UNROLLED
             is_last = False
-            if is_long and key not in self.plain:
+            if is_long and key not in self.plain and not self.pauses(frame):
                 outcome = roll(self, frame, source)
                 if isinstance(outcome, Cause) and (peeled := peeled + 1) > MOST_PEELED:
                     self.plain[key] = outcome
@@ -62,14 +63,20 @@ class Whole(PathWalker):
             if is_last or not again:
                 return left
             self.resume(frame, again)
-            if key in self.plain and (
+            if (key in self.plain or taken > 4 * MOST_UNROLLED) and (
                 keys := [k for x in self.condition for k in x.keys if k[1] is key[1] and head <= k[2] <= end]
             ):
-                raise Refusal(self.plain[key], keys)  # an unrolled loop must know when it ends
+                raise Refusal(
+                    self.plain.get(key) or self.cause("a loop that may end early"), keys
+                )  # an unrolled loop must know when it ends
             if len(self.trace.storages) - operations > MOST_OPERATIONS or taken > MOST_OPERATIONS:
                 why = self.plain.get(key) or "its kind of iterator"
                 raise Stopped(self.cause(f"a long loop, which cannot be compiled because of {why},"))
         raise AssertionError
+
+    def pauses(self, frame: Frame) -> bool:
+        """Whether it is a generator that is read an item at a time, and so leaves its loop in every step."""
+        return bool(frame.listing.code.co_flags & CO_GENERATOR) and frame not in self.collected
 
     def is_long(self, source: Any) -> bool:
         if type(source) is not Counted or type(source.position) is not int:
@@ -115,7 +122,7 @@ class _Rolling:
             if holds_iterator(self.frame):
                 raise Mismatch("an iterator is held by a variable")
             return self.roll()
-        except Mismatch as mismatch:
+        except (Mismatch, Exit) as mismatch:
             self.frame.point = self.head
             cause = walker.cause(f"a loop in which {mismatch}")
         except Refusal as refusal:
@@ -135,7 +142,7 @@ class _Rolling:
 
     def roll(self) -> bool:
         walker, trace = self.walker, self.trace
-        trips = self.source.length - self.position if self.source else 1 << 40
+        trips = self.source.length - self.position if self.source else ENDLESS
         bound = next(upper_bounds(trips, lambda atom: not trace.measures.owns(atom.length)), None)
         if bound is None:
             raise Mismatch("the count of steps has no bound")
@@ -162,21 +169,21 @@ class _Rolling:
         else:
             raise Mismatch("a variable keeps changing its type")
         walker.check_aliases(self.marks[2][1])
-        if not (self.source or goes_on):
-            raise Mismatch("nothing that is computed decides when to stop")
-        if not self.source:
-            size = sum(example(node.nbytes) for node in currents.values())
-            most = FEWEST_STEPS if walker.outputs[self.marks[1][1] :] else MOST_STEPS
-            trips = bound = (
-                min(max((MOST_STORED // max(size, 1)) ** 2, FEWEST_STEPS), most)
-                if walker.tags or most < MOST_STEPS
-                else bound
-            )
-            counter.narrow(highs=[bound - 1])
+        if not self.source or is_surely(self.source.length, ENDLESS):
+            if goes_on is None:
+                raise Mismatch("nothing that is computed decides when to stop")
+            trips = bound = self.most_steps(currents.values())
         carries = [Carry(currents[path], *each.nodes) for path, each in found.items()]
         steps = Steps(counter, bound, length_value(trips), tuple(carries), {}, goes_on)
         self.finish(steps, start, after, found, made, is_rewritten)
         return goes_on is not None
+
+    def most_steps(self, carried: Iterable[Node]) -> int:
+        """Of a loop with no bound of its own. One whose steps must be kept gets as many as two rounds of them hold."""
+        if self.walker.outputs[self.marks[1][1] :]:
+            return FEWEST_STEPS
+        side = MOST_STORED // max(sum(example(node.nbytes) for node in carried), 1)
+        return min(max(side**2, FEWEST_STEPS), MOST_STEPS) if self.walker.tags else ENDLESS
 
     def step(self, counter: Atom) -> Node | None:
         """Evaluates one step, and gives the condition on which another follows."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from types import MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...kernels.transforms.batching import NoBatching
 from ...kernels.transforms.marks import NoDerivative, Opaque, unmarked
 from .. import config
 from ..array.devices import check_sides
-from ..array.symbols import Exit, leaves, real
+from ..array.symbols import Exit, NotCompiled, leaves, real
 from ..python.calls import evaluates
 from ..python.evaluator import Evaluator
 from ..python.jit import Jit
@@ -27,8 +28,9 @@ from ..python.sites import Fallback, History, Site, callers_place, tracing
 from ..tape.steps import JUMP, StepKind, Tape
 from .errors import Cause, Key, Misuse, Refusal, Stopped, TransformError
 from .output import Text, call_with
+from .questions import Question
 from .rolling import Whole
-from .walker import Knowledge, Question
+from .walker import Knowledge
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 
@@ -145,8 +147,18 @@ class Transformed(Site):
                 return tape if is_users or self._transform.refusal(cause) else self._keep(tape)
 
     def _evaluate_all(self, evaluator: Evaluator) -> Any:
+        """For `nf.explain`, which makes no call of the user's, and so cannot go past a question."""
         args, kwargs = evaluator.arguments()
-        return self._inline(evaluator, args, kwargs)
+        function = Outside(evaluator, evaluator.tape.constant(self._function))
+        try:
+            return evaluated_whole(
+                evaluator, Knowledge({}, None), lambda x: self._transform.apply(x, function, args, kwargs)
+            )[0]
+        except (Stopped, Refusal) as stopped:
+            evaluator.trace.place = stopped.cause.place
+            return evaluator.trace.attempt(_refuse, (stopped.cause.what,), {})
+        except Misuse as misuse:
+            raise misuse.error from None
 
     def _inline(self, machine: Machine, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return joining(
@@ -195,6 +207,10 @@ class Transformed(Site):
         return f"<{self._transform!r} of {self._function!r}>"
 
 
+def _refuse(what: str) -> None:
+    raise NotCompiled(what)
+
+
 class _Asking(NamedTuple):
     """Where a tape jumps to have CPython make a call."""
 
@@ -237,19 +253,34 @@ def _fingerprint(value: Any) -> Any:
     return list(map(id, value.values() if type(value) is dict else value))
 
 
-@functools.lru_cache(maxsize=32, typed=True)
-def _remembered(transform: Transform, function: Any) -> Transformed:
-    return Transformed(transform, function)
+class _OfFirst(NamedTuple):
+    """A transform of whatever function is the first argument. One site then serves all the closures of one code."""
+
+    transform: Transform
+    code: CodeType
+
+    def apply(self, walker: Whole, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.transform.apply(walker, args[0], args[1:], kwargs)
+
+    def run_plainly(self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.transform.run_plainly(args[0], args[1:], kwargs)
+
+    def refusal(self, cause: Cause) -> Exception | None:
+        return self.transform.refusal(cause)
 
 
-def transformed(transform: Transform, function: Any) -> Transformed:
-    """The last few are kept, so that `nf.grad(f)(x)` in a loop is compiled once."""
+_remembered = functools.lru_cache(maxsize=64, typed=True)(Transformed)
+
+
+def transformed(transform: Transform, function: Any) -> Callable[..., Any]:
+    """The last few are kept, so that `nf.grad(f)(x)` in a loop is compiled once, even if `f` is a new lambda."""
     if not callable(function):
         raise TypeError(f"a transform takes a function, not {type(function).__name__}")
-    try:
+    with suppress(TypeError):  # something cannot be hashed
+        if type(function) is FunctionType and function.__name__ == "<lambda>":
+            return MethodType(_remembered(_OfFirst(transform, function.__code__), None), function)  # type: ignore[arg-type]
         return _remembered(transform, function)  # type: ignore[arg-type]
-    except TypeError:  # it cannot be hashed
-        return Transformed(transform, function)
+    return Transformed(transform, function)
 
 
 def transforms(make: Callable[..., Transform]) -> Callable[[Public], Public]:

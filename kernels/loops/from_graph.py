@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
@@ -32,8 +33,8 @@ from ..ir.graph import (
     with_lengths,
 )
 from ..ir.lengths import Atom, Integer, evaluated, example, is_surely, symbol
-from ..ir.regions import beneath, broadcast, dense_strides
-from ..ir.repeats import Outcome, Repeat, new_counter, opened, outcomes_of, with_symbols
+from ..ir.regions import around, beneath, broadcast, dense_strides
+from ..ir.repeats import Outcome, Repeat, lengths_of, new_counter, opened, outcomes_of, with_symbols
 from .routine import (
     Assign,
     Bail,
@@ -53,6 +54,7 @@ from .scalarise import viewed
 
 LARGE_ARRAY = 100_000  # elements; tuned kernels do better on more, and launching them no longer counts
 LARGE_PRODUCT = 150_000  # multiplications
+SMALL_FILL = 1000  # elements
 _LEAVES = (Constant, LengthValue, Empty, Iota)
 _KINDS = (*_LEAVES, Input, Map, View, Reshape, Gather, Overwrite, Reduce, Scan, Matmul, Repeat, Outcome)
 
@@ -93,7 +95,7 @@ def routine_of(graph: Graph, symbols: Sequence[Atom]) -> Routine:
         writer.out += [Store(home, value)] * (value is not home)
     addresses = [slots.get(slot) or Memory(BOOL) for slot in range(graph.slots)]
     parameters = (*addresses, *(home.memory for home in results), *variables)
-    return Routine(parameters, (), (*writer.out, Checkpoint(0), Bail(0)), {})
+    return Routine(parameters, (), (*writer.out, Checkpoint(0), Bail(0)), {}, is_linear=True)
 
 
 class _Writer:
@@ -116,6 +118,15 @@ class _Writer:
         self.out.append(Define(target, value))
         return target
 
+    def background(self, base: Node, node: Node) -> Read:
+        """A copy of what is about to be written to. Of a constant, only what is not overwritten is needed."""
+        is_padding = isinstance(node, Update) and isinstance(beneath(base), Constant) and not lengths_of(node)
+        if not (is_padding and 2 * prod(domain_of(node)) > node.size > SMALL_FILL):
+            return self.copied(base)
+        target = self.copied(Empty(node.dtype, node.shape))
+        self.out += (Store(viewed(target, rest), beneath(base)) for rest in around(node.region, node.shape))  # type: ignore[attr-defined, arg-type]
+        return target
+
     def block(
         self, roots: Sequence[Node], values: dict[Node, Node], owned: set[Node], test: tuple[Node, Label] | None = None
     ) -> list[Node]:
@@ -134,13 +145,17 @@ class _Writer:
         for node in reversed(order):
             if isinstance(node, View) and node.shape and node not in loose:
                 last_use[node.operands[0]] = max(last_use[node.operands[0]], last_use.get(node, 0))
+        uses = Counter(x for node in order for x in node.operands)
+        sums = (x for x in roots if isinstance(x, Map) and x.op == "add" and is_surely(x.shape, x.operands[0].shape))
+        totals = {x for x in sums if x.operands[0] in owned and uses[x.operands[0]] == 1}  # they are added to in place
         kept, owned = owned, set() if test else set(owned)
         for place in range(len(order) + 1):
             if test and place == len(first):
                 self.out.append(Jump(test[1], values[test[0]], outcome=False))
                 owned |= kept
             for node in order[place : place + 1]:
-                free = {x for x in _taken_over(node) if x in owned and last_use[x] == place}
+                wanted = node.operands[:1] if node in totals else _taken_over(node)
+                free = {x for x in wanted if x in owned and last_use[x] == place}
                 self.node(node, values, free, is_copied=node in loose)
                 owned.update([node] if node.shape and not isinstance(node, (*_LEAVES, View)) else [])
         return [values[root] for root in roots]
@@ -151,7 +166,7 @@ class _Writer:
         elif isinstance(node, Overwrite) and node.shape:
             base, *others = (values[x] for x in node.operands)
             is_read = isinstance(node, Scatter) and node.operands[0] in map(beneath, node.operands[1:])
-            values[node] = target = base if free and not is_read else self.copied(base)
+            values[node] = target = base if free and not is_read else self.background(base, node)
             if isinstance(node, Update):
                 self.out.append(Store(viewed(target, node.region), others[0]))  # type: ignore[arg-type]
             else:
@@ -161,6 +176,9 @@ class _Writer:
             values[node] = self.copied(value) if is_copied and node.shape else self.settled(value)
         elif isinstance(node, _LEAVES):
             values[node] = node if node.shape or not isinstance(node, Empty) else Constant(0, node.dtype)
+        elif free:
+            values[node] = total = values[node.operands[0]]
+            self.out.append(Store(total, node.with_operands(tuple(values[x] for x in node.operands))))  # type: ignore[arg-type]
         elif not isinstance(node, Outcome):
             value = node.with_operands(tuple(values[x] for x in node.operands))
             values[node] = self.copied(value) if node.shape else self.held(value)

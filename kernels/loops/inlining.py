@@ -58,7 +58,9 @@ def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
             last, *(_end_of(placed, inner) for at, _ in uses[memory] for inner in placed[at].loops[len(loops) :]), place
         )
         is_clobbered = any(
-            place < at < until and aliases.may_overlap(target, source) for at, target in stores for source in read
+            place < at < until and (target is source if routine.is_linear else aliases.may_overlap(target, source))
+            for at, target in stores
+            for source in read
         )
         cost = sum(costs.get(node.memory, 0) if type(node) is Read else _cost(node) for node in nodes)
         is_repeated = (

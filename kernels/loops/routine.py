@@ -112,7 +112,7 @@ class Loop(NamedTuple):
     body: Block
     counter: Atom | None = None
     trips: Integer = 0
-    line: int | None = None  # of the user's; a loop over the elements of an array statement has none
+    line: int | None = None  # of the user's, or 0 for a graph's loop; one over a statement's elements has none
     in_order: bool = False  # it must not be shared out, whatever its body
     role: Literal["serial", "lanes", "threads", "both"] = "serial"
     reductions: tuple[Reduction, ...] = ()
@@ -152,6 +152,7 @@ class Routine(NamedTuple):
     body: Block
     axes: Mapping[Memory, tuple[Integer, ...]]  # the strides of blocks whose axes no view has mixed
     overlapping: frozenset[Memory] = frozenset()  # the parameters that may share memory with each other
+    is_linear: bool = False  # at any one time, a block that is written is used through one variable alone
 
 
 def expanded(n: Integer) -> Node:

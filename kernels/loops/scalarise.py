@@ -247,7 +247,7 @@ class _Scalariser:
 
     def may_meet(self, one: Read, other: Read) -> bool:
         if one.memory is not other.memory:
-            return self.aliases.may_overlap(one.memory, other.memory)
+            return not self.routine.is_linear and self.aliases.may_overlap(one.memory, other.memory)
         indices = [tuple(symbol(None, 0, [0], [n - 1]) for n in each.shape) for each in (one, other)]
         free = set().union(*map(atoms_of, indices[0] + indices[1]))
         axes = self.routine.axes.get(one.memory, ())

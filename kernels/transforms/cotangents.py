@@ -54,6 +54,7 @@ from .tangents import gathered
 
 MOST_PADDED = 6  # values; with more, adding each in place needs less memory
 SHORT_WINDOW = 32
+LARGE_WINDOWS = 4096  # elements in all of them
 
 
 class Holes(IntEnum):
@@ -74,6 +75,7 @@ class Cotangent(NamedTuple):
 
 def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
     """Large boxes are padded, so that one kernel reads them all. The rest is added in place."""
+    terms = _rejoined(node, terms)
     dense = [term for term in terms if term.where is None]
     is_full = any(not term.holes for term in dense)
     holes = Holes.NONE if is_full else max(Holes.UNREAD, *(term.holes for term in terms))
@@ -90,6 +92,25 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
         else:
             result = Scatter("add", result, value, *where)  # type: ignore[misc]
     return Cotangent(result, holes)
+
+
+def _rejoined(node: Node, terms: Sequence[Cotangent]) -> Sequence[Cotangent]:
+    """`a[region] += b` takes a cotangent apart, into the region and the rest. This puts those together again."""
+    for rest in terms:
+        cleared = rest.value
+        if (
+            not rest.where
+            and isinstance(cleared, Update)
+            and is_zero(cleared.operands[1])
+            and is_surely(cleared.shape, node.shape)
+        ):
+            joined = cleared.operands[0]
+            inside = Cotangent(unspread(part(joined, cleared.region)))
+            for value, _, where in _through(cleared.region, node.shape, inside):
+                if twin := next((x for x in terms if x.value is value and is_surely(x.where, where) and where), None):
+                    others = [x for x in terms if x is not rest and x is not twin]
+                    return [*others, Cotangent(joined, twin.holes)]
+    return terms
 
 
 def _is_large_box(where: object, shape: Shape) -> bool:
@@ -241,14 +262,35 @@ def _through(region: Region, shape: Shape, given: Cotangent) -> Iterable[Cotange
         yield given._replace(value=unspread(view(value, inverse)), where=None if is_all else box)
     elif not (shared := _overlapping_axes(region)):
         yield given._replace(where=region)
-    elif type(length := region.shape[axis := min(shared, key=lambda k: example(region.shape[k]))]) is int and (
-        length <= SHORT_WINDOW
-    ):
-        for k in range(length):
-            one = sliced(region.shape, axis, k)
-            yield from _through(compose(region, one), shape, given._replace(value=view(value, one)))
     else:
-        yield given._replace(where=tuple(indices_of(region)))
+        short, *_, long = sorted(shared, key=lambda axis: example(region.shape[axis]))
+        width, is_window = region.shape[short], all(is_surely(steps[short], steps[long]) for steps in region.steps)
+        if is_window and example(prod(region.shape)) >= LARGE_WINDOWS and region.shape[long] >= 4 * width:
+            yield from _through_windows(region, shape, given._replace(value=value), long, short)
+        elif type(width) is int and width <= SHORT_WINDOW:
+            for one in (sliced(region.shape, short, k) for k in range(width)):
+                yield from _through(compose(region, one), shape, given._replace(value=view(value, one)))
+        else:
+            yield given._replace(where=tuple(indices_of(region)))
+
+
+def _through_windows(region: Region, shape: Shape, given: Cotangent, long: int, short: int) -> Iterable[Cotangent]:
+    """An element that lies in a full set of sliding windows sums a diagonal of them. The two ends are scattered."""
+    count, width = region.shape[long], region.shape[short]
+    middle = sliced(region.shape, long, width - 1, count - width + 1)
+    rows = [
+        tuple(-1 if (axis, k) == (long, short) else s for k, s in enumerate(row))
+        for axis, row in enumerate(middle.steps)
+    ]
+    sums = summed(view(given.value, middle._replace(steps=tuple(rows))), [short])
+    yield from _through(
+        compose(region, compose(middle, sliced(middle.shape, short, 0))), shape, given._replace(value=sums)
+    )
+    for start, test in ((0, "less"), (count - width + 1, "greater_equal")):
+        end = sliced(region.shape, long, start, width - 1)
+        reach = apply("add", positions(end.shape, long), positions(end.shape, short))
+        value = apply("where", apply(test, reach, length_value(width - 1)), view(given.value, end), 0)
+        yield given._replace(value=value, where=tuple(indices_of(compose(region, end))))
 
 
 def _moves(region: Region) -> list[list[int]]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..ir.graph import Node
+from ..ir.graph import Map, Node
 from ..ir.repeats import Carry, Outcome, Repeat, Steps, closed, outcomes_of, placeholder_like, replaced
 from .algebra import spread, zeros_like
-from .marks import Custom
+from .marks import Custom, zero_wins
 from .reverse import Derivatives, pull_back
-from .tangents import Activity, operands_of, tangent
+from .tangents import Activity, Changes, of_row, operands_of, tangent
 
 
 def push_forward(roots: Sequence[Node], seeds: Mapping[Node, Node]) -> Derivatives:
@@ -27,9 +27,14 @@ def push_forward(roots: Sequence[Node], seeds: Mapping[Node, Node]) -> Derivativ
             tangents[node] = tangents.get(activity.expansions[node]) or zeros_like(node)
         elif not isinstance(node, Outcome):
             changes = [tangents.get(operand) for operand in operands_of(node)]
-            if any(changes) and (found := tangent(node, changes)):
+            if any(changes) and (found := _tangent(node, changes)):
                 tangents[node] = spread(found, node.shape)
     return Derivatives([tangents.get(root) or zeros_like(root) for root in roots], merged)
+
+
+def _tangent(node: Node, changes: Changes) -> Node | None:
+    """An element that does not change adds nothing, even where the slope is infinite."""
+    return of_row(node, changes, zero_wins) if isinstance(node, Map) else tangent(node, changes)
 
 
 class _Joint(NamedTuple):

@@ -91,8 +91,8 @@ class Custom(Node):
         return self.operands[self.rule.outputs + self.rule.inputs :]
 
 
-def zero_wins(left: Node, right: Node) -> Node:
-    if isinstance(fixed := beneath(right), Constant) and np.isfinite(fixed.value):
+def zero_wins(left: Node, right: Any) -> Node:
+    if not isinstance(right, Node) or (isinstance(fixed := beneath(right), Constant) and np.isfinite(fixed.value)):
         return times(left, right)
     dtype = np.promote_types(left.dtype, right.dtype)
     return Map(ZERO_WINS, dtype, cast(left, dtype), cast(right, dtype))

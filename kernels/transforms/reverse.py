@@ -13,11 +13,9 @@ from ..ir.repeats import (
     Repeat,
     Steps,
     closed,
-    dependents,
     feeding,
     outcomes_of,
     placeholder_like,
-    pruned,
     replaced,
 )
 from . import library  # noqa: F401 (it registers its rules)
@@ -25,6 +23,7 @@ from .algebra import spread, unspread, zeros_like
 from .checkpoints import in_segments, residuals_of, segment_length, with_stacks
 from .cotangents import Cotangent, Holes, total, transposed
 from .marks import Custom
+from .offsets import idle_offsets
 from .tangents import Activity, operands_of, tangent, varying_operands
 
 
@@ -51,7 +50,10 @@ class _Sweep:
         self.merged: dict[Node, Node] = {}
         for node, cotangent in seeds:
             self.terms[node].append(cotangent)
+        idle = idle_offsets(self.activity.order, self.terms.keys())
         for node in reversed(self.activity.order):
+            if node in idle:
+                self.terms.pop(node, None)
             if isinstance(node, Repeat):
                 self.through_loop(node)
             elif isinstance(node, Custom):
@@ -125,10 +127,8 @@ def _reversed_loop(
         totals = list(map(sweep.total_of, sources))
         if holes == (holes := [max(old, new.holes) for old, new in zip(holes, totals, strict=True)]):
             break
-    nexts = pruned(
-        replaced([spread(each.value, x.shape) for each, x in zip(totals, sources, strict=True)], sweep.merged)
-    )
-    residuals = residuals_of(steps, nexts, dependents(nexts, set(currents)))
+    nexts = replaced([spread(each.value, x.shape) for each, x in zip(totals, sources, strict=True)], sweep.merged)
+    nexts, residuals = residuals_of(steps, nexts, currents)
     operands = [*(carry.start for carry in carries), *(steps.given[inner] for inner in given)]
     if length := segment_length(steps, residuals):
         values = {**steps.given, **{carry.current: carry.start for carry in steps.carries}}
@@ -138,7 +138,7 @@ def _reversed_loop(
         found = [*last, *(outer.value_of(inputs[source]) for source in sources)]
         found = replaced(found, outer.merged | {inputs[inner]: value for inner, value in values.items()})
         return found[: len(last)], list(zip(operands, map(Cotangent, found[len(last) :], holes), strict=True))
-    last, count, saved = with_stacks(steps, residuals)
+    last, count, saved = with_stacks(steps.with_roots(replaced(steps.roots, sweep.merged)), residuals)
     backward = tuple(
         Carry(current, spread(start.value, current.shape), change)
         for current, start, change in zip(currents, starts, replaced(nexts, saved), strict=True)

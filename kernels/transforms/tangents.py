@@ -208,7 +208,7 @@ def _(node: Matmul, changes: Changes) -> Node | None:
 
 
 @tangent.register
-def _(node: Map, changes: Changes) -> Node | None:
+def of_row(node: Map, changes: Changes, multiply: Callable[[Node, Any], Node] = times) -> Node | None:
     if node.op in ("conjugate", "sign") and node.dtype.kind == "c":  # no slope can say these
         return _not_analytic(node, changes[0])  # type: ignore[arg-type]
     if node.op == ZERO_WINS:
@@ -219,7 +219,7 @@ def _(node: Map, changes: Changes) -> Node | None:
     terms = []
     for position, change in enumerate(changes):
         if change and (found := slope(node.op, position, node.operands, node, apply)):
-            term = converted(times(change, found.factor), node.dtype)
+            term = converted(multiply(change, found.factor), node.dtype)
             terms.append(term if found.chosen is True else apply("where", found.chosen, term, 0))
     return sum_of(terms) if terms else None
 

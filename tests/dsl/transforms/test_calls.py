@@ -1,5 +1,7 @@
 """The call forms of the transforms, their errors, and the Python that a transformed function may hold."""
 
+import collections
+import contextlib
 import dataclasses
 import logging
 import pickle
@@ -176,10 +178,20 @@ def test_code_that_cannot_be_differentiated_is_named():
         y = np.frombuffer(x.tobytes())
         return np.sum(x * y)
 
-    def through_a_list(x):
-        return sum(np.float64(each) for each in x.tolist())
+    def through_text(x):
+        return float(f"{x[0]}")
 
-    for function in (loss, through_a_list):
+    def through_integers(x):
+        return x.view(np.int64).view(float).sum()
+
+    def through_an_object(x):
+        box = collections.deque([x])
+        return box.pop().sum()
+
+    def with_no_rule(x):
+        return np.linalg.svd(np.outer(x, x))[0][0, 0]
+
+    for function in (loss, through_text, through_integers, through_an_object, with_no_rule):
         with pytest.raises(
             nf.TransformError, match=rf"test_calls.py:{function.__code__.co_firstlineno + 1}.*custom_vjp"
         ):
@@ -301,3 +313,53 @@ def test_a_transformed_function_is_like_a_function():
     close(pickle.loads(pickle.dumps(nf.grad(np.sum)))(X), np.ones(3), 0)
     with nf.config(backend="numpy"):
         close(gradient(X), 2 * X, 0)
+
+
+def test_a_new_lambda_is_not_evaluated_again(graphs):
+    assert [nf.grad(lambda x: squares(x, k))(1.0) for k in (1.0, 2.0, 3.0)] == [2, 4, 6]  # noqa: B023
+    assert len(graphs) == 1
+
+
+def test_a_call_never_sees_stale_state():
+    state = {"scale": 1.0}
+
+    def read():
+        with contextlib.nullcontext(), open(__file__):
+            return state["scale"]
+
+    def loss(x):
+        state["scale"] = 2.0
+        return x * read()
+
+    with pytest.raises(nf.TransformError, match="would not see the assignments before it"):
+        nf.grad(loss)(1.0)
+
+
+def test_each_step_and_each_element_draws_its_own_numbers():
+    rng, twin = np.random.default_rng(0), np.random.default_rng(0)
+    close(nf.grad(lambda x: sum(x @ rng.random(3) for _ in range(12)))(X), twin.random((12, 3)).sum(0), 1e-15)
+    close(nf.vmap(lambda x: x * rng.random(2))(X), X[:, None] * twin.random((3, 2)), 0)
+
+
+def test_a_pairwise_sum_stores_no_pairs():
+    def energy(points):
+        return np.sum(1 / np.sqrt(np.sum((points[:, None] - points[None]) ** 2, axis=-1) + 0.01))
+
+    points = normal(3000, 3)
+    assert nf.explain(nf.value_and_grad(energy), points).temporary_bytes < 50 * points.nbytes
+
+
+def test_explain():
+    def loss(x):
+        for _ in range(100):
+            x = np.sin(x)
+        return np.sum(x)
+
+    (kernel,) = nf.explain(nf.grad(loss), X).kernels
+    assert "for each step: serial" in kernel.schedule
+    assert len(nf.explain(nf.grad(loss), np.ones(200_000)).kernels) > 2
+    later = nf.jit(lambda x: np.frombuffer(nf.grad(loss)(x).tobytes()) * 2)
+    assert nf.explain(later, np.ones(30_000)).kernels
+    assert [each.function for each in nf.explain(nf.grad(lambda x: np.unique(x).sum()), X).fallbacks] == [
+        "numpy.unique"
+    ]

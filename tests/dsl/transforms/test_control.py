@@ -1,6 +1,8 @@
 """Branches and loops in transformed functions."""
 
 import dataclasses
+import functools
+import itertools
 import math
 import tracemalloc
 from unittest import mock
@@ -11,12 +13,15 @@ from differences import check_derivatives, check_mapped, close, normal
 from oracle import table
 
 import numfuse as nf
+from numfuse.backends.interpreter import interpret
+from numfuse.dsl.tape import stages
 from numfuse.dsl.transforms import rolling
 from numfuse.dsl.transforms.sites import Transformed
 from numfuse.kernels.loops import from_graph
 from numfuse.kernels.transforms import checkpoints
 
 DATA = normal(30, seed=3)
+NUMBERS = normal(40).tolist()
 ROWS = normal(12, 3, seed=4)
 
 
@@ -35,6 +40,7 @@ def both_arms(x):
 
 def numbers(x):
     a, b = float(x[0]), x[1].item()
+    a += abs(complex(a, b)) + math.lgamma(3 + b) + x.tolist()[2] + any(each > 0.5 for each in x)
     return max(a, b, 0.1) * math.exp(-abs(a)) + math.atan2(a, 2) + (a if b > 0 else math.log(1 + a * a, 3)) + int(b)
 
 
@@ -197,12 +203,59 @@ def lookups(x):
     return cells
 
 
+def first_step_differs(x):
+    before, total = None, 0
+    for row in ROWS:
+        if before is not None:
+            total = total + np.sin(before @ row)
+        before = row * x
+    return total
+
+
+def rows_in_place(x):
+    table = ROWS * 1
+    third = table[2]
+    for row in table:
+        row *= x + third
+    return table
+
+
+def closures(x):
+    total = 0.0
+
+    def add(value):
+        nonlocal total
+        total = 0.9 * total + value
+
+    for k, value in enumerate(NUMBERS):
+        add(value * x[k % 3] * math.cos(0.1 * k))
+    return total
+
+
+def counts_for_ever(x):
+    for n in itertools.count(1):
+        x = x * x[0] / 2
+        if abs(x).max() < 1e-3:
+            return x * n
+
+
+def filters(x):
+    spread, mean, misfit = np.eye(3), x, 0
+    for row in ROWS:
+        spread = 0.9 * spread + np.diag(x**2 + 0.1)
+        gain = np.linalg.solve(spread + np.eye(3), spread).T
+        misfit += np.linalg.slogdet(spread)[1] + np.sum((row - mean) ** 2)
+        mean, spread = mean + gain @ (row - mean), spread - gain @ spread
+    return misfit
+
+
 BRANCHES = {f.__name__: f for f in (both_arms, numbers, validated, short_loop_with_exits)}
 LOOPS = {
     f.__name__: f
     for f in (
         recurrence, history, two_buffers, leapfrog, nested, branch_in_a_loop, newton, stops_early, by_the_clock,
-        solve_in_each_step, lists, comprehensions, growing_slices, objects, lookups,
+        solve_in_each_step, lists, comprehensions, growing_slices, objects, lookups, first_step_differs,
+        rows_in_place, closures, counts_for_ever, filters,
     )
 }  # fmt: skip
 
@@ -354,3 +407,29 @@ def test_an_error_in_an_arm_or_a_step_is_raised(by_numpy):
     assert nf.grad(loss)(np.ones(3), np.arange(12) % 3).tolist() == [4, 4, 4]
     with pytest.raises(IndexError):
         nf.grad(loss)(np.ones(3), np.arange(12))
+
+
+@table({name: LOOPS[name] for name in ("history", "stops_early")})
+def test_the_interpreter_takes_a_loop(function):
+    x = np.array([0.3, -0.4, 0.6])
+    with mock.patch.object(stages, "in_stages", lambda graph, symbols, maker: functools.partial(interpret, graph)):
+        check_derivatives(lambda x: function(x), x)
+
+
+def test_a_while_that_outruns_its_room_is_an_error(by_numpy):
+    def halvings(x):
+        while x > 1:
+            x = x / 2
+        return x
+
+    with mock.patch.multiple(rolling, FEWEST_STEPS=20, MOST_STEPS=20):
+        assert nf.grad(halvings)(1000.0) == 2**-10
+        with pytest.raises(RuntimeError, match="takes more steps than can be kept"):
+            nf.grad(halvings)(1e30)
+
+
+def test_nested_loops_keep_no_copy_of_their_table(by_numpy):
+    with mock.patch.object(checkpoints, "stack", wraps=checkpoints.stack) as stack:
+        nf.grad(total_of(nested))(np.ones(3))
+    assert stack.called
+    assert (10, 12) not in [node.shape for (_, node), _ in stack.call_args_list]

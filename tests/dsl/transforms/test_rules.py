@@ -5,6 +5,7 @@ import pytest
 from differences import check_derivatives, check_mapped, normal
 from numpy.lib.stride_tricks import sliding_window_view
 from oracle import table
+from scipy.signal import lfilter
 
 import numfuse as nf
 from numfuse.backends.interpreter import interpret
@@ -103,6 +104,14 @@ def placed(x):
     return y
 
 
+def softmaxes(x):
+    """Only the first two offsets cancel."""
+    tops = [(x * k).max(1, keepdims=True) for k in (1, 2, 3, 4, 5)]
+    a, b, c, d, e = (np.exp(x - top) for top in tops)
+    whole = a / a.sum(1, keepdims=True), np.log(b.sum(1)) + tops[1][:, 0]
+    return *whole, c / c.sum(0), np.log(d.sum(1)) + tops[3], e / e.sum(1, keepdims=True) + tops[4]
+
+
 def positive(x):
     return x @ x.T + np.eye(3)
 
@@ -114,6 +123,7 @@ STRUCTURES = {
     "diagonals": lambda x: (np.diag(x[0]) @ x.T, np.trace(x) * np.diagonal(x, 1)),
     "windows": lambda x: sliding_window_view(x.ravel(), 5) ** 2,
     "long windows": lambda x: sliding_window_view(np.tile(x.ravel(), 7), 40).sum(0) ** 2,
+    "many windows": lambda x: np.sin(sliding_window_view(np.tile(x, (9, 6))[::-1], (3, 4)) * x).sum((0, 2, 3)),
     "reshapes": lambda x: (x.T.reshape(2, 6) * x.reshape(2, 6), x.ravel()[1:10:2] ** 2),
     "assembly": lambda x: (np.concatenate([x, x**2, np.ones((1, 4))]), np.roll(x, 1) * np.pad(x, 1, "reflect")[:3, :4]),
     "arrays of numbers": lambda x: np.array([[x[0, 0], 1.0], [x[0, 1] * x[1, 0], x[0, 0]]]) ** 2,
@@ -139,6 +149,8 @@ STRUCTURES = {
     "knots": lambda x: np.interp(x[0] * 2, np.cumsum(x[1] ** 2) - 1, x[2], right=x[0, 0]),
     "sorts": lambda x: (np.sort(x) ** 2, np.sort(x, None)[:2] * x[0, 0], np.take_along_axis(x, np.argsort(-x, 0), 0)),
     "quantiles": lambda x: (np.median(x, 1) ** 2, np.percentile(x, [20, 70], 0) * x[0], np.nanquantile(x, 0.4) ** 2),
+    "offsets": softmaxes,
+    "filters": lambda x: lfilter(x[0, :2], [2, x[1, 0], x[1, 1]], x),
     "place": placed,
     "complex values": parts,
     "solve": lambda x: (np.linalg.solve(x[:, :3], x), np.linalg.solve(x[:, 1:] + 1j * x[:, :3], x[0, 1:])),
