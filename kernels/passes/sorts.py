@@ -27,7 +27,7 @@ from ..ir.graph import (
 from ..ir.lengths import example, is_surely
 from ..ir.library import library_call
 from ..ir.nest import replaced
-from ..ir.regions import Span, arrangement, spans, upto, view
+from ..ir.regions import Span, arrangement, spans, upto, view, whole
 from ..ir.sorts import LONGEST_SHORT, Ranked, Sort, is_few
 from ..ir.target import Target
 
@@ -110,12 +110,15 @@ def _ranked(sort: Sort, op: str, count: int) -> Node:
     if length == 1:
         return keys if sort.op == "sort" else view(Constant(0, INDEX), arrangement(sort.shape, []))
     dtype = np.dtype(np.float32) if keys.dtype == np.float16 else keys.dtype
+    labels: Node = view(Iota(length), arrangement(keys.shape, [axis]))
+    if op == "largest":  # rows that rise or stay level are common, and from the front each element would get in
+        keys, labels = _reversed(keys, axis), _reversed(labels, axis)
     if sort.op == "sort":
         pieces = _pieces(keys, axis) if op == "sort" else [keys]
         return cast(Ranked(op, axis, count, *(cast(piece, dtype) for piece in pieces)), sort.dtype)
 
     narrow = np.dtype(np.int32) if length < 1 << 30 else INDEX  # a narrow label doubles the lanes
-    labels = cast(view(Iota(length), arrangement(keys.shape, [axis])), narrow)
+    labels = cast(labels, narrow)
     if dtype.kind != "f":
         return cast(Ranked("arg" + op, axis, count, keys, labels), INDEX)
     # A NaN counts as an infinity whose label is past those of all the true ones.
@@ -124,6 +127,12 @@ def _ranked(sort: Sort, op: str, count: int) -> Node:
     labels = Ranked("arg" + op, axis, count, Map("fmin", dtype, keys, Constant(np.inf, dtype)), labels)
     is_number = Map("less", BOOL, labels, past)
     return cast(Map("where", narrow, is_number, labels, Map("subtract", narrow, labels, past)), INDEX)
+
+
+def _reversed(node: Node, axis: int) -> Node:
+    shape, starts, steps = whole(node.shape)
+    steps = tuple(replaced(row, axis, -row[axis]) for row in steps)
+    return view(node, Region(shape, replaced(starts, axis, shape[axis] - 1), steps))
 
 
 def _pieces(keys: Node, axis: int) -> list[Node]:
