@@ -49,6 +49,8 @@ class Mask:
             return False
         if trace.is_for_gpu or not is_concrete(self.node):  # a device would have to be waited for
             return False
+        if trace.would_copy(self.node):
+            return False
         tape = trace.tape
         count = tape.read(np.count_nonzero, staged(self.node))
         most = self.array.size // (RARE_ELEMENTS if row < ROW else RARE_ROWS)

@@ -16,7 +16,7 @@ from ...kernels.ir.nest import dwarfs, op_cost
 from ...kernels.ir.repeats import Placeholder, lengths_of
 from ...kernels.transforms.marks import unmarked
 from ..tape.recorder import Ref
-from .symbols import NotCompiled
+from .symbols import Exit, NotCompiled
 from .trace import Trace, current_trace
 from .windows import dense
 
@@ -56,6 +56,8 @@ def staged(node: Node) -> Ref:
     node = unmarked([node])[0] if trace.is_whole else node
     if ref := in_memory(node):
         return ref
+    if trace.would_copy(node):
+        raise Exit("a length that depends on what has just been written")
     nodes = [node, *_worth_keeping(trace, node)]
     roots = with_staged(trace, nodes)
     used = {each.slot: trace.slots[each.slot] for each in walk(roots) if isinstance(each, Input)}

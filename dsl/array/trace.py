@@ -4,13 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable
 from contextvars import ContextVar
+from math import prod
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from ...backends.interpreter import interpret
-from ...kernels.ir.graph import Constant, DType, Graph, Input, LengthValue, Node, Result
+from ...kernels.ir.graph import (
+    Constant,
+    DType,
+    Graph,
+    Input,
+    LengthValue,
+    Node,
+    Overwrite,
+    Reduce,
+    Result,
+    View,
+    domain_of,
+    walk,
+)
 from ...kernels.ir.lengths import example, is_symbolic
+from ...kernels.ir.nest import dwarfs
 from ...kernels.ir.options import Options
 from ...kernels.ir.repeats import Outcome, Placeholder
 from ..tape.recorder import Recorder, Ref
@@ -125,7 +140,23 @@ class Trace:
 
     def check(self, check: Check) -> None:
         if check not in self.checks[-MOST_COMPARED:]:
+            if check.found and self.would_copy(check.found):
+                raise Exit("a check on what has just been written")
             self.checks.append(check)
+
+    def would_copy(self, node: Node) -> bool:
+        """Whether having its value before the writes land would mostly be copying an array, to write a little of it."""
+        arrays = [*(storage.layout for storage in self.outside if storage.version), *self.staged]
+        if self.loop or self.is_whole or not any(dwarfs(example(prod(each.shape)), 0) for each in arrays):
+            return False
+        copied = work = 0
+        for each in walk([node], lambda each: () if each in self.staged else each.operands):
+            if isinstance(each, Overwrite) and (isinstance(base := each.operands[0], Input) or base in self.staged):
+                copied += example(each.size)
+            if each.operands and each not in self.staged and not isinstance(each, View):
+                work += example(prod(domain_of(each)) if isinstance(each, Overwrite) else each.size)
+                work += example(each.operands[0].size) if isinstance(each, Reduce) else 0
+        return dwarfs(copied, work // 4)
 
     def attempt(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """One step of a spec. A dry run puts something else here, to go on where this would exit."""

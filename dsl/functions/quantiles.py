@@ -40,6 +40,11 @@ class _Rows(NamedTuple):
     count: Any  # of those that matter, in each row or in all
     is_void: Any  # whether the row's statistic is NaN
 
+    @property
+    def traced_count(self) -> Any:
+        """For arithmetic, which must assume nothing of a length."""
+        return as_traced(self.count) if type(self.count) is Length else self.count
+
     def at(self, rank: Any) -> Any:
         """`rank` is an integer, or an array that has the rows' axes last."""
         return self._widened_at(rank).astype(self.dtype)
@@ -97,7 +102,7 @@ def _register_median(function: Any, skips_nan: bool) -> None:
         )
         dtype = model.dtype if always_adds else accumulator(model.dtype)
         low, high = (rows.at(rank).astype(dtype) for rank in ((rows.count - 1) // 2, rows.count // 2))
-        middle = _either(always_adds or rows.count % 2 == 0, (0 + low + high) / 2, 0 + low)
+        middle = _either(always_adds or rows.traced_count % 2 == 0, (0 + low + high) / 2, 0 + low)
         return rows.result(model, middle, keepdims)
 
 
@@ -136,7 +141,7 @@ _INTERPOLATED: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def _quantile(rows: _Rows, q: Any, method: str, dtype: Any) -> Any:
-    n = as_traced(rows.count) if type(rows.count) is Length else rows.count
+    n = rows.traced_count
 
     def at(place: Any) -> Any:
         return rows.at(np.clip(place, 0, n - 1).astype(INDEX)[()])

@@ -151,7 +151,8 @@ class Evaluator:
         return False
 
     def mark(self) -> Mark:
-        return Mark(len(self.visited), self.instructions, len(self.trace.storages), self.trace.work, self.counted)
+        trace, step = self.trace, len(self.visited)
+        return Mark(step, self.instructions, len(trace.storages), trace.work, self.counted, len(trace.staged))
 
     def at_head(self, frame: Frame, comes_back: bool, is_outermost: bool) -> None:
         is_for = frame.listing.instructions[frame.point].action == "advance"
@@ -166,7 +167,10 @@ class Evaluator:
             )
             is_on_numbers &= self.trace.is_reusable  # or it could not be compiled
             self.counted += is_on_numbers
-            if is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
+            # Written out, steps that each take a length from data would need a plan for every combination of those.
+            is_led_by_data = len(self.trace.staged) > start.staged and (steps + left > 1 or not is_for)
+            is_led_by_data &= not self.trace.is_whole  # a transformed function has to be one region
+            if is_led_by_data or is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
                 self.refuse_loop(frame, start, is_outermost)
         else:  # the region began inside this loop
             raise Cut("the next step of a loop", len(self.visited))
@@ -183,7 +187,7 @@ class Evaluator:
 
 def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbers: bool) -> bool:
     scale = 1 + steps_left / steps
-    instructions, operations, work, counted = (after - before for before, after in zip(start[1:], now[1:], strict=True))
+    _, instructions, operations, work, counted, _ = (after - before for before, after in zip(start, now, strict=True))
     if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
         return True
     most = MOST_COUNTED * (4 if counted and work >= LARGE_OPERATION * max(operations, 1) else 1)

@@ -24,6 +24,7 @@ class Mark(NamedTuple):
     operations: int
     work: int
     counted: int
+    staged: int  # the values that kernels among the guards have stored
 
 
 class Doubtful(Symbol):

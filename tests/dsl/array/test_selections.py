@@ -1,5 +1,6 @@
 """Masks whose count matters: results, positions, and masks that pick little."""
 
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -113,3 +114,53 @@ def test_new_counts_make_no_new_tapes():
         x = rng.standard_normal(1_000)
         assert_alike(compiled(x), np.cumsum(x[x > 0]))
     assert compiled._history.misses == 1
+
+
+def wear_down(x):
+    active = np.flatnonzero(x > 0)
+    while active.size:
+        x[active] -= 1
+        active = active[x[active] > 0]
+
+
+def drop_outliers(x):
+    while len(kept := x[abs(x - np.median(x)) < 2 * x.std()]) < len(x):
+        x = kept
+    return x
+
+
+def centre_each_class(x):
+    for k in range(-3, 4):
+        if len(chosen := x[np.floor(x) == k]):
+            x[np.floor(x) == k] = np.median(chosen)
+
+
+@pytest.mark.parametrize("function", [wear_down, drop_outliers, centre_each_class])
+def test_a_loop_that_counts_lead_is_not_evaluated_for_each_course(function, misses, no_compiler):
+    compiled = nf.jit(function)
+    for seed in range(30):
+        ours, theirs = (np.random.default_rng(seed).standard_normal(30_000) * (2 + seed % 7) for _ in range(2))
+        assert_alike([compiled(ours), ours], [function(theirs), theirs])
+    assert len(misses) < 15
+
+
+def count_after_a_write(x, few):
+    x[few] -= 1
+    return few[x[few] > 0][::-1] * 2
+
+
+def index_after_a_write(x, few):
+    x[:3] = 5
+    x[x[few].astype(int)] = 7
+
+
+@pytest.mark.parametrize("function", [count_after_a_write, index_after_a_write])
+def test_a_small_write_does_not_copy_the_array(function):
+    x, few, compiled = sample((500_000,), "f8"), np.arange(50) * 7, nf.jit(function)
+    assert agree(function, lambda: (x.copy(), few))
+    compiled(x, few)
+    tracemalloc.start()
+    compiled(x, few)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes // 10
