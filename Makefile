@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMMA := ,
 HAS_COMPILER = $(shell echo 'int main(void) { return 0; }' | $(CC) -include stdlib.h -xc - -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: demo test test-numpy test-windows test-arm bench test-gpu bench-gpu lint wheel-check
+.PHONY: demo test test-numpy test-versions test-windows test-arm bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
@@ -13,6 +13,14 @@ test: .venv/test.installed
 
 test-numpy: .venv/test.installed
 	$(BIN)/python tools/numpy_suite.py $(ARGS)
+
+# "oldest" is Python 3.11 with the lowest versions that pyproject.toml allows. The rest have the newest that install.
+VERSIONS ?= oldest 3.12 3.13 3.14 3.14t
+
+# A kernel's text does not depend on the version, so the runs share one cache.
+test-versions: $(VERSIONS:%=build/versions/%.installed)
+	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && for version in $(VERSIONS); do \
+	NUMFUSE_TEST_CACHE="$${NUMFUSE_TEST_CACHE:-$$cache}" build/versions/$$version/bin/pytest -n 2 $(ARGS) || exit; done
 
 test-windows test-arm:
 	PYTHON=$(PYTHON) tools/emulated_tests.sh $(@:test-%=%) $(ARGS)
@@ -46,4 +54,16 @@ $(BIN)/python:
 .venv/%.installed: pyproject.toml setup.py $(wildcard csrc/*.[ch]) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*$(if $(HAS_COMPILER),,$(COMMA)compiler)]'
 	$(BIN)/python -m compileall -q __init__.py dsl backends kernels
+	touch $@
+
+CONDA_PYTHON = $(if $(filter 3.%t,$*),python-freethreading=$(*:t=),python=$(*:oldest=3.11))
+UV_PIP = build/versions/$*/bin/uv --quiet pip
+OLDEST = $(UV_PIP) compile --resolution lowest-direct --no-deps --python build/versions/$* pyproject.toml \
+	$(addprefix --extra=,scipy sympy pandas xarray dask)
+
+build/versions/%.installed: pyproject.toml setup.py $(wildcard csrc/*.[ch])
+	micromamba create --yes --prefix "$(CURDIR)/build/versions/$*" --channel conda-forge --override-channels \
+	$(CONDA_PYTHON) uv >/dev/null
+	$(if $(filter oldest,$*),$(OLDEST),:) > build/versions/$*.pins
+	$(UV_PIP) install --python build/versions/$* --constraints build/versions/$*.pins --editable '.[test]'
 	touch $@
