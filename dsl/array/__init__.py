@@ -8,6 +8,7 @@ weak                      Python numbers that a kernel computes
 primitives                what composites are written on
 staging                   the kernels that run early, since a length depends on their result
 elementwise, indexing, views   the operations that are no composites
+releases                  what differs between the releases of NumPy
 masks, selections         where a mask holds, and what it picks
 """
 

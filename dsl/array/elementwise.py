@@ -14,7 +14,7 @@ from ...kernels.ir.graph import BOOL, Constant, DType, Map, Node, Shape, broadca
 from ...kernels.ir.lengths import Length, is_surely
 from ...kernels.ir.ops import BY_UFUNC, PAIRS, SPECIAL
 from ..operators import OPERATORS, Operator
-from . import primitives, scalars
+from . import primitives, releases, scalars
 from .arrays import Traced
 from .assignment import assign, spelled
 from .routing import compile_call, implements
@@ -66,6 +66,7 @@ for _each in OPERATORS.values():
 def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:
     """The exponents for which ndarray's `**` calls another ufunc."""
     if type(base) is Traced and not base._scalar:
+        exponent = _weakened(base.dtype, exponent) if releases.power_weakens_exponents() else exponent
         if (
             base.dtype.kind in "bc"
             and type(exponent) is scalars.Number
@@ -79,6 +80,21 @@ def _simpler_power(base: Any, exponent: Any) -> tuple[np.ufunc, Any]:
         if base.dtype.kind in "fc" and type(exponent) is float and exponent == 0.5:
             return np.sqrt, (base,)
     return np.power, (base, exponent)
+
+
+def _weakened(base: DType, exponent: Any) -> Any:
+    """The Python number that an older NumPy's `**` takes this exponent for, if it has one of a few values."""
+    if not isinstance(exponent, np.integer | np.floating | np.ndarray) or exponent.shape:
+        return exponent
+    if exponent.dtype.kind not in ("iu" if base.kind in "iu" else "iuf"):
+        return exponent
+    if np.result_type(base, exponent.dtype) == base:
+        return exponent
+    values = (*_SIMPLER, 0, 1) if base.kind in "fc" else (2,)
+    if type(exponent) is Traced:  # type: ignore[comparison-overlap]
+        primitives.fails_if(np.any([exponent == value for value in values]))
+        return exponent
+    return next((value for value in values if exponent == value), exponent)
 
 
 @implements(np.ufunc)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial
+from inspect import signature
 from operator import methodcaller
 from typing import Any
 
@@ -11,10 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ..array import NotCompiled, scalars
-from ..array.primitives import as_traced, concrete
+from ..array.primitives import as_traced, concrete, fails_if
 from .rolling import Expanding, Windows, rolling
 from .series import Decay, accumulated, shifted
 from .wrappers import Named, whole_number
+
+# Of `pct_change`. Before pandas 3 it is not None: gaps are filled first, with a warning.
+_FILL_METHOD = signature(pd.Series.pct_change).parameters["fill_method"].default
 
 
 def _real_number(value: Any) -> Any:
@@ -63,9 +67,10 @@ def _diff(x: Any, dtype: Any, periods: Any = 1) -> Any:
     return (x - shifted(x, 0, periods, 0)) + shifted(np.zeros_like(x, dtype), 0, periods)
 
 
-def _pct_change(x: Any, dtype: Any, periods: Any = 1, fill_method: Any = None) -> Any:
-    if dtype != np.float64 or fill_method is not None:
+def _pct_change(x: Any, dtype: Any, periods: Any = 1, fill_method: Any = _FILL_METHOD) -> Any:
+    if dtype != np.float64 or fill_method not in (None, _FILL_METHOD):
         raise NotCompiled
+    fails_if(fill_method is not None and np.any(np.isnan(x)))
     return x / shifted(x.astype(dtype), 0, whole_number(periods)) - 1
 
 

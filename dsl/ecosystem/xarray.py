@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from xarray.core.indexes import PandasIndex
 from xarray.core.options import OPTIONS
 
 from ..array import NotCompiled, Traced, primitives, scalars
@@ -73,7 +74,7 @@ class DataArray(Dataset):
     def _take_apart(self) -> Parts:
         self._guard_labels()
         array, data = self._model, self._machine.lift(self._read(getattr, "data"))
-        has_plain_indexes = all(type(index) is xr.indexes.PandasIndex for index in array._indexes.values())
+        has_plain_indexes = all(type(index) is PandasIndex for index in array._indexes.values())
         if not has_plain_indexes or not isinstance(data, Traced | Wrapper):
             raise Unsuited
         coordinates = {name: self._read(_coordinate, name) for name in array._coords}

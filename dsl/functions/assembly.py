@@ -11,11 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...kernels.ir.graph import Gather
 from ...kernels.ir.lengths import greatest, is_symbolic
-from ..array import NotCompiled, Traced, implements
+from ..array import NotCompiled, Traced, implements, releases
 from ..array.primitives import as_traced, concrete, memory_order, node_of, wrap
 from ..array.symbols import as_length, real
 from ..array.trace import current_trace
-from . import releases
 from .common import (
     an_array,
     any_length,

@@ -11,11 +11,10 @@ import numpy as np
 
 from ...kernels.ir.graph import INDEX, DType, Empty, Iota, Node, Shape, cast
 from ...kernels.ir.lengths import Length, example, greatest, is_surely, is_symbolic
-from ..array import NotCompiled, Traced, implements
+from ..array import NotCompiled, Traced, implements, releases
 from ..array.primitives import as_assigned, as_traced, compiled_dtype, concrete, node_of, wrap
 from ..array.symbols import Exit, as_length, real
 from ..array.windows import cut_down, is_surely_contiguous
-from . import releases
 from .common import (
     along,
     any_length,

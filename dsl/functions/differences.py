@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..array import Traced, implements
+from ..array import Traced, implements, releases
 from ..array.primitives import as_traced
 from ..array.symbols import Exit
-from . import releases
 from .common import UNSET, along, indexed_axis, operand, resized, span
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from ...kernels.ir.graph import BOOL, Map, Node, cast
 from ...kernels.ir.lengths import Length
 from ...kernels.ir.ops import OPS
-from ..array import NotCompiled, Traced, implements
+from ..array import NotCompiled, Traced, implements, releases
 from ..array.primitives import as_traced, compiled_dtype, node_of, warn, wrap
-from . import releases
 from .common import (
     UNSET,
     filled,
@@ -79,8 +78,10 @@ def clip(
 @implements(np.round, np.around)
 @takes_out
 def round_(a: Any, decimals: Any = 0) -> Any:
-    a, decimals = as_traced(a), operator.index(decimals)
-    model = np.round(long_stand_in(a), decimals)
+    given, a, decimals = a, as_traced(a), operator.index(decimals)
+    model = np.round(small := long_stand_in(a), decimals)
+    if model is small and isinstance(given, np.ndarray):  # an older NumPy hands integers back
+        return given
     if a.dtype.kind in "iu" and decimals >= 0:
         return modelled_on(model, node_of(a))
     if decimals == 0:
@@ -163,7 +164,8 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any =
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
     angle = np.pi * as_traced(x)
-    angle = where(angle, angle, np.finfo(angle.dtype).eps if angle.dtype.kind == "f" else 1e-20)
+    has_epsilon = angle.dtype.kind == "f" and releases.is_at_least(2, 3)
+    angle = where(angle, angle, np.finfo(angle.dtype).eps if has_epsilon else 1e-20)
     return np.sin(angle) / angle
 
 

@@ -14,7 +14,7 @@ from ...kernels.ir.graph import BOOL, Axes, Constant, DType, Map, Node, Reduce, 
 from ...kernels.ir.lengths import has_surely
 from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
 from ...kernels.ir.regions import broadcast
-from ..array import NotCompiled, Traced, implements
+from ..array import NotCompiled, Traced, implements, releases
 from ..array.primitives import (
     as_assigned,
     as_traced,
@@ -25,7 +25,6 @@ from ..array.primitives import (
     wrap,
 )
 from ..array.scalars import calculate, is_number
-from . import releases
 from .common import (
     UNSET,
     accumulator,
@@ -275,9 +274,9 @@ def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    if type(np.count_nonzero(long_stand_in(a), axis, keepdims=bool(keepdims))) is int:  # as NumPy before 2.3 answers
-        raise NotCompiled
-    return reduce(np.add, as_traced(a, bool), axis, np.intp, keepdims=keepdims)
+    model = np.count_nonzero(long_stand_in(a), axis, keepdims=bool(keepdims))
+    count = reduce(np.add, as_traced(a, bool), axis, np.intp, keepdims=keepdims)
+    return count.item() if type(model) is int else count  # as NumPy before 2.3 answers
 
 
 @implements(np.allclose)

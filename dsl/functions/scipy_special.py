@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels.ir.graph import Constant, Map, cast
 from ..array import NotCompiled, Traced
-from ..array.primitives import as_traced, node_of, wrap
+from ..array.primitives import as_traced, fails_if, node_of, wrap
 from ..array.routing import implements_named, route
 from .common import operand, setting
 
@@ -45,6 +45,8 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False, re
     else:
         size, sign = _weighted(terms, as_traced(b, dtype), axis)
         size = size if return_sign else np.where(sign < 0, np.nan, size)
+    if return_sign and np.lib.NumpyVersion(sys.modules["scipy"].__version__) < "1.17.0":  # its signs differ there
+        fails_if(~np.all(np.isfinite(size)))
     size, sign = (each if keepdims else np.squeeze(each, axis)[()] for each in (size, sign))
     return (size, sign) if return_sign else size
 

@@ -7,6 +7,8 @@ from oracle import agree, assert_alike, interpreted, seeded, strictly, table
 
 import numfuse as nf
 
+FUSES = pd.__version__ >= "3"  # an older pandas computes the statistics itself
+
 
 def trades(seed, n=120):
     rng = np.random.default_rng(seed)
@@ -51,10 +53,10 @@ GROUPS = {
 @table(GROUPS)
 def test_groups(function):
     with interpreted():
-        assert agree(function, seeded(lambda seed: (trades(seed),), 0, 0), rtol=1e-6)
+        assert agree(function, seeded(lambda seed: (trades(seed),), 0, 0), strict=FUSES, rtol=1e-6)
         compiled = nf.jit(function)
         for seed in range(1, 6):
-            with strictly():
+            with strictly(FUSES):
                 assert_alike(compiled(trades(seed, 100 + seed)), function(trades(seed, 100 + seed)), rtol=1e-6)
 
 
@@ -91,7 +93,7 @@ def test_sums_of_groups_are_no_less_accurate_than_pandas():
 
     rng = np.random.default_rng(0)
     s, keys = pd.Series(rng.random(200_000) + 0.1), rng.integers(5, size=200_000)
-    with strictly():
+    with strictly(FUSES):
         (total, scores), (their_total, their_scores) = nf.jit(function)(s, keys), function(s, keys)
     assert_alike(total, their_total, ulps=1)
     assert_alike(scores, their_scores, rtol=1e-13)
@@ -124,10 +126,10 @@ def test_sorted_keys_of_which_one_is_rare(missing):
     keys = keys[keys != missing]
     s = pd.Series(np.random.default_rng(0).uniform(0.999, 1.001, len(keys)))
     with interpreted():
-        assert agree(lambda s, keys: summaries(s.groupby(keys)), lambda: (s, keys), rtol=1e-9)
+        assert agree(lambda s, keys: summaries(s.groupby(keys)), lambda: (s, keys), strict=FUSES, rtol=1e-9)
 
 
 def test_a_flat_group_has_no_variance():
-    with strictly():
+    with strictly(FUSES):
         variances = nf.jit(lambda s, keys: s.groupby(keys).var())(pd.Series(np.full(1000, 0.1)), np.arange(1000) % 7)
     assert not variances.any()

@@ -55,7 +55,10 @@ def weighted(window):
 ALONG_ROWS = {
     "shift": lambda s: (s.shift(), s.shift(-3), s.shift(periods=0), s.shift(2, fill_value=0), s.shift(-1000)),
     "diff": lambda s: (s.diff(), s.diff(-2), s.diff(0), s.diff(1000)),
-    "pct_change": lambda s: (s.astype(float).pct_change(), (s * 1.0).astype("f8").pct_change(periods=-2)),
+    "pct_change": lambda s: (
+        s.astype(float).fillna(1.0).pct_change(),
+        (s * 1.0).astype("f8").pct_change(periods=-2, fill_method=None),
+    ),
     "cumulative": lambda s: (s.cumsum(), s.cumprod(), s.cummax(), s.cummin(), s.cumsum(skipna=False), (s > 0).cumsum()),
     "short": lambda s: statistics(s.rolling(4)) + statistics(s.rolling(1)),
     "short, skipping": lambda s: statistics(s.rolling(6, 0, center=True)) + statistics(s.rolling(5, min_periods=3)),
@@ -91,7 +94,7 @@ def test_methods_along_the_rows(function):
 
 
 def signals(s):
-    returns = s.pct_change()
+    returns = s.pct_change(fill_method=None)
     fast, slow = s.ewm(span=12, adjust=False).mean(), s.rolling(40, 5).mean()
     return (fast - slow) / (1 + s.rolling(10).var()), returns.ewm(com=9).std(), s / s.cummax() - s.rolling(35).max()
 
@@ -202,3 +205,7 @@ def test_a_fill_that_integers_cannot_hold_warns_as_in_pandas(fill):
         with warnings.catch_warnings(record=True, action="always") as caught:
             seen.append((each(s).tolist(), [str(warning.message) for warning in caught]))
     assert seen[0] == seen[1] == seen[2]
+
+
+def test_changes_across_gaps_are_those_of_this_pandas():
+    assert agree(lambda s: s.pct_change() * 2, lambda: [pd.Series([1.0, 2.0, np.nan, 3.0, 6.0])], strict=False)

@@ -158,12 +158,12 @@ def test_a_spec_is_one_kernel():
     assert len(nf.explain(spec, ds.heat, ds.heat).kernels) == 1
 
 
-@pytest.mark.filterwarnings("error")
-def test_statistics_of_missing_values_do_not_warn():
+def test_statistics_of_missing_values_do_not_warn(recwarn):
     statistics = nf.jit(lambda array: array.mean("x") + array.std("x") + array.max("x"))
     with nf.config(strict=True):
         for _ in range(2):
             assert statistics(xr.DataArray(np.full((3, 2), np.nan), dims=("x", "y"))).isnull().all()
+    assert not recwarn.list
 
 
 def test_explain_goes_on_past_xarrays_steps_but_computes_no_lazy_data():

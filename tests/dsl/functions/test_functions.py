@@ -146,7 +146,7 @@ PRODUCTS = [
     lambda x, y: np.linalg.outer(x, y),
     lambda x, y: (np.linalg.trace(x, offset=1), np.linalg.cross(np.pad(x, 3)[..., 2:5], [1, 2, 3])),
     lambda x, y: (np.vecdot(x, y), np.vecdot(x, y, axis=0)),
-    lambda x, y: (np.matvec(x, y[..., 0, :]), np.vecmat(y[..., 0], x)),
+    lambda x, y: (np.matvec(x, y[..., 0, :]), np.vecmat(y[..., 0], x)) if np.__version__ >= "2.2" else x,
     lambda x, y: np.kron(x, y[..., None]),
     lambda x, y: np.tensordot(x, y),
     lambda x, y: (np.tensordot(x, y, 0), np.tensordot(x, y.T, 1), np.tensordot(x, y, ([0], [0]))),
@@ -491,6 +491,7 @@ def test_a_trace_is_kept_across_a_library_call():
     assert plan.retrace_reason is None
 
 
+@pytest.mark.skipif(np.__version__ < "2.2", reason="older NumPy lacks some of the functions")
 def test_the_table_in_the_docs_is_current():
     script = runpy.run_path(Path(__file__).parents[3] / "docs" / "function_table.py")
     assert script["PAGE"].read_text() == script["page"](), "run python docs/function_table.py"

@@ -16,6 +16,9 @@ STAMPS = np.array([2**62, 2**62 + 1025, 2**62 + 5001, -(2**63), 2**63 - 1])
         (lambda x: np.gradient(np.arange(5.0) ** 2, x), STAMPS),
         (lambda x: np.gradient(np.arange(5.0) ** 2, x), STAMPS.astype("u8")),
         (lambda x: np.digitize(x, x[1::-1] // 2048 + 2**62 + np.array([1, 0])), STAMPS),
+        (lambda x: (x ** np.float64(2), x ** np.int64(0), x ** np.float64(3), x ** np.float64(0.5)), np.ones(3, "f4")),
+        (lambda x: (x ** np.int64(2), x ** np.float64(2), x ** x.sum(), x ** x[0].astype(int)), np.ones(2, "i1")),
+        (lambda x: (np.round(x), np.count_nonzero(x)), STAMPS),
         (lambda x: +x, np.array([True, False])),
     ],
 )

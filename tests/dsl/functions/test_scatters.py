@@ -36,7 +36,8 @@ WRITES = {
     "a computed element": lambda x, i, v: put(x, (i[0], i[1]), v[0, 0]),
     "a list": lambda x, i, v: put(x, ([0, 2, 2], slice(1, 3)), v[None, :3, :2]),
     "its own rows": lambda x, i, v: put(x, i[:6], x),
-    "indices that it holds": lambda x, i, v: put(i, i, i[::-1]),
+    # Before 2.3, NumPy reads indices that it has already overwritten.
+    "indices that it holds": lambda x, i, v: put(i, i if np.__version__ >= "2.3" else i.copy(), i[::-1]),
     "in place": lambda x, i, v: add_to(x, i, v),
     "nothing": lambda x, i, v: put(x, i[:0], v[:0]),
     "along an axis": lambda x, i, v: np.put_along_axis(x, (i[:6, None] + np.arange(3)) % 5, v[:6, :3], 1),

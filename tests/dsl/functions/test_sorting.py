@@ -13,6 +13,7 @@ METHODS = (
     "linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf", "closest_observation",
     "interpolated_inverted_cdf", "hazen", "weibull", "median_unbiased", "normal_unbiased",
 )  # fmt: skip
+STRICT = np.__version__ >= "2.4"  # before that, quantiles of narrow floats are left to NumPy
 
 
 def holed(*shape, dtype="f8"):
@@ -45,7 +46,7 @@ def test_layouts_and_dtypes(function):
     with interpreted():
         for layout, dtype in zip(LAYOUTS, ("f8", "f4", "i2", "u1", "f2", ">f8"), strict=True):
             for shape in ((3, 4, 5), (6, 70)):
-                assert agree(function, lambda shape=shape, kind=(dtype, layout): (sample(shape, *kind),))
+                assert agree(function, lambda shape=shape, kind=(dtype, layout): (sample(shape, *kind),), strict=STRICT)
         for shape, dtype in (((), "f8"), ((0, 3), "f8"), ((1, 1), "f4"), ((4, 3), "?"), ((4, 3), "c8"), ((5,), "i8")):
             agree(function, lambda kind=(shape, dtype): (sample(*kind),), strict=False)
 
@@ -58,7 +59,11 @@ def test_each_method_gives_numpys_bits(method):
 
     with interpreted():
         for length, dtype in ((1, "f8"), (4, "f4"), (10, "f8"), (70, "f4")):
-            assert agree(function, lambda n=length, dtype=dtype: (holed(6, n, dtype=dtype), 0.37, np.arange(21) / 20))
+            assert agree(
+                function,
+                lambda n=length, dtype=dtype: (holed(6, n, dtype=dtype), 0.37, np.arange(21) / 20),
+                strict=STRICT,
+            )
 
 
 @table(
@@ -77,7 +82,7 @@ def test_each_method_gives_numpys_bits(method):
 def test_nan_and_infinities(function):
     with interpreted():
         for length in (8, 15, 601):
-            assert agree(function, lambda n=length: (holed(5, n),))
+            assert agree(function, lambda n=length: (holed(5, n),), strict=STRICT)
 
 
 @table(

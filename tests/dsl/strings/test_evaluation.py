@@ -21,7 +21,8 @@ VARIABLES = {
 
 def by_python(text):
     with np.errstate(all="ignore"):
-        return eval(text, vars(np) | {"__builtins__": {}}, dict(VARIABLES))
+        counting = {"count_nonzero": lambda x: np.intp(np.count_nonzero(x))}  # NumPy before 2.3 gives an int
+        return eval(text, vars(np) | counting | {"__builtins__": {}}, dict(VARIABLES))
 
 
 @pytest.mark.parametrize(

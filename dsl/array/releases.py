@@ -28,3 +28,8 @@ def gradient_subtracts_integers() -> bool:
     """Whether it takes the differences of integer coordinates before it rounds them to floats."""
     with np.errstate(divide="ignore"):
         return bool(np.gradient([0.0, 1.0], np.array([2**62, 2**62 + 1]))[0] == 1)
+
+
+@cache
+def power_weakens_exponents() -> bool:
+    return bool((np.ones(1, np.float32) ** np.float64(2)).dtype == np.float32)
