@@ -14,6 +14,7 @@ from ...kernels.transforms.algebra import apply, chosen
 from ..array.arrays import Traced
 from ..array.primitives import node_of
 from ..array.symbols import Exit
+from ..python.bytecode.flow import loops_of
 from ..python.bytecode.listing import Instruction, Listing
 from ..python.frames import Frame
 from ..python.objects import opened
@@ -65,7 +66,7 @@ class PathWalker(AskingWalker):
                 found, left = [], [*left, self.parked(frame)]
             elif any(path.point <= point for path in waiting):
                 found = [self.parked(frame)]
-            elif point in frame.listing.heads and point != head:
+            elif point in loops_of(frame.listing) and point != head:
                 found = self.loop(frame)
             else:
                 found = self.step(frame, instruction)

@@ -433,3 +433,18 @@ def test_nested_loops_keep_no_copy_of_their_table(by_numpy):
         nf.grad(total_of(nested))(np.ones(3))
     assert stack.called
     assert (10, 12) not in [node.shape for (_, node), _ in stack.call_args_list]
+
+
+def test_a_handler_that_jumps_back_is_no_loop():
+    """From Python 3.12 on, a handler's code comes last."""
+
+    def function(x):
+        try:
+            y = x * x
+        except TypeError:
+            y = x
+        for _ in range(2):
+            y = y + x
+        return y.sum()
+
+    assert nf.grad(function)(np.arange(3.0)).tolist() == [2, 4, 6]
