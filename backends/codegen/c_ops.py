@@ -150,7 +150,7 @@ _SYNONYMS = {
 }
 
 # Rows that change nothing, on some kinds of dtype.
-_UNCHANGED = {"copy": "biufc", "positive": "iufc", "conjugate": "biuf", "real": "biuf", "absolute": "bu"}
+_UNCHANGED = {"copy": "biufc", "positive": "biufc", "conjugate": "biuf", "real": "biuf", "absolute": "bu"}
 _UNCHANGED |= dict.fromkeys(("floor", "ceil", "trunc", "rint"), "biu")
 
 _BOOL_COMPARISONS = {
