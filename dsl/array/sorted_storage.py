@@ -12,6 +12,8 @@ from .symbols import Exit, NotCompiled
 from .trace import current_trace
 from .windows import Window, axis_order, dense, region_of, within
 
+SURELY_FEW, MANY_ROWS = 8, 16
+
 
 class SortedStorage(Storage):
     """With `stands_for`, it is the result of that function, which is no full sort. Only its ends can then be read."""
@@ -55,7 +57,10 @@ class SortedStorage(Storage):
         if self.node is not self.sort or region is None or window.part or 0 in window.shape:
             return None
         ranks, length = spans(region)[self.sort.axis], self.sort.shape[self.sort.axis]
-        return ranks if is_few(min(ranks.stop, length - ranks.start, key=example), length) else None
+        count = min(ranks.stop, length - ranks.start, key=example)
+        if self.stands_for and count > SURELY_FEW and self.sort.size < MANY_ROWS * length:
+            length //= 32  # a partition is quicker than a sort, and lanes that share a row each keep all the ranks
+        return ranks if is_few(count, length) else None
 
     def _part(self, ranks: Span) -> tuple[Span, Storage]:
         sides = [ranks if axis == self.sort.axis else upto(length) for axis, length in enumerate(self.sort.shape)]
