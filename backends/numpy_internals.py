@@ -14,7 +14,7 @@ import numpy as np
 from ..kernels.ir.graph import DType, LibraryCall
 from ..kernels.ir.library import FUNCTIONS, Function
 
-_MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath"}
+_MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath", "blas": "numpy"}
 _GET_ARRAY_FUNCTIONS = 365  # the position of `_PyDataType_GetArrFuncs` in the table of NumPy's C API
 _STABLE = 2  # NPY_STABLESORT; the default kind is 0
 
@@ -60,7 +60,7 @@ def gufunc_of(name: str) -> np.ufunc | None:
 def _pattern(signature: str) -> str:
     """A signature with its axes numbered in the order that they appear, which is how a loop is given their lengths."""
     names = list(dict.fromkeys(re.findall(r"\w+", signature)))
-    return re.sub(r"\w+", lambda name: str(names.index(name[0])), signature.replace(" ", ""))
+    return re.sub(r"\w+", lambda name: str(names.index(name[0])), signature.replace(" ", "").replace("?", ""))
 
 
 @cache
@@ -68,10 +68,12 @@ def inner_loop(name: str, dtypes: tuple[DType, ...]) -> InnerLoop | None:
     """For these operands and results. None if NumPy has none."""
     if FUNCTIONS[name].module == "sort":
         return _sorting_loop(name, dtypes[0])
-    if (gufunc := gufunc_of(name)) is None:
-        return None
-    fields = _Ufunc.from_address(id(gufunc) + object.__basicsize__)
-    if (fields.nin, fields.nargs, fields.ntypes) != (gufunc.nin, len(dtypes), gufunc.ntypes):
+    return None if (gufunc := gufunc_of(name)) is None else loop_of(gufunc, dtypes)
+
+
+def loop_of(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> InnerLoop | None:
+    fields = _Ufunc.from_address(id(ufunc) + object.__basicsize__)
+    if (fields.nin, fields.nargs, fields.ntypes) != (ufunc.nin, len(dtypes), ufunc.ntypes):
         return None
     for k in range(fields.ntypes):
         if fields.types[k * fields.nargs : (k + 1) * fields.nargs] == [dtype.num for dtype in dtypes]:
@@ -97,6 +99,12 @@ def dtypes_of(call: LibraryCall) -> tuple[DType, ...]:
 def is_reentrant(function: Function) -> bool:
     """Whether threads may call it at once. The LAPACK that NumPy falls back on, if built with none, keeps state."""
     return function.module != "linalg" or bool(np.show_config("dicts")["Build Dependencies"]["lapack"].get("found"))
+
+
+@cache
+def blas_name() -> str | None:
+    blas = np.show_config("dicts")["Build Dependencies"]["blas"]
+    return blas["name"].lower() if blas.get("found") else None
 
 
 def outputs_of(call: LibraryCall, *operands: np.ndarray[Any, Any]) -> list[np.ndarray[Any, Any]]:

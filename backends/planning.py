@@ -29,6 +29,7 @@ from .cpu.machine import host
 from .cpu.numpy_calls import call_flops, numpy_kernel
 from .cuda.dialect import CudaPrinter
 from .cuda.grids import Licence, grid_of, is_elementwise, library_kernel, licence_of
+from .numpy_internals import blas_name
 from .plan import Allocation, Code, Kernel, Plan
 
 MOST_BAKED_VARIANTS = 2
@@ -64,7 +65,11 @@ def _allocation(result: Result, is_zeroed: bool) -> Allocation:
 
 
 def host_target() -> Target:
-    return Target(host().vector_bytes, host().registers, has_fma=host().name in ("avx2", "avx512", "aarch64"))
+    name, vector_bytes, registers, *_ = host()
+    has_fma = name in ("avx2", "avx512", "aarch64")
+    # Apple's BLAS has a matrix unit to itself. Where we use no FMA, any BLAS knows the processor better than we do.
+    has_faster_blas = blas_name() == "accelerate" if name == "aarch64" else not has_fma and blas_name() is not None
+    return Target(vector_bytes, registers, has_fma, has_faster_blas=has_faster_blas)
 
 
 def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:

@@ -10,6 +10,7 @@ from .ir.graph import Call, Graph, LibraryCall, Matmul, walk
 from .ir.lengths import memoized
 from .ir.options import Options
 from .ir.target import Target
+from .passes.blas import hand_to_blas
 from .passes.chains import reorder_chains
 from .passes.gathers import gather_first
 from .passes.products import lower_products
@@ -48,7 +49,7 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     graph = lower_sorts(optimised, target)
     graph = cut_along_seams(gather_first(graph)) if options.fuse else graph
     graph = privatise_bins(graph, target)
-    graph = settle_writes(lower_products(graph, target))
+    graph = settle_writes(lower_products(hand_to_blas(graph, target), target))
     groups, layouts = fuse(graph, options.fuse)
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))

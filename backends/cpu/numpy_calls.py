@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Mapping, Sequence
 from math import log2, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...kernels.fuse.placement import Launch
 from ...kernels.ir.lengths import example, is_surely, steps_in
@@ -13,8 +15,9 @@ from ...kernels.ir.library import FUNCTIONS, Function
 from ...kernels.ir.nest import Nest, Term, TermKind, size_class
 from ...kernels.schedule.costs import WAKE_CYCLES
 from ..codegen.printer import SIGNATURE
-from ..numpy_internals import inner_loop, is_reentrant
+from ..numpy_internals import inner_loop, is_reentrant, loop_of
 from ..plan import Code, Kernel
+from .native import ffi
 
 MOST_CORE_AXES = 8
 TASK_CYCLES = 50_000
@@ -32,6 +35,7 @@ class Limits(NamedTuple):
 DIRECT, ITERATIVE = Limits(63, 5000), Limits(25, 1200)
 
 _PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
+_COMPLEX_FUNCTIONS = "exp log sqrt sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"
 
 
 def numpy_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
@@ -68,6 +72,18 @@ def numpy_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int,
     schedule = f"for i < {example(items)}: {'block' if threaded else 'serial'}\n    NumPy's {function.name}"
     stores_to = frozenset(start_of(term)[0] for term in nest.terms if term.kind is TermKind.STORE)
     return Kernel(_code(function), parameters, tasks, threaded, scratch_bytes, schedule, reason, nodes, None, stores_to)
+
+
+def lend_complex_functions(library: Any) -> None:
+    """Points a library that was built for Windows to NumPy's loops; see csrc/cpu/library.h."""
+    for name in _COMPLEX_FUNCTIONS.split():
+        try:
+            variable = library.read_variable(ffi.typeof("uintptr_t[2]"), f"numpy_c{name.replace('arc', 'a')}")
+        except KeyError:  # it has no complex math
+            return
+        loop = loop_of(getattr(np, name), (np.dtype(complex),) * 2)
+        assert loop is not None, f"NumPy has no loop for {name}"
+        variable[0:2] = loop
 
 
 def call_flops(nest: Nest) -> int:
@@ -108,6 +124,8 @@ def _merged_stack(nest: Nest) -> dict[int | None, int]:
 
 def _item_cycles(function: Function, lengths: Sequence[int]) -> int:
     longest = max(lengths)
+    if function.module == "blas":
+        return 2 * prod(lengths)
     if function.module != "linalg":
         return int(2 * longest * log2(2 * longest))
     side = lengths[0] if function.name == "solve" else min(lengths)
@@ -120,6 +138,8 @@ def _is_iterative(function: Function) -> bool:
 
 def _share(function: Function, items: int, lengths: Sequence[int]) -> int | None:
     """The items of one task, or None where threads would not pay."""
+    if function.module == "blas":  # it has threads of its own
+        return None
     lengths = lengths if function.module == "linalg" else [size_class(n, 2) for n in lengths]
     cycles, count = _item_cycles(function, lengths), size_class(items, 2)
     if count < 2 or count * cycles < 4 * WAKE_CYCLES or not is_reentrant(function):

@@ -34,7 +34,7 @@ class Function(NamedTuple):
     name: str  # that of NumPy's gufunc, if it is one
     signature: str  # "p" is the lesser of m and n
     dtypes: str  # for each result, a key of `_DTYPES`
-    module: str  # "linalg", "fft" or "sort"
+    module: str  # "linalg", "blas", "fft" or "sort"
     can_fail: bool = False  # on some values, and then NumPy raises LinAlgError
 
     @property
@@ -66,6 +66,8 @@ _ROWS = (
     Function("svd", "(m,n)->(p)", "r", "linalg", can_fail=True),
     Function("svd_s", "(m,n)->(m,p),(p),(p,n)", "=r=", "linalg", can_fail=True),
     Function("svd_f", "(m,n)->(m,m),(p),(n,n)", "=r=", "linalg", can_fail=True),
+    # Of any floats, real or complex
+    Function("matmul", "(m,j),(j,n)->(m,n)", "=", "blas"),
     # The first operand is cut or padded with zeros to suit the result, which is scaled by the second, a real number.
     *(Function(name, "(n),()->(k)", "=", "fft") for name in ("fft", "ifft")),
     *(Function(name, "(n),()->(k)", "c", "fft") for name in ("rfft_n_even", "rfft_n_odd")),

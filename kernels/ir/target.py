@@ -18,6 +18,7 @@ class Target(NamedTuple):
     registers: int
     has_fma: bool
     is_gpu: bool = False  # then a task's lanes are threads, its vectors their scalars, and its scratch shared memory
+    has_faster_blas: bool = False  # than our own large matrix products
 
     def lanes(self, item_bytes: int) -> int:
         return self.vector_bytes // item_bytes
