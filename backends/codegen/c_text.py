@@ -25,6 +25,13 @@ _ON_LENGTHS = {
 }
 
 
+def _whole_number(k: int) -> str:
+    """C has no literal beyond 63 bits. gcc would cut one short, and clang refuse it."""
+    if k >= 2**63:
+        return f"({_whole_number(k >> 62)} * ((__int128)1 << 62) + {_whole_number(k % 2**62)})"
+    return f"{k}{'ll' * (k >= 2**31)}"
+
+
 class Names:
     """What the functions of one routine share. Names go by first use, so that equal routines have equal text."""
 
@@ -94,7 +101,7 @@ class Text:
         """A sum of products, with no brackets around it."""
         text = ""
         for monomial, k in sorted(terms_of(n).items(), key=lambda term: [-atom.age for atom in term[0]] or [1 << 62]):
-            size = [f"{abs(k)}{'ll' * (abs(k) >= 2**31)}"] * (abs(k) != 1 or not monomial)
+            size = [_whole_number(abs(k))] * (abs(k) != 1 or not monomial)
             text += f" {'-' if k < 0 else '+'} {' * '.join([*size, *map(self.atom, monomial)])}"
         return text[3:] if text[1] == "+" else f"-{text[3:]}"
 

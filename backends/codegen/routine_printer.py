@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...kernels.ir.lengths import proves
+from ...kernels.ir.lengths import proves, terms_of
 from ...kernels.ir.target import Target
 from ...kernels.loops.bounds import upper_bounds
 from ...kernels.loops.lanes import lanes_of
@@ -193,7 +193,9 @@ class _RoutinePrinter:
         for loop in outer.body:
             if type(loop) is Loop:
                 bounds = upper_bounds(loop.trips, lambda atom: bool(atom.op) or variable_of(atom) in changing)
-                trips = next((f"greatest({text.length(n)}, 0)" for n in bounds if not variables_in(n) & changing), None)
+                # The range of a loaded integer's dtype is a bound too, but it says nothing of the cost.
+                tight = (n for n in bounds if abs(terms_of(n).get((), 0)) < 2**31 - 1)
+                trips = next((f"greatest({text.length(n)}, 0)" for n in tight if not variables_in(n) & changing), None)
                 trips = trips if trips and loop.counter else "1" if loop.in_order else str(NOMINAL_REPEATS)
                 terms.append(f"{trips} * ({self.cost(text, loop, changing)}){' / 4' * (loop.role == 'lanes')}")
         return " + ".join(terms)

@@ -36,7 +36,9 @@ INLINE T FN(split_exponent)(T x, T *exponent) {
 // table[index % 16]. Only where HAS_QUICK_LOOKUP is this a single instruction.
 #define HAS_QUICK_LOOKUP HAS_AVX512
 INLINE T FN(lookup)(const E table[16], Unsigned index) {
-#if BITS * W == 512 && BITS == 32
+#if BITS * W == 512 && BITS == 32 && defined(__clang__)  // it moves nothing past assembly, and so runs out of registers
+    return __builtin_ia32_permvarsf512(VECTOR_AT(table), (Signed)index);
+#elif BITS * W == 512 && BITS == 32
     return X86(T, "vpermps %2, %1, %0", "v"(index), "v"(VECTOR_AT(table)));
 #elif HAS_AVX512
     return X86(T, "vpermi2" PACKED " %3, %2, %0", "0"((T)index), "v"(VECTOR_AT(table)), "v"(VECTOR_AT(table + W)));

@@ -19,6 +19,10 @@ INLINE void FN(exchange_blocks)(T tile[W], int size) {
         T a = tile[row], b = tile[row + size];
         tile[row] = FN(shuffle)(a, b, lower_blocks);
         tile[row + size] = FN(shuffle)(a, b, upper_blocks);
+#if defined(__clang__) && HAS_AVX2 && BITS * W >= 256  // it would merge the steps, into more than twice the shuffles
+        __asm__("" : "+v"(tile[row]));
+        __asm__("" : "+v"(tile[row + size]));
+#endif
     }
 }
 
