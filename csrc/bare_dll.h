@@ -28,3 +28,7 @@ __int128 __modti3(__int128 a, __int128 b) { return a - __divti3(a, b) * b; }
 /* A function with a large frame calls this to touch each of its pages in turn. Windows has it under another name. */
 __attribute__((naked)) void ___chkstk_ms(void) { __asm__("jmp *__imp___chkstk(%rip)"); }
 #endif
+
+/* Microsoft's library has this one under another name too. */
+float _hypotf(float, float);
+float hypotf(float a, float b) { return _hypotf(a, b); }

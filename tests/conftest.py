@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
-    _cache = tempfile.TemporaryDirectory(prefix="numfuse-tests-")
+    _cache = tempfile.TemporaryDirectory(prefix="numfuse-tests-", ignore_cleanup_errors=True)  # DLLs are in use
     os.environ["NUMFUSE_CACHE_DIR"] = os.environ.get("NUMFUSE_TEST_CACHE") or _cache.name
 os.environ["PYTHONWARNINGS"] = "error:numfuse could not compile"  # for child processes; see `_no_failure_to_compile`
 

@@ -19,7 +19,10 @@ requirements() {
 print(*(each for each in $1 if ';' not in each))"
 }
 compiler=$(requirements "project['optional-dependencies']['compiler']")
-read -ra packages <<<"$(requirements "project['dependencies']") setuptools pytest hypothesis scipy mpmath threadpoolctl"
+read -ra packages <<<"$(requirements "project['dependencies']") setuptools pytest hypothesis scipy sympy threadpoolctl"
+
+contents="$version ${packages[*]} $compiler"
+is_ready() { [ "$(cat "$home/ready" 2>/dev/null)" = "$contents" ]; }
 
 create() {
     need micromamba "see https://mamba.readthedocs.io"
@@ -33,21 +36,21 @@ windows)
     need wine "apt install wine wine64"
     # NumPy needs Microsoft's own C library, which comes with conda-forge's Python.
     export WINEPREFIX=$home/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml=' LANG=C.UTF-8
-    if [ ! "$home/ready" -nt pyproject.toml ]; then
+    if ! is_ready; then
         create win-64
         install --target "$home/python/Lib/site-packages" --upgrade --platform win_amd64 --python-version $version \
             "${packages[@]}" colorama "$compiler"
         rm "$home/python/DLLs/_wmi.pyd" # Wine 8 crashes in it, and `platform` can do without
         winecfg -v win10
     fi
-    python() { wine "$home/python/python.exe" "$@" </dev/null 2>&1 | cat; }
+    python() { PYTHONPATH=$(winepath --windows "$PYTHONPATH") wine "$home/python/python.exe" "$@" </dev/null 2>&1 | cat; }
     tests+=(tests/backends/cpu/test_{store,threads,toolchain}.py)
     unset CC
     ;;
 arm)
     need qemu-aarch64 "apt install qemu-user"
     need aarch64-linux-gnu-gcc "apt install gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
-    if [ ! "$home/ready" -nt pyproject.toml ]; then
+    if ! is_ready; then
         create linux-aarch64
         site=$home/python/lib/python$version/site-packages
         install --target "$site" --upgrade --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
@@ -60,14 +63,14 @@ arm)
     ;;
 *) echo "unknown system $system: choose windows or arm" >&2 && exit 1 ;;
 esac
-touch "$home/ready"
+echo "$contents" >"$home/ready"
 
 # A copy, so that its extensions stay apart from the checkout's. The folder's name is awkward on purpose.
 copy="$home/a földer/numfuse"
 rm -rf "$copy" && mkdir -p "$copy"
 git ls-files --cached --others --exclude-standard | tar --create --ignore-failed-read --files-from - | tar -xC "$copy"
 cd "$copy"
-export PYTHONPATH=${copy%/*} NUMFUSE_TEST_SCALE=${NUMFUSE_TEST_SCALE:-0.25}
+export PYTHONIOENCODING=utf-8 PYTHONPATH=${copy%/*} NUMFUSE_TEST_SCALE=${NUMFUSE_TEST_SCALE:-0.25}
 python setup.py --quiet build_ext --inplace
 python -c "import numfuse.backends.cpu._launcher, numfuse.backends.cpu._routine, numfuse.dsl.tape._dispatch"
 [ $# = 0 ] || tests=("$@")

@@ -14,6 +14,7 @@ from ..plan import Code
 from . import store, system, threads, toolchain
 from .machine import cores
 from .native import address_of, ffi, open_library
+from .numpy_calls import lend_complex_functions
 from .toolchain import CompileError, Compiler, Unit
 
 _SOURCE_PER_PROCESS = 4000  # characters that take longer to compile than another compiler takes to start
@@ -103,6 +104,8 @@ class _Loading:
         return (self.compiler, code) in _kernels
 
     def _add_kernels(self, codes: Iterable[Code], library: Any) -> None:
+        if system.NAME == "windows":
+            lend_complex_functions(library)
         for code in codes:
             for name, product in code.products:
                 address = ffi.cast("void *(*)(void)", _kernels[self.compiler, product])()

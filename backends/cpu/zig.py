@@ -55,4 +55,9 @@ def commands(
 
 def environment(scratch: str) -> dict[str, str]:
     """Zig keeps all that it compiles, with no limit. Only what it builds for itself, once, should outlive a compile."""
-    return {"ZIG_LOCAL_CACHE_DIR": scratch}
+    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "zig")
+    nearest = os.path.abspath(os.environ.get("ZIG_GLOBAL_CACHE_DIR") or usual)
+    while not os.path.exists(nearest) and nearest != os.path.dirname(nearest):
+        nearest = os.path.dirname(nearest)
+    may_keep = os.path.isdir(nearest) and os.access(nearest, os.W_OK)
+    return {"ZIG_LOCAL_CACHE_DIR": scratch} | ({} if may_keep else {"ZIG_GLOBAL_CACHE_DIR": scratch})

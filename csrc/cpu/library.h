@@ -85,7 +85,21 @@ typedef f64 register_f64 __attribute__((vector_size(MACHINE_BITS / 8)));
         return a; \
     }
 #define LANE_OF(z) __builtin_complex(z.re[lane], z.im[lane])
+#ifndef _WIN32
 #define COMPLEX_LIBRARY_1(name, c_name) EACH_COMPLEX_LANE(name, (T a), C_COMPLEX, LIBM(c_name)(LANE_OF(a)))
 #define WIDE_COMPLEX_LIBRARY_1(name, c_name) EACH_COMPLEX_LANE(name, (T a), WIDE_COMPLEX, WIDE_LIBM(c_name)(LANE_OF(a)))
+#else
+// Several of Microsoft's are wrong on their branch cuts, so NumPy has its own. backends/cpu/numpy_calls.py puts the
+// address of each one's loop, and that loop's last argument, in a variable.
+OUT_OF_LINE double _Complex by_numpy(void *const loop[2], double _Complex z) {
+    double _Complex result;
+    ((void (*)(void **, i64 *, i64 *, void *))loop[0])((void *[]){&z, &result}, (i64[]){1}, (i64[]){16, 16}, loop[1]);
+    return result;
+}
+#define COMPLEX_LIBRARY_1(name, c_name) \
+    void *numpy_##c_name[2]; \
+    EACH_COMPLEX_LANE(name, (T a), WIDE_COMPLEX, by_numpy(numpy_##c_name, LANE_OF(a)))
+#define WIDE_COMPLEX_LIBRARY_1 COMPLEX_LIBRARY_1
+#endif
 #define WIDE_COMPLEX_LIBRARY_2(name, function) \
     EACH_COMPLEX_LANE(name, (T a, T b), WIDE_COMPLEX, function(LANE_OF(a), LANE_OF(b)))

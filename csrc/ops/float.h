@@ -41,11 +41,18 @@ INLINE T FN(frexp_mantissa)(T x) {
     return where(FN(has_exponent)(x), from_bits((FN(normalised)(x) & ~EXPONENT_FIELD) | bits_of(splat(0.5))), x);
 }
 
+// C leaves this open, and NumPy gives what the C library does.
+#ifdef _WIN32
+#define EXPONENT_OF_INFINITY -1
+#else
+#define EXPONENT_OF_INFINITY 0
+#endif
+
 // A whole number, still as a float.
 INLINE T FN(frexp_exponent)(T x) {
     T biased = from_bits((FN(normalised)(x) & EXPONENT_FIELD) >> MANTISSA_BITS | bits_of(splat(ROUNDER))) - ROUNDER;
     T exponent = biased - (EXPONENT_BIAS - 1) - where(FN(is_subnormal)(x), splat(MANTISSA_BITS), splat(0));
-    return where(FN(has_exponent)(x), exponent, splat(0));
+    return where(FN(has_exponent)(x), exponent, where(is_finite(x), splat(0), splat(EXPONENT_OF_INFINITY)));
 }
 
 #undef TYPE

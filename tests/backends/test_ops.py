@@ -37,7 +37,7 @@ REFERENCES = {
     "frexp_exponent": lambda x: np.frexp(x)[1],
     "erf": lambda x: np.vectorize(math.erf)(x.astype(float)).astype(x.dtype),
     "erfc": lambda x: np.vectorize(math.erfc)(x.astype(float)).astype(x.dtype),
-    "expit": lambda x: (1 / (1 + np.exp(-x.astype(np.longdouble)))).astype(x.dtype),
+    "expit": lambda x: (np.exp(np.minimum(x, 0, dtype="g")) / (1 + np.exp(-np.abs(x), dtype="g"))).astype(x.dtype),
 }
 ROUNDED = {
     *("power", "float_power", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
@@ -87,6 +87,8 @@ def operands_for(loop):
     if loop.op == "betaln":
         keep &= np.all([(abs(a) < 300) | ~np.isfinite(a) for a in arrays], axis=0)
         keep &= ~np.isclose(*map(abs, arrays), rtol=1e-4, atol=0) | (arrays[0] == arrays[1])
+    if loop.op == "fma" and np.finfo(np.longdouble).nmant == np.finfo(loop.result).nmant:  # no type holds the product
+        keep = np.all([np.isin(abs(a), (0, 1, 2.5)) | ~np.isfinite(a) for a in arrays[:2]], axis=0)
     if loop.op == "psi":
         keep = arrays[0] != np.nextafter(-1, 0)
     if loop.op == "zeta":

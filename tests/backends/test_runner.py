@@ -138,8 +138,9 @@ def test_limits_on_threads_are_obeyed():
     kernels, results = [launch(PLACES, tasks=500_000, threaded=True, scratch=1)], [words(500_000), words(1)]
     with nf.config(threads=1):
         assert np.ptp(build(0, kernels, results)()[0]) == 0
-    with threadpoolctl.threadpool_limits(1, "openmp"):
-        assert np.ptp(build(0, kernels, results)()[0]) == 0
+    if toolchain.compiler().may_have_openmp:
+        with threadpoolctl.threadpool_limits(1, "openmp"):
+            assert np.ptp(build(0, kernels, results)()[0]) == 0
 
 
 def test_kernels_compiled_together_are_found_apart(monkeypatch):

@@ -53,6 +53,8 @@ def cold(tmp_path):
 @pytest.fixture
 def wrapped_compiler(tmp_path):
     """Makes a compiler that runs some shell commands, and then the real one."""
+    if not shutil.which("cc"):
+        pytest.skip("needs a system compiler")
 
     def make(commands):
         path = tmp_path / "wrapped-cc"
@@ -215,6 +217,7 @@ with warnings.catch_warnings(record=True) as caught:
         script = WORK + "print(work(), nf.backends.cpu.system.loaded_path('libgomp'))"
         assert run_python(script, CC=compiler) == "(1, 0) None"
 
+    @needs("cc")
     def test_a_wrapper_before_the_compiler(self, monkeypatch, cold):
         monkeypatch.setenv("CC", "env cc -g")
         check_a_kernel()

@@ -9,6 +9,8 @@ import numpy as np
 
 from numfuse.backends.codegen.c_ops import element_name, prelude, spell, type_name
 from numfuse.backends.cpu import machine, system, toolchain, zig
+from numfuse.backends.cpu.native import open_library
+from numfuse.backends.cpu.numpy_calls import lend_complex_functions
 from numfuse.backends.cpu.toolchain import Compiler
 from numfuse.kernels.ir.ops import DTYPES, IN_DOUBLE, OPS, PAIRS
 from numfuse.kernels.ir.pcg64 import DRAWS
@@ -51,7 +53,8 @@ def build(compiler, source):
 
 def load(compiler, source):
     with building(compiler, source) as (started,):
-        return ctypes.CDLL(started.wait())
+        lend_complex_functions(open_library(path := started.wait()))
+        return ctypes.CDLL(path)
 
 
 def call(function, *arguments):

@@ -11,6 +11,7 @@ import threading
 import warnings
 import weakref
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,13 +36,20 @@ def raising_after(seconds, error):
     def handler(*_):
         raise error
 
-    before = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    if hasattr(signal, "setitimer"):
+        number = signal.SIGALRM
+        start, cancel = (partial(signal.setitimer, signal.ITIMER_REAL, delay) for delay in (seconds, 0))
+    else:  # Windows has no alarm, and handles Ctrl-C on another thread as this does
+        number = signal.SIGINT
+        timer = threading.Timer(seconds, signal.raise_signal, [number])
+        start, cancel = timer.start, timer.cancel
+    before = signal.signal(number, handler)
+    start()
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        cancel()
+        signal.signal(number, before)
 
 
 def test_a_loop_writes_once():

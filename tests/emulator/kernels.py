@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import subprocess
 import tempfile
 from functools import cache
@@ -10,6 +11,7 @@ from threading import Lock
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from .arrays import ALLOCATIONS, ndarray
 
@@ -27,6 +29,8 @@ class Dimensions(ctypes.Structure):
 
 
 def _build(source, *flags, mode=os.RTLD_LOCAL):
+    if not shutil.which("g++"):
+        pytest.skip("the emulator needs g++")
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/kernel.so"
         command = ["g++", "-shared", "-fPIC", "-pipe", "-xc++", "-", *flags, "-o", library]

@@ -42,9 +42,25 @@ def test_zig_serves_where_the_path_has_no_compiler_and_folders_have_awkward_name
 
 @needs_zig
 @pytest.mark.skipif(not system.compiler_names(), reason="needs a system that may have a compiler")
-def test_zig_takes_over_from_a_compiler_that_cannot_build(run_python, tmp_path):
+def test_zig_takes_over_from_a_compiler_that_cannot_build_and_needs_no_home(run_python, tmp_path):
     (tmp_path / "cc").symlink_to(shutil.which("false"))
-    assert run_python(WORK, PATH=tmp_path, CC="", PYTHONWARNINGS="error:numfuse") == "True True"
+    no_home = {"XDG_CACHE_HOME": os.devnull, "NUMFUSE_CACHE_DIR": tmp_path}
+    assert run_python(WORK, PATH=tmp_path, CC="", PYTHONWARNINGS="error:numfuse", **no_home) == "True True"
+
+
+@needs_zig
+def test_a_loop_whose_inner_bounds_are_loaded_compiles_under_zig(run_python):
+    script = """
+        def row_sums(starts, values):
+            sums = np.empty(len(starts) - 1)
+            for row in range(len(sums)):
+                sums[row] = np.sum(values[starts[row] : starts[row + 1]])
+            return sums
+
+        arguments = np.arange(0, 30_001, 3), np.ones(30_000)
+        print(set(nf.jit(row_sums, strict=True)(*arguments).tolist()), nf.cache_info().compiles > 0)
+    """
+    assert run_python(script, CC="zig") == "{3.0} True"
 
 
 def test_ctrl_c_ends_a_compile(run_python, tmp_path):
