@@ -16,6 +16,7 @@ from ..kernels.ir.library import FUNCTIONS, Function
 
 _MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath", "blas": "numpy"}
 _GET_ARRAY_FUNCTIONS = 365  # the position of `_PyDataType_GetArrFuncs` in the table of NumPy's C API
+_COMPARE = 4  # among the other functions of a dtype
 _STABLE = 2  # NPY_STABLESORT; the default kind is 0
 
 
@@ -40,7 +41,7 @@ class _ArrayFunctions(ctypes.Structure):
 
 
 class InnerLoop(NamedTuple):
-    """A C function that needs no GIL, and the last argument that it takes."""
+    """A C function that needs no GIL, and the last argument that it takes; for a sort, how elements compare."""
 
     address: int
     data: int = 0
@@ -88,7 +89,7 @@ def _sorting_loop(name: str, dtype: DType) -> InnerLoop | None:
     table = contents(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
     functions = ctypes.PYFUNCTYPE(POINTER(_ArrayFunctions), ctypes.py_object)(table[_GET_ARRAY_FUNCTIONS])(dtype)
     address = getattr(functions.contents, name.removeprefix("stable_"))[_STABLE * name.startswith("stable_")]
-    return InnerLoop(address) if address else None
+    return InnerLoop(address, functions.contents.others[_COMPARE]) if address else None
 
 
 def dtypes_of(call: LibraryCall) -> tuple[DType, ...]:

@@ -42,13 +42,43 @@ OUT_OF_LINE void copy_row(char *to, i64 to_step, const char *from, i64 from_step
     else switch (item_bytes) { COPY_ELEMENTS(1) COPY_ELEMENTS(2) COPY_ELEMENTS(4) COPY_ELEMENTS(8) COPY_ELEMENTS(16) }
 }
 
+// Whether place `a` of a row sorts before place `b`. With `order`, a place holds an element's position, and ties go by that.
+INLINE int precedes(const numpy_call *call, const char *row, const i64 *order, i64 a, i64 b) {
+    if (order) a = order[a], b = order[b];
+    const i64 bytes = call->item_bytes;
+    const int sign = ((int (*)(const void *, const void *, void *))call->data)(row + a * bytes, row + b * bytes, 0);
+    return sign < 0 || (order && !sign && a < b);
+}
+
+INLINE void exchange(char *places, i64 bytes, i64 a, i64 b) {
+    char spare[16];
+    memcpy(spare, places + a * bytes, bytes);
+    memmove(places + a * bytes, places + b * bytes, bytes);
+    memcpy(places + b * bytes, spare, bytes);
+}
+
+// For when NumPy's sort finds no memory to work in. A heap needs none. It sorts `order` if there is one, or else the row.
+OUT_OF_LINE void heap_sort(const numpy_call *call, char *row, i64 *order, i64 n) {
+    char *places = order ? (char *)order : row;
+    const i64 bytes = order ? (i64)sizeof *order : call->item_bytes;
+    for (i64 first = n / 2, end = n; end > 1;) {
+        if (first) first--;
+        else exchange(places, bytes, 0, --end);
+        for (i64 parent = first, child; (child = 2 * parent + 1) < end; parent = child) {
+            child += child + 1 < end && precedes(call, row, order, child, child + 1);
+            if (!precedes(call, row, order, parent, child)) break;
+            exchange(places, bytes, parent, child);
+        }
+    }
+}
+
 // NumPy's sorts want rows with no gaps, so other rows go through scratch.
 INLINE int sort_items(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch) {
     const i64 n = lengths[1], bytes = call->item_bytes;
     for (i64 item = 0; item < lengths[0]; item++) {
         char *out = arrays[1] + item * steps[1], *row = steps[3] == bytes ? out : scratch;
         copy_row(row, bytes, arrays[0] + item * steps[0], steps[2], n, bytes);
-        if (((int (*)(void *, i64, void *))call->function)(row, n, 0) < 0) return 1;
+        if (((int (*)(void *, i64, void *))call->function)(row, n, 0) < 0) heap_sort(call, row, 0, n);
         if (row != out) copy_row(out, steps[3], row, bytes, n, bytes);
     }
     return 0;
@@ -61,7 +91,7 @@ INLINE int argsort_items(const numpy_call *call, char **arrays, const i64 *lengt
         char *out = arrays[1] + item * steps[1], *order = steps[3] == sizeof(i64) ? out : scratch;
         if (row != in) copy_row(row, bytes, in, steps[2], n, bytes);
         for (i64 k = 0; k < n; k++) ((i64 *)order)[k] = k;
-        if (((int (*)(void *, void *, i64, void *))call->function)(row, order, n, 0) < 0) return 1;
+        if (((int (*)(void *, void *, i64, void *))call->function)(row, order, n, 0) < 0) heap_sort(call, row, (i64 *)order, n);
         if (order != out) copy_row(out, steps[3], order, sizeof(i64), n, sizeof(i64));
     }
     return 0;

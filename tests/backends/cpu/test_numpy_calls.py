@@ -1,13 +1,16 @@
 """Library calls as a plan makes them, against the same functions called from Python."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from oracle import LAYOUTS, sample
 
 import numfuse as nf
 from numfuse.backends import numpy_internals
+from numfuse.backends.cpu import numpy_calls
 from numfuse.backends.interpreter import interpret
-from numfuse.backends.runner import compiled
+from numfuse.backends.runner import compiled, new_runner
 from numfuse.kernels.ir.graph import Graph, Input, Result
 from numfuse.kernels.ir.library import FUNCTIONS, library_call
 from numfuse.kernels.ir.ops import DTYPES
@@ -101,3 +104,16 @@ def test_a_checked_call_is_made_once_in_a_region_that_writes():
 def test_a_call_with_a_result_to_spare_can_be_drawn():
     picture = nf.explain(lambda a: np.linalg.eigh(a).eigenvalues * 2, np.eye(5))._repr_html_()
     assert "eigh_lo" in picture
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("stable_sort", "u1"), ("stable_sort", "c16"), ("stable_argsort", "f4")])
+def test_a_sort_that_finds_no_memory_still_sorts(name, dtype, monkeypatch):
+    fails = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: -1)
+    address = ctypes.cast(fails, ctypes.c_void_p).value
+    monkeypatch.setattr(
+        numpy_calls, "inner_loop", lambda *key: numpy_internals.inner_loop(*key)._replace(address=address)
+    )
+    rows = sample((3, 41), dtype)
+    rows[0, 5:7] = np.nan if dtype != "u1" else 9
+    graph = graph_of(name, rows, axis=1)
+    np.testing.assert_array_equal(new_runner(graph, OPTIONS, False)(rows)[0], interpret(graph, rows)[0])
