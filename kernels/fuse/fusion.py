@@ -49,7 +49,7 @@ from ..ir.sorts import Ranked
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
 from .sorts import enter_sort, shared_use, try_ranks_inside
-from .traits import LOAD_COST, Traits, find_traits
+from .traits import FORBIDDING_COST, LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
 MOST_REPEATED = 40  # instructions for each element, over all the windows that hold it
@@ -413,7 +413,9 @@ class _Fusion:
         group, (*batch, row, _) = use
         left, right = node.operands
         self.read_whole(right, group)
-        if right.size > LARGE and left.shape[-2] < FEW_ROWS:
+        is_packed = bool(group.roots) and isinstance(group.roots[0].node, Panels)
+        is_chained = is_packed and self.traits[left].cost >= FORBIDDING_COST
+        if right.size > LARGE and (left.shape[-2] < FEW_ROWS or is_chained):
             self.read_whole(left, group)  # tasks will share out the columns, and each wants the same rows
         depth = along(group.new_loop(left.shape[-1]))
         index = (*broadcast_from(left.shape[:-2], tuple(batch)), row, depth)

@@ -181,3 +181,11 @@ def test_a_long_chain_of_work_is_split_into_kernels_of_bounded_size():
 def test_fields_that_change_together_change_in_one_pass():
     assert len(plan(two_fields, virtual(50, 60), virtual(50, 60)).kernels) == 1
     agrees(two_fields, normal(50, 60), normal(50, 60) + 1, rtol=0)
+
+
+def test_a_product_is_not_made_again_for_each_panel_of_the_next():
+    def chain(a, b, c):
+        return c @ (np.tanh(a @ b) @ c)
+
+    kernels = plan(chain, *(virtual(300, 300) for _ in range(3))).kernels
+    assert max(kernel.schedule.count("product") for kernel in kernels) == 1
