@@ -27,6 +27,7 @@ from ...kernels.ir.graph import Graph, Input, Recurrence, with_lengths
 from ...kernels.ir.graph import walk as graph_nodes
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
+from ...kernels.loops.routine import Routine
 from ...kernels.passes.subgraphs import bodies_of
 from .. import config
 from ..array import routing
@@ -46,13 +47,13 @@ from .bytecode.flow import depth_after, loops_of
 from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
 from .dead_arrays import drop_dead_arrays
-from .dry_loops import plan_of_loop, plan_of_routine
+from .dry_loops import plan_of_loop, plan_of_routine, work_of_device_loop
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
 from .frames import Frame, Mark
 from .jit import Jit, jit
 from .launching import graphs_of, has_repeats, size_of
-from .lifting import RULES
+from .lifting import RULES, TWINS
 from .lowering import Lowering
 from .objects import Bound, Cell, Function, Instance, Outside, is_constant, opened
 from .positions import STAND_INS
@@ -129,9 +130,7 @@ class DryRun(Evaluator):
         lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = [with_lengths(graph, example) for graph in graphs_of(trace, wanted)]
-        if not self.is_muted() and is_worth_compiling(
-            size_of(graphs), is_last and not self.cuts, trace.options.strict or trace.on_device
-        ):
+        if not self.is_muted() and is_worth_compiling(size_of(graphs), is_last and not self.cuts, trace):
             self.graphs.update(dict.fromkeys(graphs, tuple(trace.slots)))
         self.cuts += 1
         if is_last:
@@ -160,7 +159,7 @@ class DryRun(Evaluator):
         graph = with_lengths(graph, example)
         if not self.is_muted():
             self.graphs[graph] = tuple(trace.slots)
-        return partial(interpret, graph), []
+        return lambda *inputs: interpret(graph, *map(_on_host, inputs)), []
 
     def _run_trials(self) -> None:
         """So far they are only the copies that kernels need of unaligned and byte-swapped arrays."""
@@ -259,6 +258,8 @@ class DryRun(Evaluator):
 
     def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         callee, place = opened(callee), self.trace.place
+        if id(callee) in TWINS and self.trace.options.backend == "cuda":  # NumPy's arrays then stand for CuPy's
+            self.trace.on_device = True
         if any(callee is each for each in _ITERATORS):
             made = super().call(callee, args, kwargs)
             return self.recipes.setdefault(id(made), (made, callee, args, kwargs))[0]
@@ -281,6 +282,7 @@ class DryRun(Evaluator):
         return self._call_anyway(callee, args, kwargs)
 
     def _call_anyway(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        callee = TWINS.get(id(callee), callee)
         if type(callee) is Method and isinstance(callee.owner, Foreign) and callee.name not in callee.owner._harmless:
             return self.unknown()
         if type(callee) is Method and callee.name not in _WRITE_FILES:
@@ -364,6 +366,11 @@ class DryRun(Evaluator):
             frame.stack[-1] = iter(())
 
     def note_loop(self, frame: Frame) -> None:
+        if self.trace.is_for_gpu:
+            work = work_of_device_loop(frame, self.entered_with, self.trace)
+            self.graphs.update(dict.fromkeys(work, ()))
+            self.in_native_loop = (frame, frame.point) if any(type(each) is Graph for each in work) else None
+            return
         is_own = frame.globals.ref.value.get("__name__", "").partition(".")[0] == self.home
         plan, fallbacks = plan_of_loop(frame, self.entered_with, self.trace.options, is_own)
         self.graphs[plan] = ()
@@ -437,7 +444,10 @@ def _plans_of(work: Graph | Plan, options: Options) -> list[Plan]:
     def kernels(part: Graph, symbols: Any) -> Any:
         return note(make_plan(with_lengths(part, example), options))
 
-    in_stages(work, (), Maker(kernels, lambda routine: note(plan_of_routine(routine))))
+    def routine(loop: Routine) -> Any:
+        return note(plan_of_routine(loop))
+
+    in_stages(work, (), Maker(kernels, None if options.backend == "cuda" else routine))
     return plans
 
 
@@ -469,7 +479,7 @@ def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
                     raise
                 result = None
             walk.cut(result, is_last=True)
-            backend: Any = "cuda" if options.backend == "cuda" or walk.trace.on_device else "c"
+            backend: Any = "cuda" if walk.trace.is_for_gpu else "c"
             named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
         options = options._replace(backend=backend, strict=False)
         found = [(plan, refs) for each, refs in walk.graphs.items() for plan in _plans_of(each, options)]

@@ -15,6 +15,7 @@ from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
 from ..array.routing import DISPATCHED
 from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap
+from ..array.trace import Trace
 from ..tape.recorder import Ref
 from ..tape.steps import JUMP, StepKind, Tape
 from .attributes import member
@@ -196,8 +197,7 @@ class RegionSite(Site):
         graphs = graphs_of(trace, wanted)
         size, is_whole = size_of(graphs), ending is None and self._starts_call
         must_compile = trace.options.strict or trace.on_device or not trace.is_reusable
-        gains = is_followed or is_diverted or not trace.is_reusable or is_worth_compiling(size, is_whole, must_compile)
-        gains |= trace.on_device and size.work > 1  # there, even arithmetic on single elements is a launch a step
+        gains = is_followed or is_diverted or not trace.is_reusable or is_worth_compiling(size, is_whole, trace)
         gains |= is_whole and len(trace.tape.guards) <= LONGEST_REPLAY
         has_too_many_shapes = self._history.misses > MOST_SHAPES and not (self._takes_any_shape or must_compile)
         is_hopeless = has_too_many_shapes and size.work < WORTH_PLANNING * max(size.operations, 1)
@@ -237,9 +237,11 @@ def _divert(frame: Frame) -> bool:
     return True
 
 
-def is_worth_compiling(size: Size, is_whole: bool, must_compile: bool) -> bool:
-    if is_whole or (must_compile and size.operations):
+def is_worth_compiling(size: Size, is_whole: bool, trace: Trace) -> bool:
+    if is_whole or ((trace.options.strict or trace.on_device) and size.operations):
         return bool(size.work)
+    if trace.on_device:  # there, even arithmetic on single elements is a launch for each operation
+        return size.work > 1
     return size.operations >= FEWEST_OPERATIONS or (size.operations > 0 and size.work >= LEAST_WORK)
 
 

@@ -7,7 +7,7 @@ walker, builtins, questions    the evaluator: its state, its calls, and the call
 paths, rolling                 both arms of a branch, and a loop as one node
 sites                          the compiled function
 derivatives, custom, mapping   the transforms themselves
-device_loops            a plain loop on a GPU's arrays, which is evaluated in the same way
+device_loops, exact            a plain loop on a GPU's arrays, which is evaluated in the same way
 """
 
 from . import device_loops as _device_loops  # noqa: F401 (it registers its evaluator)

@@ -20,6 +20,7 @@ from ..python.sites import is_from_signal
 from ..tape.steps import MISSING
 from .counting import counted, span
 from .errors import Misuse, Refusal, Stopped
+from .exact import Exact
 from .rolling import Whole, roll
 from .sites import evaluated_whole
 from .walker import Knowledge
@@ -46,10 +47,10 @@ def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
         walker.run(frame, head, loops_of(listing)[head])
         while not can_hand_over(listing, states_of(listing), frame.point):
             walker.step(frame, listing.instructions[frame.point])
-        return next(iter(walker.counters))
+        return walker
 
     try:
-        counter, outputs = evaluated_whole(evaluator, Knowledge({}, None), evaluate)
+        walker, outputs = evaluated_whole(evaluator, Knowledge({}, None), evaluate, Exact)
     except (Stopped, Refusal) as error:
         raise Serial(f"it has {error.cause.what}") from None
     except (Misuse, Exception) as error:
@@ -58,8 +59,9 @@ def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
         raise Serial(f"it has {error.what}" if isinstance(error, Exit) else "a step of it may fail") from None
     if outputs:
         raise Serial("it writes text")
-    nodes: list[Any] = []
-    Whole(evaluator, Knowledge({}, None)).rewrite(lambda roots: nodes.extend(side_by_side(roots)) or nodes)  # type: ignore[func-returns-value]
+    walker.rewrite(side_by_side)
+    trace, counter = walker.trace, next(iter(walker.counters))
+    nodes = filter(None, [*(storage.node for storage in trace.storages), *(check.found for check in trace.checks)])
     if any(isinstance(node, Repeat) and node.counter is counter for node in walk(nodes)):
         raise Serial("a step needs the one before it, or is large enough to repay its own launches")
     for slot in states_of(listing)[frame.point].bound:  # the walk has dropped those that nothing reads

@@ -51,8 +51,10 @@ class Transform(Protocol):
         """The error for a step that stops the transform; None if the plain run is to give the answer."""
 
 
-def evaluated_whole(machine: Machine, knowledge: Knowledge, evaluate: Callable[[Whole], Any]) -> Any:
-    walker, trace = Whole(machine, knowledge), machine.trace
+def evaluated_whole(
+    machine: Machine, knowledge: Knowledge, evaluate: Callable[[Whole], Any], kind: type[Whole] = Whole
+) -> Any:
+    walker, trace = kind(machine, knowledge), machine.trace
     token, trace.is_whole = evaluating.set(walker), True
     try:
         with assuming(walker.assume):

@@ -75,6 +75,12 @@ def test_cupys_functions_give_its_arrays_in_a_call_on_numpys():
     assert type(copy) is cp.ndarray and copy.tolist() == TABLE.tolist()
 
 
+def test_explain_needs_no_device_for_cupys_functions(emulated):
+    with nf.config(backend="cuda"):
+        explanation = nf.explain(nf.jit(lambda z: softmax_in(cp, z)), normal(7, 5))
+    assert len(explanation.kernels) == 1 and not explanation.fallbacks and not emulated
+
+
 def without_table(x):
     return np.setdiff1d(x, TABLE)
 

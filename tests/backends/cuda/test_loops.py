@@ -1,6 +1,7 @@
 """Loops, gradients and maps on CuPy's arrays."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from .test_cupy_code import agrees_on_device, cp, on_the_emulator, plans_and_eva
 def clipped(x, out):
     for i in range(len(x)):
         if x[i] > 0:
-            out[i] = math.sqrt(x[i]) + i % 3
+            out[i] = math.tanh(x[i]) + i % 3
         elif x[i] > -1:
             out[i] += x[i // 2]
 
@@ -137,6 +138,29 @@ def test_arguments_that_overlap_and_an_index_past_the_end():
     assert out.get().all()
 
 
+@pytest.mark.parametrize(
+    ("step", "error"),
+    [
+        (lambda x, i: math.sqrt(x), ValueError),
+        (lambda x, i: 1 / (i - 30), ZeroDivisionError),
+        (lambda x, i: (x > 0).astype("u1") + (29 - i), OverflowError),
+        (lambda x, i: int(x * np.inf if x < 0 else x), OverflowError),
+        (lambda x, i: (int(x) + 7) ** (int(x) * int(x) * 40) % 11, None),
+    ],
+)
+def test_pythons_numbers_raise_and_do_not_wrap(step, error):
+    def program(x, out):
+        for i in range(len(x)):
+            out[i] = step(x[i], i)
+
+    x = np.where(np.arange(40) == 30, -2.0, 0.5)
+    ours, theirs = cp.asarray(np.zeros(40)), np.zeros(40)
+    for function, arguments in ((nf.jit(program), (cp.asarray(x), ours)), (program, (x, theirs))):
+        with pytest.raises(error) if error else nullcontext():
+            function(*arguments)
+    np.testing.assert_array_equal(ours.get(), theirs)
+
+
 def test_new_lengths_of_a_loop_do_not_plan_again():
     compiled = nf.jit(pairs)
 
@@ -148,6 +172,20 @@ def test_new_lengths_of_a_loop_do_not_plan_again():
 
     call(200, 210, 220, 230, 240)
     assert plans_and_evaluations(lambda: call(204, 216)) == (0, 0)
+
+
+def test_explain_says_why_a_loop_is_slow(emulated):
+    x = cp.asarray(normal(300))
+    assert "launched one after another, because a step needs the one before it" in repr(nf.explain(nf.jit(smooth), x))
+    (kernel,) = nf.explain(nf.jit(clipped), x, x + 1).kernels
+    assert kernel.launch and not emulated
+
+
+def test_explain_shows_kernels_for_lengths_and_for_loops_under_a_gradient(emulated):
+    w, group, x = (cp.asarray(each) for each in (normal(6), np.arange(200) % 6, normal(200)))
+    for function in (nf.jit(lambda w, group, x: np.bincount(group, x) * w), nf.grad(stepped)):
+        kernels = nf.explain(function, w, group, x).kernels
+        assert len(kernels) > 1 and all(kernel.launch for kernel in kernels) and not emulated
 
 
 def grouped(effects, group, x):
