@@ -15,7 +15,7 @@ from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from .arrays import Traced
 from .operands import Foreign, Operand
-from .primitives import as_traced, fails_if, node_of, wrap
+from .primitives import as_traced, fails_if, node_of, range_of, wrap
 from .routing import route
 from .scalars import PYTHON_NUMBERS, as_numbers
 from .symbols import Lower, NeedsValue, as_length, leaves
@@ -24,6 +24,8 @@ from .trace import current_trace
 _CLASSES = {"b": bool, "i": int, "f": float, "c": complex}
 _STEMS = {function: each.stem for each in OPERATORS.values() for function in (each.function, each.in_place)}
 _KEEP_BOOLS = ("and", "or", "xor", *COMPARISONS)
+_TAKE_ANY_INTEGER = ("truediv", *COMPARISONS)
+_UFUNCS_OF_ANY_INTEGER = tuple(OPERATORS[stem].ufunc for stem in _TAKE_ANY_INTEGER)
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "neg", "pos", "abs")
 
 
@@ -68,11 +70,12 @@ class Weak(Operand):
             return _pythons(_STEMS[function], args)
         if function in (operator.getitem, operator.setitem):
             key = _replaced(args[1], lambda each: each.scalar if each.count is None else each.count)
-            return route(function, (*_replaced(args[:1], _strong), key, *_replaced(args[2:], _strong)), {})
+            stored = partial(_in_range_of, getattr(args[0], "dtype", None))
+            return route(function, (*_replaced(args[:1], _strong), key, *_replaced(args[2:], stored)), {})
         convert = _strong
         if function in _STEMS or isinstance(function, np.ufunc) or function in (np.where, np.clip, np.ndarray.clip):
             typed = [x for x in leaves(args) if isinstance(x, np.ndarray | np.generic)]
-            convert = partial(_beside, [x.dtype for x in typed]) if typed else convert
+            convert = partial(_beside, function, [x.dtype for x in typed]) if typed else convert
         return route(function, _replaced(args, convert), {name: _replaced(x, _strong) for name, x in kwargs.items()})
 
 
@@ -91,8 +94,21 @@ def _strong(number: Weak) -> Any:
     return number.scalar
 
 
-def _beside(dtypes: list[DType], number: Weak) -> Any:
-    return number.scalar.astype(np.result_type(*dtypes, number.__class__()))
+def _beside(function: Any, dtypes: list[DType], number: Weak) -> Any:
+    dtype = np.result_type(*dtypes, number.__class__())
+    if dtype.kind in "iu" and (_STEMS.get(function) in _TAKE_ANY_INTEGER or function in _UFUNCS_OF_ANY_INTEGER):
+        return number.scalar
+    return _in_range_of(dtype, number).astype(dtype)
+
+
+def _in_range_of(dtype: Any, number: Weak) -> Any:
+    """A Python integer must fit the integer dtype that it takes, or NumPy raises."""
+    if number.__class__ is int and isinstance(dtype, np.dtype) and dtype.kind in "iu":
+        least, most = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(int).max)
+        low, high = range_of(number.scalar)
+        if not (proves(low - least) and proves(most - high)):
+            fails_if((number.scalar < least) | (number.scalar > most))
+    return number.scalar
 
 
 def _replaced(value: Any, convert: Callable[[Weak], Any]) -> Any:

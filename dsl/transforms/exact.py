@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.lengths import proves
 from ..array.primitives import fails_if, range_of
 from ..array.scalars import is_number
 from ..array.weak import Weak
@@ -39,9 +38,6 @@ class Exact(Whole):
         return result
 
     def attempt(self, frame: Frame, instruction: Instruction) -> Any:
-        if instruction.action in ("set_item", "set_slice"):
-            first = -3 if instruction.action == "set_item" else -4
-            _check_ranges(frame.stack[first : first + 2])  # the value and the array
         if instruction.action != "operate":
             return super().attempt(frame, instruction)
         function, count = instruction.argument
@@ -52,25 +48,11 @@ class Exact(Whole):
 
 
 def _check(function: Any, operands: Sequence[Any], result: Any) -> None:
-    if id(function) in _STEMS or isinstance(function, np.ufunc) or function is np.where or function is np.clip:
-        _check_ranges(operands)
     result = result[0] if function is divmod and type(result) is tuple else result
     if type(result) is Weak and result.count is None:
         values = [opened(each) for each in operands]
         if values and all(is_computed(each) or is_number(each) for each in values):
             fails_if(_is_unlike_python(function, values, result.scalar))
-
-
-def _check_ranges(operands: Sequence[Any]) -> None:
-    """A Python integer takes the dtype of the integer arrays that it meets, and must fit that."""
-    values = [opened(each) for each in operands]
-    dtypes = [each.dtype for each in values if isinstance(each, np.ndarray | np.generic) and each.dtype.kind != "b"]
-    if dtypes and (dtype := np.result_type(*dtypes)).kind in "iu":
-        least, most = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(int).max)
-        for number in (each.scalar for each in values if type(each) is Weak and each.__class__ is int):
-            low, high = range_of(number)
-            if not (proves(low - least) and proves(most - high)):
-                fails_if((number < least) | (number > most))
 
 
 def _is_unlike_python(function: Any, values: Sequence[Any], result: Any) -> Any:

@@ -448,3 +448,22 @@ def test_a_handler_that_jumps_back_is_no_loop():
         return y.sum()
 
     assert nf.grad(function)(np.arange(3.0)).tolist() == [2, 4, 6]
+
+
+def test_a_counter_does_not_wrap_beside_narrow_integers():
+    def by_label(w, labels):
+        total = 0.0
+        for k in range(300):
+            total += np.sum(w * (labels == k)) * k + np.sum(w * (labels / (k + 1))) * (k == 299)
+        return total
+
+    def shifted(w, labels):
+        total = 0.0
+        for k in range(300):
+            total += np.sum(w * (labels + k))
+        return total
+
+    labels = np.array([1, 2, 3, 4], np.uint8)
+    np.testing.assert_allclose(nf.grad(by_label)(np.ones(4), labels), labels * (1 + 1 / 300))
+    with pytest.raises(OverflowError):
+        nf.grad(shifted)(np.ones(4), labels)
