@@ -39,6 +39,7 @@ from ..array.selections import Selection
 from ..array.storage import Storage
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
 from ..array.trace import Trace, active
+from ..array.weak import Weak
 from ..array.windows import Array, real_view
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
@@ -192,6 +193,8 @@ class DryRun(Evaluator):
             return self.real(value._whole)[self.real(value._mask.array)]
         if kind is Number:
             return value._ref.value
+        if kind is Weak:
+            return self.real(value.scalar).item()
         if issubclass(kind, Foreign):
             self.is_exact = False  # a change to the replica is lost
             return value._replica(self.real)
@@ -292,7 +295,7 @@ class DryRun(Evaluator):
         if isinstance(callee, Symbol) or getattr(callee, "__name__", "") in _WRITE_FILES:
             return self.unknown()
         is_on_numbers = id(callee) in RULES and getattr(callee, "__module__", "") in ("builtins", "math", "_operator")
-        if routing.knows(callee) or (is_on_numbers and any(type(opened(x)) in (Traced, Selection) for x in args)):
+        if routing.knows(callee) or (is_on_numbers and any(type(opened(x)) in (Traced, Selection, Weak) for x in args)):
             return self.run(callee, args, kwargs)
         return self.unknown()
 

@@ -1,6 +1,7 @@
 """Each function must give on pandas objects what it gives without numfuse. Most graphs run on the interpreter."""
 
 import itertools
+import math
 import operator
 
 import numpy as np
@@ -110,6 +111,17 @@ def test_statistics_are_the_numbers_that_pandas_gives(use_bottleneck):
     with pd.option_context("compute.use_bottleneck", use_bottleneck):
         for function in (fused, *others):
             agree_twice(function, lambda seed: (series(seed), np.linspace(0, 1, 4, dtype="f4")), function is fused)
+
+
+def test_explain_goes_on_past_a_python_float():
+    def function(s):
+        return np.sin(s) * math.sqrt(s.var()) + s.clip(s.min() + 0.1)
+
+    found = []
+    for use_bottleneck in (True, False):
+        with pd.option_context("compute.use_bottleneck", use_bottleneck):
+            found.append(nf.explain(function, series(0, n=100_000)).flops)
+    assert found[0] == pytest.approx(found[1], abs=5)  # a Python float is checked for infinity
 
 
 def change_in_place(s, t, df):
