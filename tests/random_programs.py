@@ -191,7 +191,8 @@ class Writer:
         axes = [self.axis(x), -1, 0, None] + ([] if "arg" in name or x.ndim < 3 else [(0, 2), (1, 2), (0, 1)])
         axis = self.pick(*axes)
         self.need_exact_fold(name, x, axis)
-        return f"np.{name}({a}, {axis}, keepdims={self.pick(False, True)})"
+        text = f"np.{name}({a}, {axis}, keepdims={self.pick(False, True)})"
+        return f"np.intp({text})" if name == "count_nonzero" and np.__version__ < "2.3" else text  # it may be an int
 
     def need_exact_fold(self, name, x, axis):
         if name in ("sum", "cumsum", "mean"):
@@ -305,7 +306,8 @@ class Writer:
         ranks = f"[{':, ' * axis}{self.pick(':', ':', ':3', '-2:', '::-1', '1::2', '0', '-1')}]"
         forms = [f"np.sort({a}, {axis}){ranks}", f"np.argsort({a}, {axis}, stable=True){ranks}"] * 2
         forms += [f"np.{name}({a}, {axis}, keepdims={self.pick(False, True)})" for name in ("median", "nanmedian")]
-        forms += [f"np.quantile({a}, 0.25, {axis})", f"np.percentile({a}, [5, 60], {axis}, method='lower')"]
+        if np.__version__ >= "2.4" or x.dtype.kind != "f" or x.itemsize == 8:  # the rest are left to NumPy
+            forms += [f"np.quantile({a}, 0.25, {axis})", f"np.percentile({a}, [5, 60], {axis}, method='lower')"]
         return self.pick(*forms)
 
     def search(self):

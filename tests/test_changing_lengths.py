@@ -55,7 +55,9 @@ def check_programs(family, count, calls):
         for kinds in arguments_in_turn(program, calls):
             with warnings.catch_warnings(action="ignore"):
                 wanted_fate, wanted = outcome(nf.jit(program.function(compiled=True)), kinds)
-                with nullcontext() if isinstance(wanted_fate, type) else strictly():
+                # NumPy is left to raise its errors, and to warn of the median of nothing.
+                is_empty = "median" in program.source and any(0 in shape for shape, *_ in kinds)
+                with nullcontext() if isinstance(wanted_fate, type) or is_empty else strictly():
                     fate, found = outcome(seasoned, kinds)
             assert fate == wanted_fate, kinds
             assert_alike(found, wanted)

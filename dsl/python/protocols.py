@@ -254,6 +254,8 @@ def truth(machine: Machine, value: Any) -> bool:
 
 def length_of(machine: Machine, owner: Instance) -> Any:
     length = opened(call_special(machine, owner, "__len__"))
+    if isinstance(length, np.bool_):  # NumPy refuses it as an index, or warns of it
+        raise Exit("a length that is a truth value")
     return calculate(_as_length, length if type(length) is Number else real(length))
 
 

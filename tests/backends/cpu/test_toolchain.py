@@ -26,7 +26,7 @@ def formula(v):
 values = np.linspace(0, 1, 60_000).reshape(-1, 300)
 for ours, theirs in zip(nf.jit(formula)(values), formula(values)):
     np.testing.assert_allclose(ours, theirs, rtol=1e-13)
-print(bool(toolchain.compiler().zig_target), nf.cache_info().compiles > 0)
+print(bool(toolchain.compiler().zig_target), sum(nf.cache_info()[:2]) > 0)
 """
 
 
@@ -58,7 +58,7 @@ def test_a_loop_whose_inner_bounds_are_loaded_compiles_under_zig(run_python):
             return sums
 
         arguments = np.arange(0, 30_001, 3), np.ones(30_000)
-        print(set(nf.jit(row_sums, strict=True)(*arguments).tolist()), nf.cache_info().compiles > 0)
+        print(set(nf.jit(row_sums, strict=True)(*arguments).tolist()), sum(nf.cache_info()[:2]) > 0)
     """
     assert run_python(script, CC="zig") == "{3.0} True"
 

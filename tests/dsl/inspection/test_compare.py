@@ -26,14 +26,15 @@ def is_numpy():
 
 
 @pytest.mark.c_backend
-def test_it_reports_the_answer_the_times_and_the_memory():
+def test_it_reports_the_answer_the_times_and_the_memory(tmp_path):
     values = np.linspace(1, 2, 500_000)
 
     def function(a):
         b, c = a + 1, a - 3
         return b * c / (b - c) + np.sqrt(b) * c
 
-    comparison = nf.compare(function, values)
+    with nf.config(cache_dir=tmp_path):
+        comparison = nf.compare(function, values)
     assert comparison.agrees and comparison.error == 0 and comparison.compiles == 1
     assert min(comparison.seconds, comparison.numpy_seconds, comparison.compile_seconds) > 0
     assert comparison.bytes == pytest.approx(values.nbytes, rel=0.02) and comparison.bytes_saved > 2.9 * values.nbytes
