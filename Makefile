@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMMA := ,
 HAS_COMPILER = $(shell echo 'int main(void) { return 0; }' | $(CC) -include stdlib.h -xc - -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: demo test test-numpy test-versions test-windows test-arm bench test-gpu bench-gpu lint wheel-check
+.PHONY: demo test test-numpy test-versions test-front-end test-windows test-arm bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
@@ -21,6 +21,13 @@ VERSIONS ?= oldest 3.12 3.13 3.14 3.14t
 test-versions: $(VERSIONS:%=build/versions/%.installed)
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && for version in $(VERSIONS); do \
 	NUMFUSE_TEST_CACHE="$${NUMFUSE_TEST_CACHE:-$$cache}" build/versions/$$version/bin/pytest -n 2 $(ARGS) || exit; done
+
+# What depends most on the version, on the two extremes. Free-threaded Python has the bytecode of its twin.
+FRONT_END := tests/dsl/python tests/dsl/tape tests/dsl/ecosystem tests/dsl/functions/test_releases.py \
+	tests/dsl/transforms/test_control.py tests/conformance tests/test_threads.py
+
+test-front-end:
+	$(MAKE) test-versions VERSIONS="oldest 3.14t" ARGS="$(FRONT_END) $(ARGS)"
 
 test-windows test-arm:
 	PYTHON=$(PYTHON) tools/emulated_tests.sh $(@:test-%=%) $(ARGS)
