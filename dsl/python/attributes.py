@@ -47,6 +47,8 @@ def class_of(value: Any) -> type:
         return value.kind  # type: ignore[no-any-return]
     if issubclass(kind, Operand):
         return device.library().ndarray if _is_on_device(value) else value.__class__  # type: ignore[no-any-return]
+    if kind is Flags:
+        return type(np.empty(0).flags)
     if kind is Function or kind is Partial:
         return FunctionType if kind is Function else partial
     if kind is Bound and not hasattr(value.function, "__objclass__"):
@@ -112,7 +114,9 @@ def attribute(machine: Machine, owner: Any, name: str) -> Any:
 def _of_operand(owner: Any, name: str) -> Any:
     """The symbol has attributes of its own, which the user's code must not see."""
     kind = class_of(owner)
-    if kind is not owner.__class__ and hasattr(kind, name) != hasattr(np.ndarray, name):  # it is CuPy's
+    if (
+        type(owner) is not Flags and kind is not owner.__class__ and hasattr(kind, name) != hasattr(np.ndarray, name)
+    ):  # it is CuPy's
         raise Exit(f"ndarray.{name}")
     if not name.startswith("_"):
         return as_numbers(getattr(owner, name, MISSING))
