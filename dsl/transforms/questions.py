@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Sequence
+from types import ModuleType
 from typing import Any
 
 from ...kernels.ir.lengths import Length
@@ -22,10 +23,10 @@ from ..array.weak import Weak, integer, weak
 from ..python.actions import callee_and_arguments
 from ..python.bytecode.listing import Instruction
 from ..python.containers import OutsideDict, OutsideList
-from ..python.following import package_of
 from ..python.frames import Frame
-from ..python.objects import Bound, Function, Instance, Outside, opened
+from ..python.objects import Bound, Cell, Function, Instance, Outside, opened
 from ..python.sites import is_from_signal
+from ..tape.dispatcher import Dispatcher
 from .builtins import CallWalker
 from .counting import counted
 from .errors import Cause, Key, Refusal, Stopped
@@ -33,7 +34,14 @@ from .numbers import array_of, form_of, is_computed, is_numeric, truth_of
 from .output import MAKE_TEXT, Output, Text, call_with, formatted
 from .states import reachable
 from .trees import flattened
+from .visibility import may_read
 from .walker import Alias
+
+VIEW = "view"  # the kind in the key of a question whose answer shares memory with an argument
+
+_CALLERS = (Outside, OutsideDict, OutsideList, Instance, Function, Cell)
+_AS_THEY_ARE = (type, ModuleType, Dispatcher)
+_TOO_EARLY = ", in a call that would not see the assignments before it,"
 
 
 class Question(BaseException):
@@ -180,9 +188,10 @@ class AskingWalker(CallWalker):
         self.insist_on_one_path(cause)
         if self.trace.drawn and self.answers is not None:
             raise Refusal(cause, self.draws)
+        args, kwargs = tuple(map(self.as_lifted, args)), {name: self.as_lifted(x) for name, x in kwargs.items()}
         given = reachable([callee, args, kwargs])
-        if self.may_see_changes(opened(callee.function) if type(callee) is Bound else callee, given):
-            raise Stopped(cause._replace(what=f"{cause.what}, in a call that would not see the assignments before it,"))
+        if self.may_see_changes(given):
+            raise Stopped(cause._replace(what=cause.what.removesuffix(_TOO_EARLY) + _TOO_EARLY))
         nodes = [node_of(value) for value in given if type(value) is Traced]
         if any(isinstance(x, Foreign) and id(x) not in self.sources for x in given):  # it may hold any array
             nodes = [storage.node for storage in self.trace.storages if storage.node and is_concrete(storage.node)]
@@ -191,10 +200,13 @@ class AskingWalker(CallWalker):
         if self.asked == len(self.answers):
             raise Question(key, cause, (callee, args, kwargs))
         answered, answer = self.answers[self.asked]
-        if answered != key:
+        if answered[1:] != key[1:]:
             raise Stopped(cause)
         self.asked += 1
         self.outputs.clear()  # they have been written
+        if answered[0] == VIEW:
+            arrays = [x for x in (*given, *flattened(self, answer)[1]) if type(x) is Traced]
+            self.aliases.append(Alias({x._storage: x._storage.version for x in arrays}, frozenset([key]), cause.place))
         if not self.is_differentiated(nodes):
             return answer
         tree, found = flattened(self, answer)
@@ -210,14 +222,17 @@ class AskingWalker(CallWalker):
 
         return tree.filled(self, map(marked, found))
 
-    def may_see_changes(self, function: Any, given: list[Any]) -> bool:
+    def as_lifted(self, value: Any) -> Any:
+        """An array of the caller's that the function has looked at may have been written since."""
+        is_known = type(value) is Outside and type(self.lifted.get(id(value.ref.value), [None])[0]) is Traced
+        return opened(value) if is_known else value
+
+    def may_see_changes(self, given: list[Any]) -> bool:
         """Whether a call may read an object or an array of the caller's whose change has yet to land."""
-        owners = {id(owner.value) for _, owner, *_ in self.stores.values()}
-        written = any(storage.node for storage in self.trace.outside)
-        if type(function) is Function and function.ref and package_of(function.ref.value) == self.home:
-            return bool(owners) or written
-        objects = [x.ref.value for x in given if type(x) in (Outside, OutsideDict, OutsideList, Instance) and x.ref]
-        return any(id(x) in owners or id(getattr(x, "__dict__", None)) in owners for x in objects)
+        owners = [owner.value for _, owner, *_ in self.stores.values()]
+        written = [storage.ref.value for storage in self.trace.outside if storage.node and storage.ref]
+        theirs = [x.ref.value for x in given if type(x) in _CALLERS and x.ref]
+        return may_read([*theirs, *(x for x in given if issubclass(type(x), _AS_THEY_ARE))], owners, written)
 
     def can_follow(self, leaves: list[Any]) -> bool:
         """A call that gives only numbers is taken to keep nothing. Any other may give a value back later."""

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from itertools import product, starmap
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -28,7 +29,7 @@ from ..python.sites import Fallback, History, Site, callers_place, tracing
 from ..tape.steps import JUMP, StepKind, Tape
 from .errors import Cause, Key, Misuse, Refusal, Stopped, TransformError
 from .output import Text, call_with
-from .questions import Question
+from .questions import VIEW, Question
 from .rolling import Whole
 from .walker import Knowledge
 
@@ -192,8 +193,11 @@ class Transformed(Site):
         if question:
             for storage in trace.outside:  # the last stage does the writes
                 storage.node = None
-            following = Transformed(self._transform, self._function, dict(plain), (*self._asked, question.key))
-            place = tape.constant(_Asking(following, question.cause, tape.keywords))
+            following, after_view = (
+                Transformed(self._transform, self._function, dict(plain), (*self._asked, key))
+                for key in (question.key, (VIEW, *question.key[1:]))
+            )
+            place = tape.constant(_Asking(following, after_view, question.cause, tape.keywords))
             built = tape.effect(StepKind.LIST, tape.constant(JUMP), place, built, *tape.arguments)
         wanted = [storage for storage in trace.storages if storage.result is not None]
         launch(trace, wanted, graphs_of(trace, wanted))
@@ -217,6 +221,7 @@ class _Asking(NamedTuple):
     """Where a tape jumps to have CPython make a call."""
 
     following: Transformed
+    after_view: Transformed  # it goes on instead if the answer shares memory with an argument
     cause: Cause
     keywords: tuple[str, ...]
 
@@ -243,7 +248,9 @@ class _Asking(NamedTuple):
             )
         count, split = len(self.following._asked) - 1, len(values) - len(self.keywords)
         named = dict(zip(self.keywords, values[split:], strict=True))
-        return self.following(*values[:count], answer, *values[count:split], **named)
+        arrays = [[x for x in each if isinstance(x, np.ndarray)] for each in (given, leaves((answer,)))]
+        following = self.after_view if any(starmap(np.may_share_memory, product(*arrays))) else self.following
+        return following(*values[:count], answer, *values[count:split], **named)
 
 
 _WATCHED = (np.ndarray, list, dict, set)
