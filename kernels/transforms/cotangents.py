@@ -15,6 +15,7 @@ from ..ir.graph import (
     INDEX,
     Constant,
     Gather,
+    Input,
     Map,
     Matmul,
     Node,
@@ -29,7 +30,7 @@ from ..ir.graph import (
     length_value,
 )
 from ..ir.lengths import example, has_surely, is_surely, is_symbolic
-from ..ir.regions import compose, flipped, view, whole
+from ..ir.regions import beneath, compose, flipped, view, whole
 from . import marks
 from .algebra import (
     apply,
@@ -62,7 +63,8 @@ class Holes(IntEnum):
 
     NONE = 0
     UNREAD = 1
-    MASKED = 2  # by the user, as missing data are; this is worth a pass over the operands of a product too
+    CUT = 2  # by an index or a write; this is worth a pass over the caller's data, where a product takes them
+    MASKED = 3  # by the user, as missing data are; this is worth a pass over the operands of a product too
 
 
 class Cotangent(NamedTuple):
@@ -78,7 +80,7 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
     terms = _rejoined(node, terms)
     dense = [term for term in terms if term.where is None]
     is_full = any(not term.holes for term in dense)
-    holes = Holes.NONE if is_full else max(Holes.UNREAD, *(term.holes for term in terms))
+    holes = Holes.NONE if is_full else max(Holes.UNREAD if dense else Holes.CUT, *(term.holes for term in terms))
     boxes = [term for term in terms if _is_large_box(term.where, node.shape)]
     if len({_scaled(term.value)[1] for term in boxes}) > MOST_PADDED:
         boxes = []
@@ -153,6 +155,16 @@ def _padded(node: Node, boxes: Iterable[Cotangent]) -> list[Node]:
     return found
 
 
+def is_used(cotangent: Node, axes: Sequence[int]) -> Node:
+    found = apply("not_equal", cotangent, 0)
+    return Reduce("logical_or", found, tuple(axes)) if axes else found
+
+
+def finite_where_unused(node: Node, used: Node) -> Node:
+    """Finite values stay, since a second derivative needs them even where the first cotangent is zero."""
+    return apply("where", apply("logical_or", used, apply("isfinite", node)), node, 0)
+
+
 @singledispatch
 def transposed(node: Node, position: int, given: Cotangent) -> Iterable[Cotangent]:
     """The terms that the cotangent of a linear node adds to that of one operand."""
@@ -199,10 +211,10 @@ def _(node: Reshape, position: int, given: Cotangent) -> Iterable[Cotangent]:
 @transposed.register
 def _(node: Matmul, position: int, given: Cotangent) -> Iterable[Cotangent]:
     value, operand, other = spread(given.value, node.shape), node.operands[position], node.operands[1 - position]
-    if given.holes is Holes.MASKED:  # a row of data that no result uses may hold anything
+    # A row of data that no result uses may hold anything.
+    if given.holes >= (Holes.CUT if isinstance(beneath(other), Input) else Holes.MASKED):
         axis = len(node.shape) - 2 + position
-        is_used = with_axes(Reduce("logical_or", apply("not_equal", value, 0), (axis,)), [axis])
-        other = apply("where", apply("logical_or", is_used, apply("isfinite", other)), other, 0)
+        other = finite_where_unused(other, with_axes(is_used(value, [axis]), [axis]))
     if position and len(operand.shape) == 2 < len(node.shape):  # one product of tall matrices, and no stack of them
         value, other = (Reshape(each, (prod(each.shape[:-1]), each.shape[-1])) for each in (value, other))
     product = Matmul(flipped(other), value) if position else Matmul(value, flipped(other))
@@ -218,7 +230,7 @@ def _(node: Gather, position: int, given: Cotangent) -> Iterable[Cotangent]:
 def _(node: Update, position: int, given: Cotangent) -> Iterable[Cotangent]:
     value = spread(given.value, node.shape)
     if not position:
-        yield Cotangent(Update(value, node.region, Constant(0, node.dtype)), max(given.holes, Holes.UNREAD))
+        yield Cotangent(Update(value, node.region, Constant(0, node.dtype)), max(given.holes, Holes.CUT))
     else:
         inside = unspread(part(value, node.region))
         yield given._replace(value=summed_to(inside, node.operands[1].shape, node.region.shape))
@@ -226,7 +238,7 @@ def _(node: Update, position: int, given: Cotangent) -> Iterable[Cotangent]:
 
 @transposed.register
 def _(node: Scatter, position: int, given: Cotangent) -> Iterable[Cotangent]:
-    value, indices, holes = spread(given.value, node.shape), node.operands[2:], max(given.holes, Holes.UNREAD)
+    value, indices, holes = spread(given.value, node.shape), node.operands[2:], max(given.holes, Holes.CUT)
     if not position and node.op in ("add", "subtract"):
         yield given
     elif not position:

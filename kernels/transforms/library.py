@@ -10,7 +10,9 @@ from ..ir.regions import beneath, flipped, view
 from .algebra import apply, converted, positions, sliced, spread, sum_of, summed, times, with_axes
 from .cotangents import Cotangent, transposed
 from .marks import NoDerivative
-from .tangents import Changes, tangent
+from .tangents import Changes, expansion, tangent
+
+LARGEST_EXPANDED = 4  # rows of a determinant
 
 
 def _call_of(node: Pick) -> LibraryCall:
@@ -32,6 +34,26 @@ def _(node: Pick, changes: Changes) -> Node | None:
     if (rule := _RULES.get(call.function)) is None:
         raise NoDerivative(node, f"numpy.linalg.{call.function.partition('_')[0]}")
     return rule(call, node, changes[0])
+
+
+@expansion.register
+def _(node: Pick) -> Node | None:
+    """A small determinant is differentiated as a polynomial, which needs no inverse and so may be zero."""
+    if not isinstance(call := node.operands[0], LibraryCall) or call.function != "det":
+        return None
+    (matrix,), axis = call.operands, len(node.shape)
+    if matrix.shape[-1] > LARGEST_EXPANDED:
+        return None
+
+    def minor(columns: tuple[int, ...]) -> Node:
+        row = view(matrix, sliced(matrix.shape, axis, len(columns) - 1))
+        terms = [view(row, sliced(row.shape, axis, column)) for column in columns]
+        if len(columns) == 1:
+            return terms[0]
+        products = (times(term, minor(columns[:k] + columns[k + 1 :])) for k, term in enumerate(terms))
+        return sum_of(times(each, (-1) ** (len(columns) - 1 + k)) for k, each in enumerate(products))
+
+    return minor(tuple(range(matrix.shape[-1])))
 
 
 def _adjoint(matrix: Node) -> Node:
@@ -139,7 +161,7 @@ def _(node: Pick, position: int, given: Cotangent) -> Iterable[Cotangent]:
         found = converted(transform("fft", 2 * length - 1 - call.function.endswith("even")), source.dtype)
     else:
         found = transform(call.function, length)
-    return [Cotangent(_resized(found, axis, source.shape[axis]))]
+    return [given._replace(value=_resized(found, axis, source.shape[axis]))]
 
 
 def _resized(node: Node, axis: int, length: int) -> Node:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..ir.graph import Map, Node, walk
+from ..ir.graph import LibraryCall, Map, Node, Pick, walk
+from ..ir.lengths import is_surely
 from ..ir.repeats import (
     Carry,
     Outcome,
@@ -19,9 +20,9 @@ from ..ir.repeats import (
     replaced,
 )
 from . import library  # noqa: F401 (it registers its rules)
-from .algebra import spread, unspread, zeros_like
+from .algebra import spread, unspread, with_axes, zeros_like
 from .checkpoints import in_segments, residuals_of, segment_length, with_stacks
-from .cotangents import Cotangent, Holes, total, transposed
+from .cotangents import Cotangent, Holes, finite_where_unused, is_used, total, transposed
 from .marks import Custom
 from .offsets import idle_offsets
 from .tangents import Activity, operands_of, tangent, varying_operands
@@ -85,7 +86,7 @@ class _Sweep:
         terms: defaultdict[Node, list[Cotangent]] = defaultdict(list, {root: [given]})
         for each in reversed(order):
             if each in operands:
-                self.terms[operands[each]] += terms[each]
+                self.terms[operands[each]] += (_of_used_matrices(node, given, each, x) for x in terms[each])
             elif terms[each]:
                 cotangent = total(each, terms[each])
                 for position, operand in enumerate(operands_of(each)):
@@ -107,6 +108,18 @@ class _Sweep:
             self.merged.update(zip(outcomes.values(), last, strict=True) if last else ())
             for operand, cotangent in found:
                 self.terms[operand].append(cotangent)
+
+
+def _of_used_matrices(node: Node, given: Cotangent, operand: Node, term: Cotangent) -> Cotangent:
+    """A factorisation that no result uses may have failed. Its NaNs would then pass even a cotangent of zeros."""
+    call = node.operands[0]
+    if not (given.holes and isinstance(node, Pick) and isinstance(call, LibraryCall)) or "fft" in call.function:
+        return term
+    stack = operand.shape[:-2]
+    rank = len(stack) if all(is_surely(x.shape[:-2], stack) for x in call.operands) else 0
+    used = is_used(spread(given.value, node.shape), range(rank, len(node.shape)))
+    value = finite_where_unused(total(operand, [term]).value, with_axes(used, [rank, rank + 1]))
+    return Cotangent(value, given.holes)
 
 
 def _reversed_loop(

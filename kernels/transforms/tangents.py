@@ -36,7 +36,7 @@ from ..ir.graph import (
 )
 from ..ir.lengths import has_surely, is_surely
 from ..ir.ops import OPS
-from ..ir.regions import transpose, view, whole
+from ..ir.regions import beneath, transpose, view, whole
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, new_counter, opened, placeholder_like
 from ..ir.slopes import slope
 from ..ir.sorts import Sort
@@ -117,6 +117,44 @@ class Activity:
 def expansion(node: Node) -> Node | None:
     """The same value in other nodes, if the node is to be differentiated so."""
     return None
+
+
+@expansion.register
+def _(node: Map) -> Node | None:
+    """The square of a root, as of a norm or a distance, is smooth at 0 although the root is not."""
+    if (base := _base_of_square(node)) is None or not (isinstance(root := beneath(base), Map) and root.op == "sqrt"):
+        return None
+    return spread(view(root.operands[0], base.region) if isinstance(base, View) else root.operands[0], node.shape)
+
+
+def _base_of_square(node: Node) -> Node | None:
+    match node:
+        case Map(op="square", operands=(base,)):
+            return base
+        case Map(op="multiply", operands=(base, other)) if base is other:
+            return base
+        case Map(op="power", operands=(base, power)) if isinstance(two := beneath(power), Constant) and two.value == 2:
+            return base
+    return None
+
+
+def _is_count(node: Node) -> bool:
+    node = beneath(node)
+    return isinstance(node, Constant) or (
+        isinstance(node, Map) and node.op == "cast" and not is_inexact(node.operands[0])
+    )
+
+
+def _is_sum_of_squares(root: Node) -> bool:
+    """Or a multiple of one, such as their mean."""
+
+    def terms(node: Node) -> Sequence[Node]:
+        if isinstance(node, View) or (isinstance(node, Map | Reduce) and node.op in ("add", "cast")):
+            return node.operands
+        is_scaled = isinstance(node, Map) and node.op == "divide" and _is_count(node.operands[1])
+        return node.operands[:1] if is_scaled else ()
+
+    return root.dtype.kind == "f" and all(terms(x) or _base_of_square(x) for x in walk([root], terms))
 
 
 @expansion.register
@@ -219,6 +257,8 @@ def of_row(node: Map, changes: Changes, multiply: Callable[[Node, Any], Node] = 
     terms = []
     for position, change in enumerate(changes):
         if change and (found := slope(node.op, position, node.operands, node, apply)):
+            if node.op == "sqrt" and _is_sum_of_squares(node.operands[0]):  # a norm, whose kink is that of `hypot`
+                found = found._replace(factor=apply("where", apply("equal", node, 0), 0, found.factor))
             term = converted(multiply(change, found.factor), node.dtype)
             terms.append(term if found.chosen is True else apply("where", found.chosen, term, 0))
     return sum_of(terms) if terms else None
@@ -291,6 +331,8 @@ _WEIGHTS: dict[str, Callable[[Node, Node, Any], Node]] = {
 def _(node: Scatter, changes: Changes) -> Node | None:
     if node.op in ("add", "subtract", "copy", "pack"):
         return _linear(node, changes)
+    if node.op in ("multiply", "divide"):
+        return _of_scattered_product(node, changes)
     if node.op not in _EXTREMES:
         raise NoDerivative(node, f"{node.op}.at")
     base, value, *indices = node.operands
@@ -302,6 +344,31 @@ def _(node: Scatter, changes: Changes) -> Node | None:
     one = Constant(1, node.dtype)
     shares = apply("reciprocal", total(one, one))
     return times(total(changes[0] or zeros_like(base), changes[1] or zeros_like(value)), shares)
+
+
+def _of_scattered_product(node: Scatter, changes: Changes) -> Node:
+    """Factors of zero are kept out of the division: each one's slope is the product of all the others."""
+    (base, value, *indices), (of_base, of_value) = node.operands, changes[:2]
+    ones, zeros = spread(Constant(1, node.dtype), node.shape), zeros_like(node)
+
+    def added(terms: Node) -> Node:
+        return Scatter("add", zeros, spread(terms, node.domain), *indices)
+
+    terms = [times(of_base, Scatter(node.op, ones, value, *indices))] if of_base else []
+    if of_value and node.op == "divide":
+        terms.append(times(added(times(of_value, apply("reciprocal", value))), times(node, -1)))
+    elif of_value:
+        vanishes = apply("equal", value, 0)
+        safe, zero = apply("where", vanishes, 1, value), apply("where", vanishes, value, 1)
+        of_others = added(apply("where", vanishes, 0, times(of_value, apply("reciprocal", safe))))
+        is_lone = apply("equal", gathered(count := added(cast(vanishes, node.dtype)), indices, 0), 1)
+        # Beside one other zero, the slope is that zero, which the second derivative must see.
+        partner = apply("subtract", gathered(added(apply("where", vanishes, value, 0)), indices, 0), value)
+        weight = apply("where", is_lone, 1, apply("where", apply("equal", gathered(count, indices, 0), 2), partner, 0))
+        of_zeros = added(apply("where", vanishes, times(of_value, weight), 0))
+        inner = sum_of([times(of_others, Scatter("multiply", ones, zero, *indices)), of_zeros])
+        terms.append(times(inner, Scatter("multiply", base, safe, *indices)))
+    return sum_of(terms)
 
 
 def gathered(table: Node, indices: Sequence[Node], otherwise: Any) -> Node:

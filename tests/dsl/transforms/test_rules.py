@@ -92,6 +92,13 @@ def scatters(x):
     return y, z, top, np.bincount(INDEX % 3, x[0] ** 2, 3)
 
 
+def scattered_products(x):
+    y, z = x[0].copy(), x[1].copy()
+    np.multiply.at(y, INDEX, x[2])
+    np.divide.at(z, INDEX, 2 + x[0] ** 2)
+    return y, z
+
+
 def parts(x):
     z = np.exp(1j * x) * (x + 2j)
     z.imag[0] = x[1]
@@ -132,6 +139,12 @@ STRUCTURES = {
     "masks": masks,
     "gathers": lambda x: (x[INDEX] * x[:, INDEX][0], np.take_along_axis(x, np.argmax(x, 1)[:, None], 1) ** 2),
     "scatters": scatters,
+    "scattered products": scattered_products,
+    "squares of roots": lambda x: (np.linalg.norm(x, axis=0) ** 2 * x, np.square(np.sqrt(x * x + 1).T)),
+    "determinants": lambda x: [
+        np.linalg.det(np.stack([x.T @ x, x.T @ x**2])[:, :n, :n] + np.eye(n)) for n in (1, 2, 4)
+    ],
+    "a large determinant": lambda x: np.linalg.det(np.tile(x, (2, 2))[:5, :5] + np.eye(5)),
     "sums": lambda x: (x.sum(0) * x.mean(1, keepdims=True), x.std(), np.linalg.norm(x, axis=0)),
     "extremes": lambda x: (x.max(1) * x.min(), np.nanmax(x, 0), np.ptp(x), np.clip(x, x[0, 0], 0.7)),
     "products": lambda x: (x.prod(), x.prod(0), np.logaddexp.reduce(x, 1), np.hypot.reduce(x)),
@@ -180,6 +193,36 @@ def test_a_product_is_right_at_zeros():
     assert nf.grad(lambda x: np.cumprod(x).sum())(x).tolist() == [1, 8, 0]
 
 
+@pytest.mark.parametrize("factors", [[2, 0, 3, 5], [0, 3, 0, 2], [0, 0, 0, 0]])
+def test_a_scattered_product_is_right_at_zeros(factors):
+    def scattered(x):
+        y = x[:2] + 1
+        np.multiply.at(y, [0, 0, 0, 1], x)
+        return y
+
+    check_derivatives(scattered, np.array(factors, float), order=2)
+
+
+@pytest.mark.parametrize("matrix", [[[0]], [[1, 2], [2, 4]], [[1, 2, 3], [2, 4, 6], [0, 1, 5]], np.ones((4, 4))])
+def test_the_determinant_of_a_small_singular_matrix(matrix):
+    check_derivatives(np.linalg.det, np.array(matrix, float), order=2)
+
+
+def test_norms_of_zeros():
+    def ridge(w):
+        return np.linalg.norm(w) ** 2
+
+    def kernel(points):
+        distances = np.sqrt(((points[:, None] - points) ** 2).sum(-1))
+        return np.exp(-distances), np.exp(-(distances**2))
+
+    for function in (np.linalg.norm, np.std, ridge):
+        assert nf.grad(function)(np.zeros(2)).tolist() == [0, 0]
+    assert nf.hessian(ridge)(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+    assert nf.grad(np.sqrt)(0.0) == np.inf
+    check_derivatives(kernel, normal(4, 2), order=2)
+
+
 def test_interpolation_at_knots_and_jumps():
     knots, values = np.array([0.0, 1, 1, 2]), np.array([0.0, 2, 5, 8])
     slopes = nf.grad(lambda *args: np.interp(*args).sum(), (0, 2))(np.array([-1, 0, 0.5, 1, 3]), knots, values)
@@ -224,6 +267,33 @@ def test_rows_of_missing_data_add_no_nan():
     gradient = nf.grad(lambda w, data: np.where(np.isnan(data).any(1), 0, (data @ w) ** 2).sum())(w, data)
     rest = np.delete(data, 1, 0)
     np.testing.assert_allclose(gradient, 2 * rest.T @ rest @ w)
+
+
+def zeroed(y):
+    y[0] = 0
+    return y
+
+
+@table({"a slice": lambda y: y[1:], "a gather": lambda y: y[[1, 2, 3, 4]], "a write": zeroed})
+def test_rows_of_data_that_are_cut_add_no_nan(function):
+    data, w = normal(5, 3), normal(3)
+    data[0, 2] = np.nan
+    gradient = nf.grad(lambda w, data: np.sum(function(data @ w) ** 2))(w, data)
+    np.testing.assert_allclose(gradient, 2 * data[1:].T @ data[1:] @ w)
+
+
+@table({
+    "solve": lambda x: np.linalg.solve(np.diag(x), x**2).sum(),
+    "inv": lambda x: np.linalg.inv(np.diag(x)).sum(),
+    "cholesky": lambda x: np.linalg.cholesky(np.diag(x)).sum(),
+    "fft": lambda x: np.abs(np.fft.rfft(np.log(x))).sum(),
+})  # fmt: skip
+def test_a_library_call_in_an_arm_that_is_not_taken_adds_no_nan(function):
+    def guarded(x):
+        return function(x) if x.min() > 0 else x @ x
+
+    check_derivatives(guarded, np.array([2.0, 3.0]), order=2)
+    assert nf.grad(guarded)(np.array([0.0, 3.0])).tolist() == [0, 6]
 
 
 def test_a_nan_that_is_chosen_stays():
