@@ -15,19 +15,22 @@ import numpy as np
 from ..array import routing
 from ..array.arrays import Traced
 from ..array.operands import Method
+from ..array.primitives import node_of
 from ..array.symbols import Exit
 from ..array.weak import weak
 from ..python.containers import few
 from ..python.jit import Jit
 from ..python.objects import Bound, Function, Instance, Outside, Partial, key_of, opened, read
 from .counting import COUNTING, Counted, stacked
+from .equivalents import equivalent_of
 from .errors import Refusal
 from .numbers import is_computed, on_computed
 from .output import Text, call_with, only_writes, output_of
+from .states import reachable
 from .walker import Walker
 
 _CACHED = type(cache(id))
-_CONSUMERS = frozenset(map(id, (sum, list, tuple, min, max, math.fsum, math.prod)))
+_CONSUMERS = frozenset(map(id, (sum, list, tuple, sorted, min, max, math.fsum, math.prod)))
 _FOLDS: dict[int, Any] = {
     id(sum): np.sum,
     id(math.fsum): np.sum,
@@ -77,12 +80,24 @@ class CallWalker(Walker):
             and (found := self.quantified(callee, args[0])) is not None
         ):
             return found
+        if (found := self.by_equivalent(callee, args, kwargs)) is not NotImplemented:
+            return found
         if routing.knows(callee):
             args = tuple(x if (array := stacked(x)) is None else array for x in args)
         result = COUNTING[id(callee)](*args, **kwargs) if id(callee) in COUNTING else NotImplemented
         if result is NotImplemented and not kwargs:
             result = on_computed(callee, args)
         return super().call(callee, args, kwargs) if result is NotImplemented else result
+
+    def by_equivalent(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """NotImplemented, unless the call has an equivalent and is given something that is differentiated."""
+        if not (self.tags and (equivalent := equivalent_of(callee))):
+            return NotImplemented
+        if not self.is_differentiated(node_of(x) for x in reachable([args, kwargs]) if type(x) is Traced):
+            return NotImplemented
+        if type(callee) is Function and callee.ref:
+            self.tape.check_identity(callee.ref)
+        return equivalent(self, *args, **kwargs)
 
     def quantified(self, builtin: Any, values: Any) -> Any:
         """`any` or `all` of computed truth values. None for other items."""
