@@ -119,6 +119,7 @@ class Trace:
         self.place: Place | None = None  # of the user's line
         self.loop: LoopBody | None = None
         self.is_whole = False  # a transformed function is being evaluated, so nodes may have marks and placeholders
+        self.differentiates = False  # NumPy then cannot take over where its answer is only one of several right ones
 
     @property
     def is_for_gpu(self) -> bool:

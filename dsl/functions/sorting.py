@@ -76,7 +76,7 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stab
         # With no ties there is one answer. NumPy's order for ties depends on the processor, so those are left to it.
         values, is_stable = wrap(in_order("sort", a, axis)), True
         before, after = span(values, axis, None, -1), span(values, axis, 1, None)
-        fails_if(np.any((before == after) | np.isnan(before)))
+        fails_if(not current_trace().differentiates and np.any((before == after) | np.isnan(before)))
     return _new_array(in_order("argsort", a, axis, is_stable), a)
 
 
@@ -101,7 +101,7 @@ def _is_plain_sort(a: Traced, axis: int) -> bool:
     if current_trace().on_device:  # CuPy does not keep to NumPy's order
         return True
     is_sort = a.shape[axis] <= LONGEST_PROBED and _partition_sorts(kernel_dtype(a.dtype), int(a.shape[axis]))
-    fails_if(is_sort and a.dtype.kind in "fc" and np.any(np.isnan(a)))
+    fails_if(is_sort and a.dtype.kind in "fc" and not current_trace().differentiates and np.any(np.isnan(a)))
     return is_sort
 
 

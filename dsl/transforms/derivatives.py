@@ -88,10 +88,12 @@ def _tagged(walker: Whole, call: Callable[[Any], Any], primals: Any, has_aux: bo
     keys = [object() for _ in inputs.nodes]
     inputs = inputs._replace(nodes=list(map(Tag, inputs.nodes, keys)))
     walker.tags += keys
+    walker.trace.differentiates = True
     try:
         value, aux = call(inputs.holding(walker, inputs.nodes)), tuple[Any, ...]()
     finally:
         del walker.tags[len(walker.tags) - len(keys) :]
+        walker.trace.differentiates = bool(walker.tags)
     if has_aux:
         if not (isinstance(pair := opened(value), tuple | list) and len(pair) == 2):
             raise Misuse(TypeError("with has_aux=True, the function must return a pair: its value, and the rest"))

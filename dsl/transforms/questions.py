@@ -76,6 +76,8 @@ class AskingWalker(CallWalker):
         checks, stores, drawn = len(trace.checks), list(self.stores.values()), list(trace.drawn.values())
         count = self.instructions
         jumps = self.attempt(frame, instruction)
+        if any(not check.warn for check in trace.checks[checks:]):
+            self.checked.append(self.place)
         if self.condition:
             added, trace.checks[checks:] = trace.checks[checks:], []
             for found, warn in added:

@@ -172,10 +172,14 @@ class Transformed(Site):
         trace, tape, (args, kwargs), count = evaluator.trace, evaluator.tape, evaluator.arguments(), len(self._asked)
         knowledge = Knowledge(plain, list(zip(self._asked, args, strict=False)))
         function = Outside(evaluator, tape.constant(self._function))
+        walkers: list[Whole] = []
+
+        def evaluate(walker: Whole) -> Any:
+            walkers.append(walker)
+            return self._transform.apply(walker, function, args[count:], kwargs)
+
         try:
-            result, outputs = evaluated_whole(
-                evaluator, knowledge, lambda x: self._transform.apply(x, function, args[count:], kwargs)
-            )
+            result, outputs = evaluated_whole(evaluator, knowledge, evaluate)
             question = None
         except Question as asked:
             question, result, outputs = asked, asked.call, asked.outputs
@@ -201,7 +205,7 @@ class Transformed(Site):
             built = tape.effect(StepKind.LIST, tape.constant(JUMP), place, built, *tape.arguments)
         wanted = [storage for storage in trace.storages if storage.result is not None]
         launch(trace, wanted, graphs_of(trace, wanted))
-        return tape.tape(built, self._original)
+        return tape.tape(built, functools.partial(self._plainly, walkers[0].failed_check(), True))
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

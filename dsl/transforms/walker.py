@@ -71,6 +71,7 @@ class Walker(Evaluator):
         self.customs: list[Any] = []  # the functions whose forward pass of the user's is under way
         self.first_storage = len(self.trace.storages)
         self.places: list[tuple[int, Place | None]] = []  # after each instruction: how many storages there were
+        self.checked: list[Place | None] = []  # the lines at which a call may have to be left to NumPy
         self.generators: dict[int, tuple[Any, Frame]] = {}
         self.collected: dict[Frame, list[Any]] = {}  # by the generators that are run to their end at once
 
@@ -107,6 +108,12 @@ class Walker(Evaluator):
 
     def check(self, found: Node | None, warn: Callable[[], None] | None = None) -> None:
         self.trace.check(Check(self.holds([*self.condition, *[Literal(found, frozenset())] * bool(found)]), warn))  # type: ignore[arg-type]
+
+    def failed_check(self) -> Cause:
+        """Why a call has no answer, if a check fails and yet the plain function raises nothing."""
+        *others, last = dict.fromkeys(self.checked or [self.place])
+        what = "an error that is caught, or a value that only NumPy itself takes,"
+        return Cause(what + "".join(f"{Cause('', place)} or" for place in others), last)
 
     def insist_on_one_path(self, cause: Cause) -> None:
         """For a step with an effect, which must be taken exactly when CPython would take it."""

@@ -363,3 +363,23 @@ def test_explain():
     assert [each.function for each in nf.explain(nf.grad(lambda x: np.unique(x).sum()), X).fallbacks] == [
         "numpy.unique"
     ]
+
+
+def test_ties_in_argsort_take_the_stable_order():
+    gradient = nf.grad(lambda x, times: x[np.argsort(times)] @ np.arange(4) + x[x.argsort()[0]])
+    assert gradient(np.zeros(4), np.array([2.0, 1, 2, 1])).tolist() == [3, 0, 3, 1]
+
+
+def test_an_error_that_is_caught_in_a_later_call_names_its_line():
+    def loss(x):
+        try:
+            return np.linalg.cholesky(np.diag(x)).sum()
+        except np.linalg.LinAlgError:
+            return np.inf
+
+    gradient = nf.grad(loss)
+    assert gradient(np.ones(2)).tolist() == [0.5, 0.5]
+    with pytest.raises(
+        nf.TransformError, match=rf"is caught, .* at \S*test_calls.py:{loss.__code__.co_firstlineno + 2} "
+    ):
+        gradient(-np.ones(2))
