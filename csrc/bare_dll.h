@@ -10,6 +10,15 @@ const struct {
     unsigned zero_fill, characteristics;
 } _tls_used = {&nf_tls_start, &nf_tls_end, &_tls_index};
 
+/* Runs the constructors when the DLL is loaded. The linker lists them after one other word, and ends with a null. */
+extern void (*const __CTOR_LIST__[])(void);
+int nf_enter(void *module, unsigned reason, void *reserved) {
+    const unsigned process_attach = 1;
+    for (int k = 1; reason == process_attach && __CTOR_LIST__[k]; k++)
+        __CTOR_LIST__[k]();
+    return 1;
+}
+
 /* Division of 128-bit integers, for the assumptions of compiled loops. Their operands nearly always fit 64 bits. */
 __int128 __divti3(__int128 a, __int128 b) {
     unsigned __int128 rest = a < 0 ? -a : a, divisor = b < 0 ? -b : b, quotient = 0;

@@ -59,7 +59,7 @@ arm)
     fi
     python() { qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu "$home/python/bin/python$version" "$@"; }
     tests+=(tests/backends/test_{primitives,special,draw_rows}.py)
-    export CC=${CC:-zig}
+    export CC=${CC:-zig} NUMFUSE_TEST_EMULATED=1 # for tests that take long on purpose
     ;;
 *) echo "unknown system $system: choose windows or arm" >&2 && exit 1 ;;
 esac

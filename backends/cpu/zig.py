@@ -48,7 +48,7 @@ def commands(
     as_microsoft = ("-D_UCRT", "-mlong-double-64") if target.startswith("x86") else ("-D_UCRT",)
     compiling = [zig, "clang", f"--target={target}", "-nostdinc", *(f"-isystem{each}" for each in headers)]
     compiling += [*as_microsoft, "-include", os.path.join(CSRC, "bare_dll.h")]
-    linking = [zig, "lld-link", "-lldmingw", "-dll", "-noentry", "-noimplib", "-timestamp:0", f"-out:{library}"]
+    linking = [zig, "lld-link", "-lldmingw", "-dll", "-entry:nf_enter", "-noimplib", "-timestamp:0", f"-out:{library}"]
     linking += filter(None, map(system.loaded_path, _WINDOWS_LIBRARIES))
     return [[*compiling, *flags, "-c", source, "-o", compiled], [*linking, compiled, *needed]]
 

@@ -5,6 +5,7 @@ import enum
 import gc
 import json
 import logging
+import os
 import queue
 import signal
 import threading
@@ -73,7 +74,7 @@ def test_a_signal_does_not_repeat_a_write(error):
         u += 1 + 0 * np.sin(x[:, None] * x).sum(1)
         return np.unique(u)
 
-    n = 4_000 if nf.config.backend == "numpy" else 40_000
+    n = 4_000 if nf.config.backend == "numpy" or "NUMFUSE_TEST_EMULATED" in os.environ else 40_000
     u, x = np.zeros(n), random(n)
     nf.jit(f)(u.copy(), x)  # compiles
     with pytest.raises(error), raising_after(0.03, error):
