@@ -16,6 +16,7 @@ from ..ir.graph import (
     Constant,
     Gather,
     Input,
+    Iota,
     Map,
     Matmul,
     Node,
@@ -63,7 +64,7 @@ class Holes(IntEnum):
 
     NONE = 0
     UNREAD = 1
-    CUT = 2  # by an index or a write; this is worth a pass over the caller's data, where a product takes them
+    CUT = 2  # rows, by an index or a write; this is worth a pass over the caller's data in a product
     MASKED = 3  # by the user, as missing data are; this is worth a pass over the operands of a product too
 
 
@@ -80,7 +81,9 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
     terms = _rejoined(node, terms)
     dense = [term for term in terms if term.where is None]
     is_full = any(not term.holes for term in dense)
-    holes = Holes.NONE if is_full else max(Holes.UNREAD if dense else Holes.CUT, *(term.holes for term in terms))
+    holes = Holes.NONE if is_full else max(Holes.UNREAD, *(term.holes for term in terms))
+    if not any(_reaches_every_row(term.where, node.shape) for term in terms):
+        holes = max(holes, Holes.CUT)
     boxes = [term for term in terms if _is_large_box(term.where, node.shape)]
     if len({_scaled(term.value)[1] for term in boxes}) > MOST_PADDED:
         boxes = []
@@ -94,6 +97,15 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
         else:
             result = Scatter("add", result, value, *where)  # type: ignore[misc]
     return Cotangent(result, holes)
+
+
+def _reaches_every_row(where: Region | tuple[Node, ...] | None, shape: Shape) -> bool:
+    """As a column does, or the score of each row's label."""
+    if where is None or not shape:
+        return True
+    if isinstance(where, Region):
+        return any(is_surely(where.shape[axis], shape[0]) for axis in _moves(where)[0])
+    return isinstance(rows := beneath(where[0]), Iota) and is_surely((rows.size, where[0].size), (shape[0], shape[0]))
 
 
 def _rejoined(node: Node, terms: Sequence[Cotangent]) -> Sequence[Cotangent]:
