@@ -79,6 +79,11 @@ def operands_for(loop):
         keep = arrays[1] >= 0
     if loop.op == "reciprocal" and loop.result.kind in "iu":
         keep = arrays[0] != 0
+    # NumPy has changed these two answers, and kernels keep the earlier ones; see docs/versions.md.
+    if loop.op == "reciprocal" and loop.result.kind == "c" and np.__version__ >= "2.6":
+        keep = arrays[0] != 0
+    if loop.op == "nextafter" and loop.result == np.float16 and np.__version__ >= "2.5":
+        keep = (arrays[0] != 0) | (arrays[1] != 0)
     if loop.op == "cast" and loop.operands[0].kind in "fc" and loop.result.kind in "iu":
         limits, real = np.iinfo(loop.result), arrays[0].real.astype(np.longdouble)
         keep = (np.trunc(real) >= limits.min) & (np.trunc(real) <= limits.max)
