@@ -79,6 +79,8 @@ def operands_for(loop):
         keep = arrays[1] >= 0
     if loop.op == "reciprocal" and loop.result.kind in "iu":
         keep = arrays[0] != 0
+    if loop.op.startswith("arc") and loop.result.kind == "c" and np.__version__ < "2.4":
+        keep = ~np.isnan(arrays[0])  # we follow the C library, and an older NumPy's own versions do not
     # NumPy has changed these two answers, and kernels keep the earlier ones; see docs/versions.md.
     if loop.op == "reciprocal" and loop.result.kind == "c" and np.__version__ >= "2.6":
         keep = arrays[0] != 0

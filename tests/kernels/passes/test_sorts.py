@@ -74,7 +74,7 @@ def ways(function, *args):
 )
 def test_each_way_agrees_with_numpy(way, function, x):
     on_device = nf.config.backend == "cuda"
-    assert agree(function, lambda: (x.copy("K"),), strict=not on_device)
+    assert agree(function, lambda: (x.copy("K"),), strict=not on_device and np.__version__ >= "2.4")
     assert on_device or ways(function, x) == {way}
 
 
@@ -92,6 +92,7 @@ def test_a_network_keeps_every_zero_of_either_sign():
 
 
 @pytest.mark.c_backend
+@pytest.mark.skipif(np.__version__ < "2.4", reason="quantiles of float32 are left to an older NumPy")
 def test_changing_lengths():
     def function(x, k):
         return np.sort(x)[:, -3:], np.argsort(x, stable=True)[:, :k], np.median(x[:, :5], 1), np.percentile(x, 30, 1)
