@@ -14,6 +14,7 @@ from oracle import ERRORS, LAYOUTS, sample
 from scipy import signal, special
 
 import numfuse as nf
+from numfuse.backends.cpu import system
 
 DTYPES = ["f8", "f4", "i8", "f8", "f4", "i4", "?", "u1", "i1", "i2", "u2", "u4", "u8", "f2", "c8", "c16"]
 SHORT, ODD, LONG = [3, 2, 4, 5, 1, 8], [7, 17, 3, 16, 33, 67], [257, 515, 4099, 70_001, 300_007]
@@ -218,10 +219,12 @@ class Writer:
         a, x = self.operand(lambda x: x.ndim and x.size and x.dtype.name in ("float32", "float64", "int32", "bool"))
         axis = self.axis(x)
         need(x.shape[axis] < 600)  # the interpreter takes the steps one by one
+        # SciPy's builds for Arm fuse products with sums, which changes no bit only if the products are exact.
+        weight = 0.125 if system.architecture() == "aarch64" else 0.3
         resumed = f"signal.lfilter([2.0, 1.0], [2.0, -1.0], {a}, {axis}, {a}.max({axis}, keepdims=True))"
         return self.pick(
-            f"signal.lfilter([1, 0.3], [1, -0.5, 0.25], {a}, {axis})",
-            f"signal.sosfilt([[1, 2, 1, 1, -0.5, 0.25], [0.3, 0, 1, 1, 0.5, 0]], {a}, {axis})",
+            f"signal.lfilter([1, {weight}], [1, -0.5, 0.25], {a}, {axis})",
+            f"signal.sosfilt([[1, 2, 1, 1, -0.5, 0.25], [{weight}, 0, 1, 1, 0.5, 0]], {a}, {axis})",
             f"{resumed}[{self.integer(0, 1)}]",
         )
 
