@@ -108,8 +108,9 @@ class Site(Dispatcher):
 
 def forget_tapes() -> None:
     """Makes every function evaluate its regions again, and lets go of their plans."""
-    for site in list(_sites.values()):
-        site._forget()
+    for reference in _sites.valuerefs():  # a copy made in one step, since another thread may be adding a site
+        if (site := reference()) is not None:
+            site._forget()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from oracle import assert_alike, interpreted, sample, strictly
 from plans import normal, plan, virtual
 
 import numfuse as nf
-from numfuse.dsl.array import implements
+from numfuse.dsl.array.routing import TABLE
 from numfuse.dsl.functions.recurrences import linear, recurrence
 
 
@@ -32,7 +32,6 @@ def _oscillator(x, axis):
     return step, [x.max(axis, keepdims=True), x.dtype.type(1), False]
 
 
-@implements(oscillator)
 def _compiled_oscillator(x, axis):
     step, starts = _oscillator(x, int(axis))
     return recurrence(lambda *so_far: step(x, *so_far), starts, x, int(axis))
@@ -93,7 +92,10 @@ def decayed(factor, term, axis):
     return np.insert(np.delete(after, -1, axis), 0, 0, axis), after
 
 
-implements(decayed)(lambda factor, term, axis: linear(factor, term, int(axis)))
+@pytest.fixture(autouse=True)
+def _composites(monkeypatch):
+    monkeypatch.setitem(TABLE, oscillator, _compiled_oscillator)
+    monkeypatch.setitem(TABLE, decayed, lambda factor, term, axis: linear(factor, term, int(axis)))
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((40_003,), 0), *SHAPES[1:4]])
