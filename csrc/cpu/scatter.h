@@ -1,12 +1,9 @@
 // Template over all types: each active lane, in order, changes the element at its own offset.
 
-// The lanes go by way of memory, since loading one is quicker than extracting it. The empty statement keeps that so.
 #define DEFINE_SCATTER(name, update) \
     INLINE void FN(scatter_##name)(E *p, VECTOR(i64) offsets, T v, Mask mask) { \
-        struct { VECTOR(i64) offsets; E values[W]; } lanes; \
-        lanes.offsets = offsets; \
-        FN(store)(lanes.values, v, W); \
-        __asm__("" : "+m"(lanes)); \
+        E values[W]; \
+        FN(store)(values, v, W); \
         const u64 bits = lane_bits(mask); \
         if (bits == EVERY_LANE) { \
             UNROLLED for (int lane = 0; lane < W; lane++) UPDATE_LANE(update) \
@@ -14,7 +11,7 @@
             EACH_ACTIVE_LANE(bits) UPDATE_LANE(update) \
         } \
     }
-#define UPDATE_LANE(update) { E *const old = p + lanes.offsets[lane], value = lanes.values[lane]; update; }
+#define UPDATE_LANE(update) { E *const old = p + offsets[lane], value = values[lane]; update; }
 
 DEFINE_SCATTER(copy, *old = value)
 
