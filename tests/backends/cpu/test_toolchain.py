@@ -26,7 +26,7 @@ def formula(v):
 values = np.linspace(0, 1, 60_000).reshape(-1, 300)
 for ours, theirs in zip(nf.jit(formula)(values), formula(values)):
     np.testing.assert_allclose(ours, theirs, rtol=1e-13)
-print(bool(toolchain.compiler().zig_target), sum(nf.cache_info()[:2]) > 0)
+print(bool(toolchain.compiler().zig_target), nf.cache_info().compiles > 0)
 """
 
 
