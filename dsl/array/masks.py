@@ -21,7 +21,7 @@ from .trace import current_trace
 from .windows import dense
 
 LARGE = 1 << 14  # elements; working on all of a smaller array costs less than counting first
-ROW = 8  # elements for each of the mask's, from which even a computed mask is worth a kernel of its own
+ROW = 32  # elements for each of the mask's, from which even a computed mask is worth a kernel of its own
 RARE_ROWS, RARE_ELEMENTS = 4, 32  # with fewer than one in this many picked, it pays to visit those alone
 
 
