@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+import signal
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -171,6 +173,19 @@ def building(compiler: Compiler, units: Sequence[Unit]) -> Iterator[list[Build]]
     with TemporaryDirectory(prefix="numfuse-", ignore_cleanup_errors=True) as folder, ExitStack() as running:
         builds = []
         for number, unit in enumerate(units):
-            builds.append(Build(compiler, unit, os.path.join(folder, str(number))))
-            running.callback(builds[-1].stop)
+            with _interrupts_deferred():  # or a compiler could be running with nothing yet set to end it
+                builds.append(Build(compiler, unit, os.path.join(folder, str(number))))
+                running.callback(builds[-1].stop)
         yield builds
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C takes effect at the end of the block. Only the main thread ever meets it."""
+    caught: list[int] = []
+    with ExitStack() as afterwards:
+        if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
+            afterwards.callback(lambda: signal.raise_signal(signal.SIGINT) if caught else None)
+            usual = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+            afterwards.callback(signal.signal, signal.SIGINT, usual)
+        yield

@@ -98,3 +98,23 @@ def test_cross_compiling_for_aarch64(name):
         for build in builds:
             content = Path(build.wait()).read_bytes()
             assert all(content.startswith(mark, start) for start, mark in header.items())
+
+
+def test_an_interrupt_just_as_a_compiler_starts_still_ends_it(run_python):
+    script = """
+        import signal
+        from numfuse.backends.cpu import system, toolchain
+        start, started = system.start, []
+        def interrupted_start(*args, **kwargs):
+            started.append(start(*args, **kwargs))
+            signal.raise_signal(signal.SIGINT)
+            return started[-1]
+        system.start = interrupted_start
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            with toolchain.building(toolchain.compiler(), [toolchain.Unit("int probe;")]):
+                pass
+        except KeyboardInterrupt:
+            print(started[0].returncode is not None)
+    """
+    assert run_python(script) == "True"
