@@ -24,7 +24,7 @@ from ...kernels.ir.graph import (
     View,
     cast,
 )
-from ...kernels.ir.ops import BY_UFUNC, can_fold, has_exact_identity, identity
+from ...kernels.ir.ops import BY_UFUNC, can_fold, can_regroup, identity
 from ...kernels.ir.regions import beneath, broadcast, compose, view, whole
 from ...kernels.ir.scatters import can_be_atomic
 from ..array import NotCompiled, Traced, implements
@@ -153,8 +153,7 @@ def reduceat(ufunc: np.ufunc, array: Any, /, indices: Any, axis: Any = 0, dtype:
         raise NotCompiled
     model = ufunc.reduceat(long_stand_in(a), long_stand_in(starts), axis, dtype)
     axis, op, result = normalize_axis_index(integer(axis), a.ndim), ufunc.__name__, kernel_dtype(model.dtype)
-    rounds_each_step = result.name == "float16" or (ufunc is np.multiply and result.kind in "fc")
-    if ufunc not in BY_UFUNC or rounds_each_step or not (can_fold(op, result) and has_exact_identity(op, result)):
+    if ufunc not in BY_UFUNC or not can_regroup(op, result):
         raise NotCompiled
     length, starts = a.shape[axis], as_traced(starts, INDEX)
     fails_if(np.any((starts < 0) | (starts >= length)))

@@ -228,6 +228,12 @@ def identity(name: str, dtype: DType) -> Any:
     return dtype.type(value)
 
 
+def can_regroup(name: str, dtype: DType) -> bool:
+    """Whether a fold may be padded with its identity, and made from partial results."""
+    rounds_each_step = dtype.name == "float16" or (name == "multiply" and dtype.kind in "fc")
+    return can_fold(name, dtype) and has_exact_identity(name, dtype) and not rounds_each_step
+
+
 def has_exact_identity(name: str, dtype: DType) -> bool:
     """Whether `op(identity, x)` has the bits of `x`.
 

@@ -14,7 +14,7 @@ from ..ir.affine import along
 from ..ir.graph import Constant, Graph, Map, Node, Reduce, Scatter, rewrite_from, walk
 from ..ir.lengths import rounded_up, steps_in
 from ..ir.nest import size_class
-from ..ir.ops import can_fold, has_exact_identity, identity
+from ..ir.ops import can_regroup, identity
 from ..ir.regions import broadcast
 from ..ir.scatters import collisions
 from ..ir.target import Target
@@ -53,9 +53,7 @@ def _can_share(one: Scatter, other: Scatter) -> bool:
 
 def _into_bins(node: Scatter, target: Target) -> Scatter | None:
     op, dtype = node.op, node.dtype
-    rounds_each_step = dtype.name == "float16" or (op == "multiply" and dtype.kind in "fc")
-    can_regroup = can_fold(op, dtype) and has_exact_identity(op, dtype) and not rounds_each_step
-    if not can_regroup or prod(node.domain) < 2 * FEWEST_VALUES:
+    if not can_regroup(op, dtype) or prod(node.domain) < 2 * FEWEST_VALUES:
         return None
     values, bins = (prod(map(size_class, shape)) for shape in (node.domain, node.shape))
     fewest, most = (FEWEST_GPU_VALUES, MOST_GPU_CHUNKS) if target.is_gpu else (FEWEST_VALUES, MOST_CHUNKS)
