@@ -21,6 +21,7 @@ from .passes.small_matrices import unroll_small_matrices
 from .passes.sorts import lower_sorts
 from .passes.subgraphs import inline, prune
 from .schedule.choice import in_stages
+from .schedule.crossings import with_crossings
 
 
 class Optimised(NamedTuple):
@@ -54,7 +55,7 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))
     staged: list[Launch] = []
-    for step in steps:
+    for step in steps if target.is_gpu else with_crossings(steps, buffers.new):
         parts = in_stages(step.nest, target, buffers.new)
         staged += [Launch(nest, reason or step.reason, step.nodes) for nest, reason in parts]
     return Placed(graph, staged, results, buffers)

@@ -41,7 +41,7 @@ def _by_name(names_by_header: dict[str, str]) -> dict[str, str]:
 
 _VECTOR = "splat select lanes first_lane load store stream load_one store_one"
 _SHUFFLE = "swap_lanes shift_lanes pick_lane last_lane load_strided store_strided gather"
-_TILE = "load_tile store_tile prefetch_tile"
+_TILE = "load_tile store_tile prefetch prefetch_tile"
 _MASKED = "load_masked store_masked note_masked gather_masked scatter_masked"
 _SCATTER = "scatter_copy scatter_pack scatter_add scatter_maximum scatter_minimum"
 _ANY_TYPE = {"cpu/tile.h": _TILE, "cpu/masked.h": _MASKED, "cpu/scatter.h": _SCATTER}

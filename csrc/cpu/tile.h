@@ -2,6 +2,8 @@
 //
 //     tile[column][lane] = p[lane * stride + column]
 
+INLINE void FN(prefetch)(const E *p, i64 ahead) { prefetch(p, ahead * sizeof *p); }
+
 // Asks for the tile that later lanes will want. The processor's own prefetcher loses track of so many short streams.
 INLINE void FN(prefetch_tile)(const E *p, i64 stride) {
     const i64 rows_ahead = stride < 128 && stride > -128 ? 4 * W : W;

@@ -10,6 +10,7 @@ from ..ir.statements import Assign, Integer, Kept, Parameter, Primitive, Vectors
 from ..ir.target import WARP
 from ..schedule.patterns import Pattern, can_transpose, pattern_of
 from .builder import At, Builder, loop_name
+from .prefetches import prefetch
 
 STREAMED_BYTES = 32 << 20
 STREAMED_RUN = 512
@@ -183,6 +184,8 @@ def _transfer_vector(builder: Builder, position: int, at: At) -> None:
         if term.kind is TermKind.STORE and _is_far(builder, position) and _fills_lines(builder, position):
             builder.block.append(Primitive("stream", term.dtype, (address, *value)))
             return
+        if term.kind is TermKind.LOAD and _is_far(builder, position):
+            prefetch(builder, position, at)
     else:
         suffix, args = "_strided", (address, builder.lane_stride(position), *value, builder.count(at))
     if is_read:

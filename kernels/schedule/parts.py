@@ -36,7 +36,8 @@ def separated(parts: Sequence[Part], new_buffer: Callable[[int], int]) -> list[N
         # From the last to the first, since loading a term spares the later parts all that lies beneath it.
         for k in reversed(needed(terms, stores)):
             term = terms[k]
-            later = (needed(terms_of(part), part.stores) for part in parts[number + 1 :])
+            makers = (part for part in parts[number + 1 :] if part.nest.terms[k].kind is not TermKind.LOAD)
+            later = (needed(terms_of(part), part.stores) for part in makers)
             if not (_depends_on_schedule(nest, term) and any(k in wanted for wanted in later)):
                 continue
             if term.step or dwarfs(nest.size(free[k]), data_size(nest)):
