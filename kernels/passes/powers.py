@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..ir.graph import BOOL, Constant, Map, Node
 from ..ir.regions import broadcast
 
-LARGEST_EXPONENT = 16
+LARGEST_EXPONENT = 32
 MOST_ROUNDINGS = 4
 
 T = TypeVar("T")
@@ -29,13 +29,13 @@ def reduce_power(base: Node, exponent: Constant, has_fma: bool) -> Node | None:
     if power in (0.5, -1):
         return _apply("sqrt" if power > 0 else "reciprocal", base)
     whole, has_half = int(abs(power)), bool(power % 1)
-    compensated = whole - 1 + 2 * has_half + (power < 0) > MOST_ROUNDINGS
-    if dtype.itemsize == 2 or (compensated and not has_fma):
+    roundings = MOST_ROUNDINGS - 2 * has_half - (power < 0)  # that the whole power may have
+    if dtype.itemsize == 2 or (whole - 1 > roundings and not has_fma):
         return None
     if has_half:  # `pow` takes -inf and -0.0 as if they were positive, where `sqrt` does not
         base = _where(Map("equal", BOOL, base, Constant(-inf, dtype)), Constant(inf, dtype), _apply("add", base, 0))
     if power > 0:
-        return _positive_power(base, whole, has_half, compensated)
+        return _positive_power(base, whole, has_half, roundings)
     if not whole:
         return _apply("reciprocal", _apply("sqrt", base))
     # The positive power would leave the range of normal numbers before its reciprocal does, so scale it towards 1.
@@ -44,21 +44,28 @@ def reduce_power(base: Node, exponent: Constant, has_fma: bool) -> Node | None:
     scale, numerator = (
         _where(is_large, Constant(2.0**-n, dtype), Constant(2.0**n, dtype)) for n in (shift, -shift * power)
     )
-    return _apply("divide", numerator, _positive_power(_multiply(base, scale), whole, has_half, compensated))
+    return _apply("divide", numerator, _positive_power(_multiply(base, scale), whole, has_half, roundings))
 
 
-def _positive_power(base: Node, whole: int, has_half: bool, compensated: bool) -> Node:
-    if compensated:
-        start: tuple[Node, Node | None] = (base, None)
-        high, low = _by_squaring(start, whole, _multiply_pairs)
-        assert low is not None
-        is_sound = Map(
-            "less", BOOL, _apply("absolute", low), _apply("absolute", high)
-        )  # not after an overflow, or at 0
-        result = _where(is_sound, _apply("add", high, low), high)
-    else:
-        result = _by_squaring(base, whole, _multiply)
+def _positive_power(base: Node, whole: int, has_half: bool, roundings: int) -> Node:
+    result = _whole_power(base, whole, roundings)
     return _multiply(result, _apply("sqrt", base)) if has_half else result
+
+
+def _whole_power(base: Node, power: int, roundings: int) -> Node:
+    """A square doubles the errors before it. So the last steps are plain, and only the first ones keep what they lose."""
+    if power - 1 <= roundings:
+        return _by_squaring(base, power, _multiply)
+    if power % 2 and roundings > 1:
+        return _multiply(_whole_power(base, power - 1, roundings - 1), base)
+    if not power % 2 and roundings > 2:
+        half = _whole_power(base, power // 2, (roundings - 1) // 2)
+        return _multiply(half, half)
+    start: tuple[Node, Node | None] = (base, None)
+    high, low = _by_squaring(start, power, _multiply_pairs)
+    assert low is not None
+    is_sound = Map("less", BOOL, _apply("absolute", low), _apply("absolute", high))  # not after an overflow, or at 0
+    return _where(is_sound, _apply("add", high, low), high)
 
 
 def _by_squaring(base: T, power: int, multiply: Callable[[T, T], T]) -> T:

@@ -6,7 +6,7 @@ from plans import plan
 
 import numfuse as nf
 
-EXPONENTS = [k / 2 for k in range(-9, 10) if k != 1] + [7, -6, 12, -12, 16, -16, 15.5, -15.5]
+EXPONENTS = [k / 2 for k in range(-9, 10) if k != 1] + [6, 7, -6, -7, 11, 12, -12, 16, -16, 15.5, -15.5, 31, -32, -31.5]
 
 
 def powers(x):
@@ -17,7 +17,7 @@ def powers(x):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_within_4_ulp_with_the_same_special_cases(dtype):
     info, rng = np.finfo(dtype), np.random.default_rng(0)
-    spread = np.exp2(rng.uniform(-1, 1, 40_000) * info.maxexp / rng.choice([1, 1.4, 2, 3, 6, 12, 15], 40_000))
+    spread = np.exp2(rng.uniform(-1, 1, 40_000) * info.maxexp / rng.choice([1, 1.4, 2, 3, 6, 12, 15, 31], 40_000))
     special = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, info.max, info.smallest_subnormal]
     with np.errstate(all="ignore"):
         x = np.concatenate([special, spread, -spread[:999]]).astype(dtype)
