@@ -53,7 +53,7 @@ def _positive_power(base: Node, whole: int, has_half: bool, roundings: int) -> N
 
 
 def _whole_power(base: Node, power: int, roundings: int) -> Node:
-    """A square doubles the errors before it. So the last steps are plain, and only the first ones keep what they lose."""
+    """A square doubles the errors before it. So only the first steps keep what they lose, and the last are plain."""
     if power - 1 <= roundings:
         return _by_squaring(base, power, _multiply)
     if power % 2 and roundings > 1:
