@@ -167,9 +167,10 @@ class PathWalker(AskingWalker):
         keys = _keys((*one.condition[shared:], *other.condition[shared:]))
         assert ours and theirs
         try:
-            found = differences(self.trace, one.state, other.state)
-        except (Mismatch, Exit) as mismatch:
-            raise Refusal(self.cause(f"a branch after which {mismatch}"), keys) from None
+            found = differences(self.trace, one.state, other.state, self.keeps_types)
+        except (Mismatch, Exit) as error:
+            what = error.what if isinstance(error, Exit) else f"a branch after which {error}"
+            raise Refusal(self.cause(what), keys) from None
         nodes = {path: chosen(ours, *each.nodes) for path, each in found.items()}
         made = install(self.trace, one.state, other.state, found, nodes)
         self.note_aliases(

@@ -122,9 +122,9 @@ class _Rolling:
             if holds_iterator(self.frame):
                 raise Mismatch("an iterator is held by a variable")
             return self.roll()
-        except (Mismatch, Exit) as mismatch:
+        except (Mismatch, Exit) as error:
             self.frame.point = self.head
-            cause = walker.cause(f"a loop in which {mismatch}")
+            cause = walker.cause(error.what if isinstance(error, Exit) else f"a loop in which {error}")
         except Refusal as refusal:
             if refusal.keys != {self.key} or walker.is_spoilt:
                 raise
@@ -163,7 +163,7 @@ class _Rolling:
             goes_on = self.step(counter)
             is_rewritten = any(storage.version != version for storage, version in versions.items())
             start, after = self.without_growth(walker.captured(self.frame))
-            earlier, found = found, differences(trace, start, after, is_loop=True)
+            earlier, found = found, differences(trace, start, after, walker.keeps_types, is_loop=True)
             if grown.keys() == self.grown.keys() and _forms(earlier) == _forms(found):
                 break
         else:
@@ -177,6 +177,9 @@ class _Rolling:
         steps = Steps(counter, bound, length_value(trips), tuple(carries), {}, goes_on)
         self.finish(steps, start, after, found, made, is_rewritten)
         return goes_on is not None
+
+    def has_a_step(self) -> bool:
+        return bool(self.source and self.source.length > self.position)
 
     def most_steps(self, carried: Iterable[Node]) -> int:
         """Of a loop with no bound of its own. One whose steps must be kept gets as many as two rounds of them hold."""
@@ -267,6 +270,8 @@ class _Rolling:
         for output in outputs:
             repeated = output.repeated(taken, [next(last) for _ in output.nodes])
             walker.outputs.append(repeated.where(walker.holds()))
+        if not steps.goes_on and any(any(each.others) for each in found.values()) and self.has_a_step():
+            found = {path: each._replace(others=each.others[-1:]) for path, each in found.items()}
         finals = self.enter(start, after, found, nodes, rows.__getitem__)
         for key, added in rows.items():
             holder, old = self.before.holders[key]
@@ -288,4 +293,4 @@ def _all_replaced(made: Mapping[Where, Any], found: Mapping[Where, Difference]) 
 
 
 def _forms(found: Mapping[Where, Difference]) -> dict[Where, Any]:
-    return {path: each.form and each.form[:3] for path, each in found.items()}
+    return {path: each.form and (each.form[:3], each.others) for path, each in found.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..python.bytecode.listing import UNBOUND
 from ..python.frames import Frame
 from ..python.objects import Bound, Cell, Function, Instance, Outside, Partial, is_constant, opened
 from .counting import Row
+from .mixed import Plain, mixed, number_of, others_of
 from .numbers import Form, array_of, form_of, is_numeric
 from .output import Text
 
@@ -121,9 +123,12 @@ class Difference(NamedTuple):
     form: Form | None  # None for a storage
     nodes: tuple[Node, Node]
     sources: tuple[Storage | None, Storage | None]  # of each value, if it is an array
+    others: tuple[frozenset[Plain], ...] = ()  # for each value: what Python may have in place of the common form
 
 
-def differences(trace: Trace, one: State, other: State, is_loop: bool = False) -> dict[Path, Difference]:
+def differences(
+    trace: Trace, one: State, other: State, keeps_types: bool, is_loop: bool = False
+) -> dict[Path, Difference]:
     """It leaves `other` restored. In a loop, what `one` has yet to bind is taken to be as in `other`."""
     pairs: dict[Path, tuple[Any, Any]] = {}
     joined(one, other, lambda path, x, y: pairs.setdefault(path, (x, y)), is_loop)
@@ -135,7 +140,7 @@ def differences(trace: Trace, one: State, other: State, is_loop: bool = False) -
     sides = []
     for side, state in enumerate((one, other)):
         restore(trace, state)
-        values = {path: pair[side] for path, pair in pairs.items() if pair[side] is not UNBOUND}
+        values = {path: number_of(pair[side]) for path, pair in pairs.items() if pair[side] is not UNBOUND}
         sides.append({path: (form_of(x), array_of(x), node_of(array_of(x))) for path, x in values.items()})
         sides[-1] |= {storage: (None, None, storage.whole()) for storage in written}  # type: ignore[misc]
     found = {}
@@ -144,7 +149,8 @@ def differences(trace: Trace, one: State, other: State, is_loop: bool = False) -
         form = form and _common(first, form)
         nodes = tuple(cast(each or zeros_like(node), form.dtype if form else node.dtype) for each in (old, node))
         sources = tuple(x._storage if x is not None and form.kind == "array" else None for x in (start, array))
-        found[path] = Difference(form, nodes, sources)  # type: ignore[arg-type]
+        others = tuple(others_of(x, form) for x in pairs[path] if x is not UNBOUND) if form and keeps_types else ()
+        found[path] = Difference(form, nodes, sources, others)  # type: ignore[arg-type]
     return found
 
 
@@ -176,7 +182,7 @@ def joined(one: State, other: State, leaf: Callable[[Path, Any, Any], Any], is_l
         kind = type(x)
         if x is y or (is_constant(x) and kind is type(y) and repr(x) == repr(y)):
             return x
-        if (is_numeric(x) or (is_loop and x is UNBOUND)) and is_numeric(y):
+        if (is_numeric(number_of(x)) or (is_loop and x is UNBOUND)) and is_numeric(number_of(y)):
             return leaf(path, x, y)
         if issubclass(kind, tuple) and kind is type(y):
             return tuple.__new__(kind, contents(path, dict(enumerate(x)), dict(enumerate(y))).values())
@@ -209,7 +215,7 @@ def install(
     is_loop: bool = False,
 ) -> dict[Path, Any]:
     """Restores what the two states share, with `nodes` for their differences. It gives the arrays that this makes."""
-    made = {path: each.form.holding(nodes[path]) for path, each in found.items() if each.form}
+    made = {path: mixed(x.form.holding(nodes[path]), chain(*x.others)) for path, x in found.items() if x.form}
     state = joined(one, other, lambda path, x, y: made[path], is_loop)
     restore(trace, state._replace(nodes=state.nodes | {path: nodes[path] for path in found.keys() - made.keys()}))  # type: ignore[arg-type]
     return made

@@ -53,6 +53,8 @@ class Knowledge(NamedTuple):
 class Walker(Evaluator):
     """It shares its symbols with the evaluator of the region that it is part of."""
 
+    keeps_types = False  # whether a number must act as the type that it has on each path, and not as the common one
+
     def __init__(self, outer: Machine, knowledge: Knowledge) -> None:
         super().__init__(outer.trace)
         self.lifted, self.sources, self.stores = outer.lifted, outer.sources, outer.stores

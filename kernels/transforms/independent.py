@@ -16,6 +16,7 @@ from ..ir.graph import (
     Node,
     Reduce,
     Region,
+    Scan,
     Update,
     View,
     domain_of,
@@ -63,7 +64,10 @@ def _flattened(loop: Repeat) -> Sequence[Node]:
 
 
 class _AllSteps:
-    """Each carry must be an array of which every step has a part to itself, a total, or a value that no step reads."""
+    """Each carry must be an array of which every step has a part to itself, a total, or a value that no step reads.
+
+    Steps may read a total of integers so far, since a scan gives exactly that.
+    """
 
     def __init__(self, steps: Steps) -> None:
         self.steps, self.counter, self.turn = steps, steps.counter, Placeholder(INDEX, ())
@@ -82,11 +86,22 @@ class _AllSteps:
         if any(region and self.counts(region.starts + region.shape) for _, _, region in totals.values()):
             raise NoBatching("writes that overlap")
         roots = [totals[carry][1] if carry in totals else carry.next for carry in carries]
-        if {carry.current for carry in carries if carry not in arrays}.intersection(walk(roots)):
+        reached = set(walk(roots))
+        read = [carry for carry in carries if carry not in arrays and carry.current in reached]
+        if not all(carry in totals and carry.next.dtype.kind in "iu" and not totals[carry][2] for carry in read):
             raise NoBatching("a step that needs the one before")
         if any(root in self.versions for carry, root in zip(carries, roots, strict=True) if carry not in arrays):
             raise NoBatching("a value that is a whole array of the steps'")
-        roots = rewrite_from(roots, self.for_all, {carry.current: carry.start for carry in arrays})
+        starts = {carry.current: carry.start for carry in arrays}
+        while read:
+            unknown = {carry.current for carry in read}
+            ready = next((carry for carry in read if unknown.isdisjoint(walk([totals[carry][1]]))), None)
+            if ready is None:
+                raise NoBatching("a step that needs the one before")
+            op, term, _ = totals[ready]
+            self.batches[ready.current] = self.so_far(op, ready.start, *rewrite_from([term], self.for_all, starts))
+            read.remove(ready)
+        roots = rewrite_from(roots, self.for_all, starts)
 
         def outcome(carry: Carry, root: Node) -> Node:
             if carry in arrays:
@@ -103,6 +118,13 @@ class _AllSteps:
 
     def batch_of(self, node: Node) -> Node:
         return for_each(node, batched([node], self.batches, self.count)[0], self.count)
+
+    def so_far(self, op: str, start: Node, term: Node) -> Node:
+        """The batch of a total before each step."""
+        if op != "add" or self.steps.is_reversed:
+            raise NoBatching("a step that needs the one before")
+        terms = self.batch_of(term)
+        return apply("add", start, apply("subtract", Scan("add", terms, 0), terms))
 
     def is_shared_out(self, carry: Carry) -> bool:
         """Whether along some axis, all that a step touches of the array lies within one move of the counter."""

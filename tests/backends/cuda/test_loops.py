@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from oracle import sample
+from oracle import agree, interpreted, sample
 from plans import normal
 
 import numfuse as nf
@@ -159,6 +159,81 @@ def test_pythons_numbers_raise_and_do_not_wrap(step, error):
         with pytest.raises(error) if error else nullcontext():
             function(*arguments)
     np.testing.assert_array_equal(ours.get(), theirs)
+
+
+def relu_and_more(x, out):
+    for i in range(len(x)):
+        y = x[i] if x[i] > 0 else 0
+        out[i] = max(x[i], 0) * 2 + y * x[i] + (math.sqrt(y) if y else 0.5) * x[i]
+
+
+def positive_total(x, out):
+    total, count = 0, 0
+    for i in range(len(x)):
+        if x[i] > 0:
+            total, count = total + x[i], count + 1
+    return total, count
+
+
+def mean_of_some(x, out):
+    for i in range(len(x)):
+        total = 0.0
+        for k in range(20):
+            if x[k] > x[i]:
+                total += out[i] * x[k]
+        out[i] = total / (i + 1)
+
+
+def ranks(x, out):
+    count = 0
+    for i in range(len(x)):
+        out[i] = count
+        count += 2 if x[i] > 0 else -1
+    return count
+
+
+def nested_count(x, out):
+    count = 0
+    for i in range(len(x)):
+        for j in range(len(x)):
+            count += int(x[i] < x[j])
+    return count
+
+
+@pytest.mark.parametrize("function", [relu_and_more, positive_total, mean_of_some, ranks, nested_count])
+def test_pythons_numbers_beside_numpys_keep_a_loop_in_kernels(function, emulated):
+    with nf.config(backend="cuda"):
+        assert agree(function, lambda: (sample((100,), "f4"), np.ones(100)))
+    assert 0 < len(emulated) <= 2 * 6
+
+
+STEPS = {
+    "an integer or a float": lambda total, x, i: (total, (2**53 + 1 if x > 0 else 0.5) % 2),
+    "the same, computed": lambda total, x, i: (total, (2**53 + i if x > 0 else float(x)) % 2),
+    "a float or a float32": lambda total, x, i: (total, x if x > 0 else 0.1),
+    "a quotient of either": lambda total, x, i: (total, max(x, 1) / 3),
+    "the sign of a zero": lambda total, x, i: (total, math.copysign(1, max(0, x) * -2)),
+    "a type that is asked for": lambda total, x, i: (total, isinstance(x if x > 0 else 0, int)),
+    "a total that stays an integer": lambda total, x, i: (total + x if x > 9 else total, 0),
+    "a last value": lambda total, x, i: (i if x < 9 else x, 0),
+    "a total past 64 bits": lambda total, x, i: (total + 2**60 + int(x), 0),
+    "a product past 64 bits": lambda total, x, i: ((total + 1) * 1000, 0),
+    "a counter past 64 bits": lambda total, x, i: (total, i * 2**61 % 7),
+    "a builtin's total": lambda total, x, i: (total, sum([2**61 + int(x)] * 5) % 7),
+    "a quotient of integers": lambda total, x, i: (total, (2**53 + 1 + int(x)) / 3),
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_a_number_has_the_type_and_the_value_that_python_gives_it(step):
+    def program(x, out):
+        total = 0
+        for i in range(len(x)):
+            total, out[i] = step(total, x[i], i)
+        return total
+
+    with nf.config(backend="cuda"), interpreted():
+        assert agree(program, lambda: (sample((100,), "f4"), np.zeros(100)), strict=False)
 
 
 def test_new_lengths_of_a_loop_do_not_plan_again():
