@@ -31,22 +31,21 @@ class Grid(NamedTuple):
     scalars: tuple[tuple[int, int, int], ...]  # the same, and the parameter that takes a host's number instead
 
 
-class Matrices(NamedTuple):
-    """A stack of matrices in a buffer. Offset and strides are in bytes."""
+class Strided(NamedTuple):
+    """An array in a buffer. Offset and strides are in bytes."""
 
     buffer: int
     offset: int
+    dtype: DType
     shape: Shape
     strides: tuple[int, ...]
 
 
-class LibraryProduct(NamedTuple):
-    """A step that cuBLAS does."""
+class CupyCall(NamedTuple):
+    """A step that one of CuPy's libraries makes."""
 
-    dtype: DType
-    left: Matrices
-    right: Matrices
-    out: Matrices
+    function: str  # a row of kernels/ir/library.py
+    arrays: tuple[Strided, ...]  # its operands and then its results, with their core axes last
 
 
 class Kernel(NamedTuple):
@@ -60,7 +59,7 @@ class Kernel(NamedTuple):
     schedule: str  # the loop tree, with each loop's role
     reason: str  # why the kernel ends where it does
     nodes: frozenset[Node] = frozenset()  # those of the plan's `fused` graph that it computes
-    launch: Grid | LibraryProduct | None = None  # on a GPU
+    launch: Grid | CupyCall | None = None  # on a GPU
     stores_to: frozenset[int] = frozenset()  # buffer numbers
 
     @property

@@ -28,7 +28,8 @@ from .codegen.printer import Printer
 from .cpu.machine import host
 from .cpu.numpy_calls import call_flops, numpy_kernel
 from .cuda.dialect import CudaPrinter
-from .cuda.grids import Licence, grid_of, is_elementwise, library_kernel, licence_of
+from .cuda.grids import Licence, grid_of, is_elementwise, licence_of
+from .cuda.library import cupy_kernel
 from .numpy_internals import blas_name
 from .plan import Allocation, Code, Kernel, Plan
 
@@ -73,10 +74,8 @@ def host_target() -> Target:
 
 
 def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
-    if is_library_call(step.nest):
-        return numpy_kernel(step, homes.numbers, homes.offsets)
-    if target.is_gpu and is_for_library(step.nest):
-        return library_kernel(step, homes.numbers, homes.offsets)
+    if is_library_call(step.nest) or (target.is_gpu and is_for_library(step.nest)):
+        return (cupy_kernel if target.is_gpu else numpy_kernel)(step, homes.numbers, homes.offsets)
     nest, tile_bytes = with_scratch(step.nest, target)
     outline = outline_of(nest)
     choice = best_schedule(outline, target)

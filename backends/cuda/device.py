@@ -1,9 +1,10 @@
-"""Every call that numfuse makes to CuPy. All of them use the current device and stream, and only `download` waits."""
+"""CuPy's memory and kernels. Every call uses the current device and stream, and only `download` waits."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from importlib import import_module
 from threading import get_ident
 from typing import Any, TypeAlias
@@ -79,6 +80,11 @@ def download(array: DeviceArray) -> np.ndarray[Any, Any]:
 
 def matmul(left: DeviceArray, right: DeviceArray, out: DeviceArray) -> None:
     _cupy().matmul(left, right, out=out)
+
+
+def checking_linalg(is_checked: bool) -> AbstractContextManager[Any]:
+    """Only if it is asked to does CuPy wait for a factorisation, and raise where that has failed."""
+    return import_module(LIBRARY + "x").errstate(linalg="raise" if is_checked else "ignore")  # type: ignore[no-any-return]
 
 
 def raw_kernel(source: str, name: str, options: tuple[str, ...]) -> Callable[..., None]:

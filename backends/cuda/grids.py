@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...kernels.fuse.placement import Launch
-from ...kernels.ir.lengths import example, greatest, least, steps_in, substituted
+from ...kernels.ir.lengths import greatest, least, steps_in
 from ...kernels.ir.nest import NOWHERE, WRITES, Access, Nest, TermKind
 from ...kernels.ir.statements import Function
 from ...kernels.ir.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
 from ...kernels.schedule.gpu.costs import MULTIPROCESSORS
-from ..plan import Code, Grid, Kernel, LibraryProduct, Matrices
+from ..plan import Grid
 
 MOST_WORDS = 480  # a launch takes 4 KB of parameters; any more go through memory
 
@@ -51,22 +50,3 @@ def grid_of(nest: Nest, function: Function, parameters: Sequence[int], tasks: in
     addresses = tuple((k, parameters[k]) for k, term in buffers if term not in values)
     scalars = tuple((k, parameters[k], values[term]) for k, term in buffers if term in values)
     return Grid(steps_in(tasks, greatest(teams, 1)), teams, lanes, is_elementwise(nest, function), addresses, scalars)
-
-
-def library_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int, int]) -> Kernel:
-    nest = step.nest
-    product, _, store = nest.terms
-    (rows, columns, depth), size = product.loops, product.dtype.itemsize
-    batch = [loop for loop in range(len(nest.extents)) if loop not in product.loops]
-
-    def matrices(place: Access, *own: int) -> Matrices:
-        shape = [nest.extents[loop] if place.strides[loop] else 1 for loop in batch] + [nest.extents[k] for k in own]
-        strides = tuple(place.strides[loop] * size for loop in (*batch, *own))
-        offset = place.offset * size + offsets.get(place.buffer, 0)
-        return Matrices(numbers.get(place.buffer, place.buffer), offset, tuple(shape), strides)
-
-    left, right = matrices(product.accesses[0], rows, depth), matrices(product.accesses[1], depth, columns)
-    call = LibraryProduct(product.dtype, left, right, matrices(store.accesses[0], rows, columns))
-    code = Code("cublas", (), "// cupy.matmul(left, right, out=out)\n")
-    schedule = "cuBLAS: {} @ {}".format(*substituted((left.shape, right.shape), example))
-    return Kernel(code, (), 1, True, 0, schedule, step.reason, step.nodes, call)

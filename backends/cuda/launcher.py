@@ -17,8 +17,8 @@ from ..cpu import loader
 from ..cpu.formula import formula
 from ..cpu.toolchain import CSRC, headers
 from ..hashing import digest
-from ..plan import Code, Grid, Kernel, LibraryProduct, Matrices, Plan
-from . import device
+from ..plan import Code, CupyCall, Grid, Kernel, Plan, Strided
+from . import device, library
 from .device import DeviceArray, Memory, is_device_array
 from .grids import MOST_WORDS
 from .memory import Mirror, downloaded, to_device, to_host
@@ -64,8 +64,8 @@ class DeviceLauncher:
         buffers = [None if array is None else array.data for array in (*arrays, *results)]
         buffers.append(device.allocate(next(numbers)))
         for kernel, function in zip(self.plan.kernels, self._functions, strict=True):
-            if isinstance(kernel.launch, LibraryProduct):
-                _multiply(kernel.launch, numbers, buffers)
+            if isinstance(kernel.launch, CupyCall):
+                function(*(_array_in(buffers, array, numbers) for array in kernel.launch.arrays))
             else:
                 _launch(function, kernel, numbers, buffers, inputs)
         for slot in self._written:
@@ -96,22 +96,23 @@ def run_on_host(run: Callable[..., tuple[Any, ...]], graph: Graph, *inputs: Any)
 
 
 def _function_of(kernel: Kernel) -> Callable[..., None]:
-    if not isinstance(kernel.launch, Grid):
-        return device.matmul
+    if isinstance(kernel.launch, CupyCall):
+        return library.function_of(kernel.launch)
+    assert kernel.launch is not None
     return load(kernel.code, len(kernel.parameters) if kernel.launch.is_elementwise else None)
 
 
 def _buffers_of(kernel: Kernel) -> list[int]:
     """Those that it cannot take as a number."""
-    if isinstance(kernel.launch, LibraryProduct):
-        return [matrices.buffer for matrices in kernel.launch[1:]]
+    if isinstance(kernel.launch, CupyCall):
+        return [array.buffer for array in kernel.launch.arrays]
     return [buffer for _, buffer in kernel.launch.addresses] if kernel.launch else []
 
 
 def _numbers_of(kernel: Kernel) -> list[int]:
-    """All that may depend on a call's lengths, in the order in which `_multiply` and `_launch` take it."""
-    if isinstance(launch := kernel.launch, LibraryProduct):
-        return [number for each in launch[1:] for number in (each.offset, *each.shape, *each.strides)]
+    """All that may depend on a call's lengths, in the order in which `_array_in` and `_launch` take it."""
+    if isinstance(launch := kernel.launch, CupyCall):
+        return [number for each in launch.arrays for number in (each.offset, *each.shape, *each.strides)]
     assert launch is not None
     return [kernel.tasks, launch.blocks, launch.teams, kernel.scratch_bytes, *kernel.parameters]
 
@@ -124,12 +125,9 @@ def _allocated(dtype: DType, shape: Shape, strides: Shape) -> DeviceArray:
     return device.array_at(device.allocate(prod(shape) * dtype.itemsize), dtype, shape, strides)
 
 
-def _multiply(call: LibraryProduct, numbers: Iterator[int], buffers: Sequence[Memory]) -> None:
-    def stack(matrices: Matrices) -> DeviceArray:
-        start = buffers[matrices.buffer] + next(numbers)
-        return device.array_at(start, call.dtype, *_layout(numbers, len(matrices.shape)))
-
-    device.matmul(stack(call.left), stack(call.right), stack(call.out))
+def _array_in(buffers: Sequence[Memory], array: Strided, numbers: Iterator[int]) -> DeviceArray:
+    start = buffers[array.buffer] + next(numbers)
+    return device.array_at(start, array.dtype, *_layout(numbers, len(array.shape)))
 
 
 def _launch(

@@ -18,12 +18,22 @@ class Exit(Exception):
     With `step`, it is that earlier step of the evaluation which CPython must do.
     """
 
+    is_forbidden = False  # under `strict`
+
     def __init__(self, what: str = "", step: int | None = None) -> None:
         self.what, self.step = what, step
 
 
 class NotCompiled(Exit):
     """An exit that leaves array work to NumPy or another library: a fallback, which `strict` forbids."""
+
+    is_forbidden = True
+
+
+class LibraryStep(NotCompiled):
+    """An exit from a GPU's region for a call that a library makes best, as a plan does on the processor."""
+
+    is_forbidden = False
 
 
 class NeedsValue(Exit):

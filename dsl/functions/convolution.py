@@ -12,6 +12,7 @@ from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, wrap
 from ..array.trace import current_trace
 from .common import accumulator, converted, kernel_dtype, setting, stand_in
+from .library import leave_to_device_library
 
 MOST_TAPS_ON_DEVICE = 512  # for more, CuPy's Fourier transforms win
 LONG_END, BLOCKS = 512, 6
@@ -47,7 +48,7 @@ def _correlated(signal: Traced, taps: Traced, mode: str, dtype: Any) -> Any:
     """The taps, which are no more than the signal's elements, slide along it."""
     (n,), (m,) = signal.shape, taps.shape
     if current_trace().on_device and m > MOST_TAPS_ON_DEVICE:
-        raise NotCompiled
+        leave_to_device_library()
     dtype = kernel_dtype(dtype)
     x, weights = (cast(converted(each, dtype), accumulator(dtype)) for each in (signal, taps))
     before, after = {"valid": (0, 0), "same": (m // 2, m - 1 - m // 2), "full": (m - 1, m - 1)}[mode]

@@ -10,15 +10,15 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...backends.numpy_internals import inner_loop
 from ...kernels.ir.graph import INDEX, DType
-from ...kernels.ir.sorts import LONGEST_SHORT, Sort
+from ...kernels.ir.sorts import LONGEST_ON_GPU, LONGEST_SHORT, Sort
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, fails_if, is_writeable, memory_order, node_of, wrap
 from ..array.sorted_storage import SortedStorage
 from ..array.trace import current_trace
 from ..array.windows import dense
 from .common import an_array, any_length, flat, integer, kernel_dtype, setting, span
+from .library import leave_to_device_library
 
-LONGEST_ON_DEVICE = 32
 LONGEST_PROBED = 64
 
 _IS_STABLE = {(None, None): False, ("quicksort", None): False, (None, False): False}
@@ -32,8 +32,8 @@ def in_order(op: str, a: Traced, axis: int, is_stable: bool = False) -> Sort:
         raise NotCompiled
     if trace.is_for_gpu:
         has_one_answer = is_stable if op == "argsort" else not (is_stable and node.dtype.kind == "f")
-        if node.dtype.kind == "c" or not has_one_answer or a.shape[axis] > LONGEST_ON_DEVICE:
-            raise NotCompiled
+        if node.dtype.kind == "c" or not has_one_answer or a.shape[axis] > LONGEST_ON_GPU:
+            leave_to_device_library()
     elif not all(
         inner_loop(name, (node.dtype, node.dtype if op == "sort" else INDEX)) for name in (op, f"stable_{op}")
     ):

@@ -14,7 +14,7 @@ import numpy as np
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
 from ..array.routing import DISPATCHED
-from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap
+from ..array.symbols import Exit, NeedsValue, Overlap
 from ..array.trace import Trace
 from ..tape.recorder import Ref
 from ..tape.steps import JUMP, StepKind, Tape
@@ -191,8 +191,9 @@ class RegionSite(Site):
         """The region compiled, or left to CPython under its guards. None if it is left to CPython for good."""
         evaluator, frame, ending, result, is_followed, is_diverted = region
         trace, listing = evaluator.trace, frame.listing
-        if ending and isinstance(ending.cause, NotCompiled) and trace.options.strict and not is_followed:
-            raise Fallback(ending.cause.what, listing.code.co_filename, listing.line(frame.point)).refusal()
+        cause = ending.cause if ending else None
+        if isinstance(cause, Exit) and cause.is_forbidden and trace.options.strict and not is_followed:
+            raise Fallback(cause.what, listing.code.co_filename, listing.line(frame.point)).refusal()
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = graphs_of(trace, wanted)
         size, is_whole = size_of(graphs), ending is None and self._starts_call

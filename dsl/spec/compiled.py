@@ -44,7 +44,7 @@ class Compiled(Site):
                 try:
                     tape = self._tape(evaluator)
                 except Exit as refusal:
-                    if options.strict and isinstance(refusal, NotCompiled):
+                    if options.strict and refusal.is_forbidden:
                         raise Fallback(refusal.what, *callers_place()).refusal() from None
                     tape = evaluator.tape.tape(None, self._original)
                     return tape if isinstance(refusal, Overlap) else self._keep(tape)

@@ -32,7 +32,7 @@ _STEMS = {id(function): each.stem for each in OPERATORS.values() for function in
 _STEMS |= {id(pow): "pow", id(divmod): "divmod", id(abs): "abs"}
 # For each operator whose integers may outgrow 64 bits: about how large its result is, from its operands as floats.
 _SIZES: dict[str | None, Any] = {stem: OPERATORS[stem].function for stem in ("add", "sub", "mul", "neg", "abs", "pow")}
-_SIZES |= {"lshift": lambda a, b: a * np.exp2(b)} | dict.fromkeys(("floordiv", "divmod"), lambda a, b: a * (b < 0))
+_SIZES |= {"lshift": lambda a, b: a * np.exp2(b), "floordiv": np.divide, "divmod": np.divide}
 _TO_INTEGERS = frozenset(map(id, (int, round, math.floor, math.ceil, math.trunc)))
 _RAISING = "sqrt exp exp2 expm1 log log1p log2 log10 sin cos tan asin acos sinh cosh acosh atanh pow fmod"
 _MAY_RAISE = frozenset(id(getattr(math, name)) for name in _RAISING.split())

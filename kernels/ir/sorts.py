@@ -7,6 +7,7 @@ from typing import Self
 from .graph import INDEX, Node
 
 LONGEST_SHORT = 16  # an axis up to this is always sorted in registers
+LONGEST_ON_GPU = 32  # a longer one goes to CuPy
 MOST_SELECTED = 64
 
 # The ops of `Ranked`, and roughly the instructions that each spends on an element. Few elements get into a selection.

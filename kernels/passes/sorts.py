@@ -28,7 +28,7 @@ from ..ir.lengths import example, is_surely
 from ..ir.library import library_call
 from ..ir.nest import replaced
 from ..ir.regions import Span, arrangement, spans, upto, view, whole
-from ..ir.sorts import LONGEST_SHORT, Ranked, Sort, is_few
+from ..ir.sorts import LONGEST_ON_GPU, LONGEST_SHORT, Ranked, Sort, is_few
 from ..ir.target import Target
 
 LONGEST_NETWORK = {"sort": 64, "argsort": 24}
@@ -45,7 +45,8 @@ def lower_sorts(graph: Graph, target: Target) -> Graph:
             read[node].append(ranks)
     if not read:
         return graph
-    ends = {sort: _ends(sort, ranks) for sort, ranks in read.items() if not _suits_network(sort, target)}
+    long = [sort for sort in read if not _suits_network(sort, target)]
+    ends = {sort: {} if target.is_gpu else _ends(sort, read[sort]) for sort in long}
 
     def rule(old: Node, node: Node) -> Node:
         if isinstance(old, Sort) and isinstance(node, Sort) and not ends.get(old):
@@ -61,7 +62,7 @@ def _suits_network(sort: Sort, target: Target) -> bool:
     """A network gives the one right answer, and is not used where NumPy's own choice among several can be had."""
     length, kind = sort.shape[sort.axis], sort.operands[0].dtype.kind
     if target.is_gpu:
-        return True
+        return kind != "c" and length <= LONGEST_ON_GPU and not (sort.is_stable and (sort.op, kind) == ("sort", "f"))
     if kind == "c" or (not sort.is_stable if sort.op == "argsort" else sort.is_stable and kind == "f"):
         return False
     rows = prod(replaced(sort.shape, sort.axis, 1))

@@ -52,6 +52,7 @@ cupy = _module(
     "cupy",
     np,
     linalg=_module("cupy.linalg", np.linalg, "linalg."),
+    fft=_module("cupy.fft", np.fft, "fft."),
     ndarray=arrays.ndarray,
     ufunc=ufunc,
     asarray=arrays.asarray,
@@ -66,6 +67,7 @@ cupy = _module(
         runtime=SimpleNamespace(getDevice=lambda: 0, CUDARuntimeError=type("Error", (OSError,), {})),
     ),
 )
+cupyx = SimpleNamespace(errstate=arrays.errstate)
 
 
 @cache
@@ -90,6 +92,7 @@ def as_cupy(module):
     """In this block numfuse takes `module` for CuPy, or finds none if that is None. Other libraries see no change."""
     name, before = f"stand_in_{id(module)}", device.LIBRARY
     sys.modules[name], device.LIBRARY = module, name
+    sys.modules[name + "x"] = cupyx if module is cupy else module and import_module("cupyx")
     forget_kernels()
     try:
         yield module

@@ -3,6 +3,7 @@
 import ctypes
 import operator
 from collections import Counter
+from contextlib import contextmanager
 from types import SimpleNamespace
 from weakref import WeakSet
 
@@ -114,7 +115,15 @@ def call(function, *args, **kwargs):
     """One of NumPy's functions, as CuPy's of the same name."""
     if isinstance(function, np.ufunc) or function.__name__ in TAKE_NO_LISTS:
         _refuse_lists(args[:3])
+    if function.__name__ == "cholesky" and kwargs:
+        raise TypeError("cholesky() got an unexpected keyword argument")
     return _call(function, *args, **kwargs)
+
+
+@contextmanager
+def errstate(*, linalg):
+    TRANSFERS["waits"] += linalg == "raise"
+    yield
 
 
 def _call(function, *args, **kwargs):

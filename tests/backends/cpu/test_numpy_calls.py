@@ -86,6 +86,7 @@ def test_a_function_that_numpy_has_changed_is_left_to_it(monkeypatch):
     assert numpy_internals.inner_loop("fft", (np.dtype("i4"),) * 3) is None
 
 
+@pytest.mark.c_backend
 def test_a_checked_call_is_made_once_in_a_region_that_writes():
     def newton(x, hessian, slope):
         x -= np.linalg.solve(hessian, slope)
@@ -101,6 +102,7 @@ def test_a_checked_call_is_made_once_in_a_region_that_writes():
     np.testing.assert_array_equal(x, 1 - slope)
 
 
+@pytest.mark.c_backend
 def test_a_call_with_a_result_to_spare_can_be_drawn():
     picture = nf.explain(lambda a: np.linalg.eigh(a).eigenvalues * 2, np.eye(5))._repr_html_()
     assert "eigh_lo" in picture

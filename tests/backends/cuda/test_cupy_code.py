@@ -1,5 +1,6 @@
 """Code that is written for CuPy, steps that are left to it, and when a call copies or waits."""
 
+from contextlib import nullcontext
 from unittest import mock
 
 import emulator
@@ -100,7 +101,8 @@ def test_steps_that_cupy_would_refuse(function):
     with pytest.raises(TypeError):
         function(cp.asarray(normal(700)))
     agrees_on_device(function, normal(700), strict=False)
-    with nf.config(strict=True), pytest.raises(nf.FallbackError):
+    is_a_long_sort = "isin" in function.__code__.co_names  # which `strict` allows CuPy to make
+    with nf.config(strict=True), nullcontext() if is_a_long_sort else pytest.raises(nf.FallbackError):
         nf.jit(function)(cp.asarray(normal(700)))
 
 

@@ -15,7 +15,7 @@ import numfuse as nf
 from numfuse.backends.cpu.toolchain import CSRC
 from numfuse.backends.cuda import dialect, launcher
 from numfuse.backends.cuda.grids import MOST_WORDS
-from numfuse.backends.plan import Grid, LibraryProduct
+from numfuse.backends.plan import CupyCall, Grid
 from numfuse.kernels.ir.statements import Barrier
 from numfuse.kernels.schedule import choice
 from numfuse.kernels.schedule.roles import Role, Schedule, is_legal
@@ -144,18 +144,18 @@ def test_large_products_go_to_cublas_with_one_kernel_after(emulated):
         kernels = plan(lambda a, b: gelu(a @ b), phantom(4096, depth), phantom(depth, 4096)).kernels
         return [type(kernel.launch) for kernel in kernels]
 
-    assert kinds(16) == [Grid] and kinds(64) == kinds(4096) == [LibraryProduct, Grid]
-    assert type(plan(np.matmul, phantom(8192, 16), phantom(16, 8192)).kernels[0].launch) is LibraryProduct
+    assert kinds(16) == [Grid] and kinds(64) == kinds(4096) == [CupyCall, Grid]
+    assert type(plan(np.matmul, phantom(8192, 16), phantom(16, 8192)).kernels[0].launch) is CupyCall
 
 
 @pytest.mark.parametrize("dtype", ["f2", "c8", "c16"])
 def test_cublas_takes_products_in_their_own_type(dtype):
     matrix = phantom(8192, 8192, dtype=dtype)
     (product,) = plan(lambda a, b: a @ b + 1, phantom(64, 128, 8192, dtype=dtype), matrix).kernels[:-1]
-    assert product.launch.dtype == dtype and (dtype != "f2" or product.launch.left.shape == (8192, 8192))
+    assert (left := product.launch.arrays[0]).dtype == dtype and (dtype != "f2" or left.shape == (8192, 8192))
     for function, args in ((np.matmul, [matrix] * 2), (lambda a: a @ a.T, [matrix])):
         (kernel,) = (explained := plan(function, *args)).kernels
-        assert kernel.launch.dtype == dtype and not explained.temporary_bytes
+        assert kernel.launch.arrays[0].dtype == dtype and not explained.temporary_bytes
     agrees(lambda a, b: (a @ b + 1, a @ b[:, 0]), sample((2, 9, 12), dtype), sample((12, 7), dtype))
 
 

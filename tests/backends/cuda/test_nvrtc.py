@@ -15,10 +15,11 @@ from plans import normal, plan
 
 import numfuse as nf
 from numfuse.backends.codegen.c_ops import prelude
-from numfuse.backends.cuda import device, launcher
+from numfuse.backends.cuda import device, launcher, library
 from numfuse.backends.cuda.dialect import HEADERS
 from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import Grid
+from numfuse.kernels.ir.library import FUNCTIONS
 from numfuse.kernels.ir.ops import OPS
 
 from ..vectors import Loop, signatures
@@ -118,6 +119,24 @@ def test_the_emulator_takes_arguments_as_cupy_does(cupy):
         parameters = inspect.signature(getattr(emulator.cupy, name)).parameters.values()
         positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
         assert positional == names[: len(positional)], name
+
+
+def test_cupy_has_the_parameters_that_library_calls_use(cupy):
+    class Binding:
+        def __init__(self, module):
+            self.module = module
+
+        def __getattr__(self, name):
+            return lambda *a, **k: inspect.signature(getattr(self.module, name)).bind(*a, **k) and np.eye(2)
+
+    for name, call in library._LINALG.items():
+        assert call(Binding(cupy.linalg), *[np.eye(2)] * FUNCTIONS[name].arity) is not None
+    assert all(call(Binding(cupy.fft), np.ones(2), 2) is not None for call in library._FOURIER.values())
+    assert {*library._LINALG, *library._FOURIER} == {
+        k for k, row in FUNCTIONS.items() if row.module in ("linalg", "fft")
+    }
+    with device.checking_linalg(True):
+        assert sys.modules["cupyx"].geterr()["linalg"] == "raise"
 
 
 def test_the_emulator_lacks_what_cupy_lacks(cupy):
