@@ -5,7 +5,7 @@ Whatever is not fused is an exit, so the library does it, on real objects.
 
 wrappers     what the three have in common
 labelled     pandas and xarray: a traced array, and labels that the tape guards
-pandas       Series and DataFrame, with `pandas_series` and `pandas_groups` for their methods along the rows
+pandas       Series and DataFrame, with a `pandas_` file for each family of their methods
 xarray       DataArray and Dataset, with `ducks` as the data of their twins
 series       with `rolling` and `groups`: the arithmetic of those methods, on traced arrays
 dask         lazy arrays, whose steps `blocks` turns into one kernel for each block, and `partials` reduces

@@ -20,6 +20,8 @@ from . import blocks, partials
 from .blocks import Lazy
 from .wrappers import Named, Unsuited, Wrapper, is_elementwise
 
+FEWEST = 100_000  # elements, below which kernels do not repay the evaluation that each call needs
+
 _REDUCTIONS = {spelling: name for name in partials.REDUCTIONS for spelling in (getattr(np, name), Named(name))}
 _REDUCTIONS |= {np.amax: "max", np.amin: "min"}
 # Elementwise, with so many operands.
@@ -39,6 +41,13 @@ class Dask(Wrapper):
         self._steps = self._steps or _leaf(self._model)
         return self._steps
 
+    def _is_small(self) -> bool:
+        """Only an argument is, since work that has begun to be fused is best finished."""
+        if self._ref is None or not self._machine.trace.is_reusable:
+            return False
+        tape = self._machine.tape
+        return bool(tape.check_value(tape.read(_has_few_elements, self._ref)))
+
     def _build(self, lower: Lower) -> Ref:
         return self._machine.tape.constant(blocks.computed(self._lazy()).copy())
 
@@ -57,6 +66,8 @@ class Dask(Wrapper):
         if function is type(da.exp).__call__ and type(args[0]) is Instance and args[0].ref:
             function, args = args[0].ref.value, args[1:]
         function = _in_numpy(function)
+        if not self._machine.trace.options.strict and all(x._is_small() for x in (self, *args) if type(x) is Dask):
+            raise Unsuited
         if (is_elementwise(function, len(args)) or _MAPS.get(function) == len(args)) and not kwargs:
             lazy = blocks.mapped(function, list(map(_operand, args)))
         elif args and args[0] is self and (function in _REDUCTIONS or function in _VIEWS):
@@ -64,6 +75,10 @@ class Dask(Wrapper):
         else:
             raise NotCompiled
         return Dask(self._machine, None, lazy)
+
+
+def _has_few_elements(array: Any) -> bool:
+    return bool(array.size < FEWEST)
 
 
 def _operand(operand: Any) -> Any:

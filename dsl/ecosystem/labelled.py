@@ -16,15 +16,21 @@ from typing import Any
 import numpy as np
 
 from ...kernels.ir.lengths import is_symbolic
-from ..array import Exit, NotCompiled, routing
+from ..array import Exit, NotCompiled, Traced, routing
 from ..array.scalars import as_numbers, call_named
 from ..array.symbols import Lower, leaves
 from ..python.objects import Machine, read
 from ..tape.recorder import Ref
 from .wrappers import Call, Unsuited, Wrapper
 
-# Neither library overrides these, so NumPy sees the bare values.
-ON_VALUES = (np.asarray, np.array, np.where)
+# These take the bare values of either library's arrays, and give NumPy's own.
+_ON_VALUES = """
+    array asarray average bincount column_stack concatenate convolve corrcoef correlate count_nonzero cov diff digitize
+    dot gradient histogram histogram2d hstack interp isin median nanmean nanmedian nanpercentile nanquantile nanstd
+    nansum nanvar outer percentile quantile roll select sort stack trapezoid vstack where
+"""
+_NUMPY_ON_VALUES = {*(getattr(np, name) for name in _ON_VALUES.split()), np.linalg.norm}
+_SCIPY_ON_VALUES = ("lfilter", "sosfilt", "softmax", "log_softmax", "logsumexp")
 _FACTS = ("dims", "dtype", "name", "ndim", "shape", "size")
 _PLAIN_LABELS = (str, bytes, int, float, complex, type(None), type, date, np.generic, np.ndarray, np.dtype)
 
@@ -199,8 +205,22 @@ def parts_of(operand: Any, kind: type[Labelled]) -> Any:
     return None
 
 
+def sees_values(function: Any) -> bool:
+    is_scipys = getattr(function, "__name__", None) in _SCIPY_ON_VALUES and routing.knows(function)
+    return is_scipys or function in _NUMPY_ON_VALUES
+
+
 def on_values(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], kind: type[Labelled]) -> Any:
-    values = [operand if (parts := parts_of(operand, kind)) is None else parts.data for operand in args]
-    if kwargs or any(isinstance(value, Wrapper) for value in values):
+    def bare(operand: Any) -> Any:
+        if type(operand) in (list, tuple):
+            return type(operand)(map(bare, operand))
+        return operand if (parts := parts_of(operand, kind)) is None else parts.data
+
+    values, options = bare(args), {name: bare(value) for name, value in kwargs.items()}
+    if "out" in kwargs or "copy" in kwargs:
         raise NotCompiled
-    return routing.route(function, tuple(values), {})
+    result = routing.route(function, values, options)
+    given = {leaf._storage for leaf in leaves((values, options)) if type(leaf) is Traced}
+    if function is not np.asarray and any(type(leaf) is Traced and leaf._storage in given for leaf in leaves(result)):
+        raise NotCompiled  # as `np.diff(x, 0)` does, NumPy may give back the labelled array itself
+    return result

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +20,15 @@ from pandas.core.computation import expressions
 
 from ...kernels.ir.graph import DType
 from ..array import NotCompiled, Traced, primitives, scalars
+from ..array.masks import Mask
 from ..array.weak import weak
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
-from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
+from .labelled import Grouped, Labelled, on_values, parts_of, sees_values
 from .pandas_groups import GroupBy, Window
+from .pandas_selections import Selected
 from .pandas_series import METHODS, WINDOWS, can_hold
+from .pandas_statistics import is_statistic, statistic
 from .wrappers import IN_PLACE, UFUNC_OF, Call, Named, Unsuited, is_elementwise, tried
 
 _DIVISIONS = (np.floor_divide, np.remainder)
@@ -53,16 +57,7 @@ _FLOAT_METHODS: dict[Any, Callable[..., Any]] = {
     Named("mask"): lambda x, cond, other=np.nan: np.where(cond, other, x),
 }
 _OPERAND_NAMES = {"lower", "upper", "value", "other"}
-_REDUCTIONS: dict[Any, Callable[..., Any]] = {
-    Named("sum"): np.nansum,
-    Named("prod"): np.nanprod,
-    Named("mean"): np.nanmean,
-    Named("min"): np.fmin.reduce,
-    Named("max"): np.fmax.reduce,
-    Named("var"): partial(np.nanvar, ddof=1),
-    Named("std"): partial(np.nanstd, ddof=1),
-}
-_BY_BOTTLENECK = tuple(map(Named, ("min", "max", "var", "std")))
+_BY_BOTTLENECK = ("min", "max", "var", "std")
 
 
 class Parts(NamedTuple):
@@ -107,10 +102,12 @@ class Pandas(Labelled):
         is_first = bool(args) and args[0] is self
         if function in (Named("to_numpy"), np.asarray) and is_first and len(args) == 1 and not kwargs:
             return self._shared_values()
-        if function in ON_VALUES and function is not np.asarray:
+        if sees_values(function) and function is not np.asarray:
             return on_values(function, args, kwargs, Pandas)
-        if function in _REDUCTIONS and len(args) == 1 and kwargs.keys() <= {"axis"}:
-            return self._reduce(function, primitives.concrete(kwargs.get("axis", 0)))
+        if is_statistic(function) and is_first and len(args) == 1:
+            return self._fuse_statistic(function, kwargs)
+        if function is getitem and is_first:
+            return self._selected(args[1])
         if is_first and (function in METHODS or function in WINDOWS or function == Named("groupby")):
             return self._along_rows(Call(function, args, kwargs))
         if function in IN_PLACE and self._ref is None and is_first:
@@ -221,21 +218,28 @@ class Pandas(Labelled):
         self._model = _twin(self._made)
         return self
 
-    def _reduce(self, method: Named, axis: Any) -> Any:
-        parts = self._parts()
-        if parts.data.dtype != np.float64 or type(axis) is not int or axis not in range(parts.data.ndim):
+    def _selected(self, key: Any) -> Selected:
+        parts, of_key = self._parts(), parts_of(key, Pandas)
+        mask = of_key.data if of_key else _unlabelled(key)
+        if type(mask) is not Traced or mask.dtype != bool or (mask.ndim, parts.data.ndim) != (1, 1):
             raise NotCompiled
+        self._common_axes([parts, of_key] if of_key else [parts], [mask], by_column=False)
+        return Selected(self._like(_twin(parts), primitives.snapshot(parts.data)), Mask(mask))
+
+    def _fuse_statistic(self, function: Any, kwargs: dict[str, Any]) -> Any:
+        parts, options = self._parts(), {name: primitives.concrete(value) for name, value in kwargs.items()}
+        name, axis, compute = statistic(function, parts.data, options)
         with primitives.ignoring(RuntimeWarning):
-            twin, result = tried(partial(method, axis=axis), [_twin(parts)]), _REDUCTIONS[method](parts.data, axis)
+            twin, result = tried(partial(function, **options), [_twin(parts)]), compute()
         if not result.ndim:
-            return self._scalar(method, result)
+            return self._scalar(name, result)
         return Pandas(self._machine, None, twin, _labelled_like(twin, result, (parts.axes[1 - axis],)))
 
-    def _scalar(self, method: Named, value: Any) -> Any:
+    def _scalar(self, name: str, value: Any) -> Any:
         """Where bottleneck is installed, pandas asks it first, and keeps its Python float unless that is infinite."""
         tape = self._machine.tape
-        primitives.fails_if(method == Named("mean") and np.isnan(value))  # the mean of nothing is a Python float too
-        if method not in _BY_BOTTLENECK or not self._holds(getattr, *map(tape.constant, (nanops, "_USE_BOTTLENECK"))):
+        primitives.fails_if(name == "mean" and np.isnan(value))  # the mean of nothing is a Python float too
+        if name not in _BY_BOTTLENECK or not self._holds(getattr, *map(tape.constant, (nanops, "_USE_BOTTLENECK"))):
             return value
         primitives.fails_if(np.isinf(value))
         return weak(value)

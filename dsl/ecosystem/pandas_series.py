@@ -81,7 +81,9 @@ def _cumulative(ufunc: np.ufunc, x: Any, dtype: Any, axis: Any = 0, skipna: Any 
 
 def _astype(x: Any, result: Any, /, dtype: Any) -> Any:
     """pandas refuses to make integers of some values."""
-    if result.kind != "f" and x.dtype.kind != "b":
+    if result.kind == "i" and x.dtype.kind == "f":
+        fails_if(~np.all(np.isfinite(x)))
+    elif result.kind != "f" and x.dtype.kind != "b":
         raise NotCompiled
     return x.astype(result)
 

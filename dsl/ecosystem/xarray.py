@@ -22,7 +22,7 @@ from ..array.symbols import plain, real
 from ..python.objects import Machine
 from ..tape.recorder import Ref
 from .ducks import Duck
-from .labelled import ON_VALUES, Grouped, Labelled, on_values, parts_of
+from .labelled import Grouped, Labelled, on_values, parts_of, sees_values
 from .rolling import rolling
 from .series import shifted
 from .wrappers import Call, Named, Unsuited, Wrapper, is_elementwise, tried, whole_number
@@ -90,7 +90,7 @@ class DataArray(Dataset):
         return self.transpose() if name == "T" else super()._attribute(name)
 
     def _fuse(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if function in ON_VALUES:
+        if sees_values(function):
             return on_values(function, args, kwargs, DataArray)
         if function in _ALONG_A_DIMENSION and args[0] is self and type(self._parts().data) is Traced:
             call = Call(function, args, kwargs)

@@ -8,9 +8,15 @@ from oracle import assert_alike, interpreted
 
 import numfuse as nf
 from numfuse.dsl.ecosystem import blocks, partials
+from numfuse.dsl.python.sites import PATIENCE
 
 RNG = np.random.default_rng(0)
 X, Y, V = RNG.normal(size=(12, 8)), RNG.normal(size=(12, 8)).astype("f4"), RNG.integers(1, 9, 8)
+
+
+@pytest.fixture(autouse=True)
+def _small_arrays_are_fused(monkeypatch):
+    monkeypatch.setattr("numfuse.dsl.ecosystem.dask.FEWEST", 0)
 
 
 def arrays():
@@ -59,6 +65,16 @@ def softmax(x):
 )
 def test_steps_are_fused(function, kernels):
     assert kernels_in(agree_lazily(function)) == kernels
+
+
+def test_only_large_arrays_are_fused(monkeypatch, misses):
+    monkeypatch.setattr("numfuse.dsl.ecosystem.dask.FEWEST", 1000)
+    function = nf.jit(lambda x, row: np.sin(row * x) * x + 1)
+    row, small, large = da.ones(8), da.ones((12, 8)), da.ones((200, 8))
+    for _ in range(PATIENCE + 1):
+        assert [kernels_in(function(x, row)) for x in (large, small)] == [1, 0]
+    evaluations = len(misses)
+    assert np.allclose(function(small * 2, row).compute(), 2 * np.sin(2) + 1) and len(misses) == evaluations
 
 
 @pytest.mark.parametrize("name", partials.REDUCTIONS)

@@ -71,6 +71,12 @@ FUSED = [
     lambda s, t, df: (np.exp(df) * df - 1, df > 0, df * np.arange(3), df.where(df > 0, 0)),
     lambda s, t, df: ((df - df.mean()) / df.std(), df.sum(axis=1) + s, df.max(), df.min(axis=1)),
     accumulate,
+    lambda s, t, df: (np.sum(s), np.mean(s * t), np.std(s), np.var(s, ddof=1), s.std(ddof=0), np.max(s), np.amin(t)),
+    lambda s, t, df: (np.sum(df, axis=0), np.std(df, axis=1), df.var(ddof=0), df.count(), s.count(), (df > 0).any()),
+    lambda s, t, df: ((s > 0).sum(), (s > t).mean(), (s > 9).any(), np.all(s < 9), (df > 0).sum(axis=1)),
+    lambda s, t, df: (s.fillna(0).astype(int), (t.fillna(1) * 9).astype("i2"), s.fillna(2).astype(int).mean()),
+    lambda s, t, df: (s[t < 1], (s * t)[s.notna()], np.exp(s[t < 1]) * df.a[t < 1] + 1, s[np.arange(6) > 2]),
+    lambda s, t, df: (s[t < 2].mean(), np.sum(s[t < 2] ** 2), df.b[df.a < 2].count(), s[t < 2].std(), s[s < 2].max()),
 ]
 
 
@@ -122,6 +128,40 @@ def test_explain_goes_on_past_a_python_float():
         with pd.option_context("compute.use_bottleneck", use_bottleneck):
             found.append(nf.explain(function, series(0, n=100_000)).flops)
     assert found[0] == pytest.approx(found[1], abs=5)  # a Python float is checked for infinity
+
+
+def select_then_change(s, t, df):
+    total, keep = s * 2, t > 0
+    picked = total[keep]
+    total += 1
+    keep &= s > 0
+    return picked, picked.sum(), total[keep]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        select_then_change,
+        lambda s, t, df: (s[t > 9], s[t > 9].mean(), s[t > 9].min(), s[t > 9].sum(), s[t > 9].std(), s[s == s]),
+        lambda s, t, df: (s[s != s].max(), s[s != s].var(), s[s != s].prod(), s[t.fillna(0) > -9]),
+        lambda s, t, df: (s[t > 0] + s[t < 1], s[t > 0] + s, s[t > 0] > 0, len(s[t > 0]), [*s[t > 0].index], df[t > 0]),
+        lambda s, t, df: (s[(t > 0)[::-1]], s[s.index[:2]], s.astype("f4")[t > 0] * 0.1, s[t > 0].cumsum()),
+        lambda s, t, df: s[np.arange(5) > 2],
+        lambda s, t, df: s[t > 0] * np.arange(6),
+        lambda s, t, df: s.astype(int),
+        lambda s, t, df: (
+            np.sum(df),
+            np.max(df),
+            s.std(ddof=9),
+            s.var(ddof=5),
+            np.std(s * np.nan),
+            s.sum(skipna=False),
+        ),
+        lambda s, t, df: np.diff(s, 0) is s,
+    ],
+)
+def test_selections_and_statistics_at_their_edges(function):
+    agree_twice(function, three)
 
 
 def change_in_place(s, t, df):

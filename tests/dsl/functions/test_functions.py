@@ -195,7 +195,7 @@ CREATION = [
 
 ASSEMBLY = [
     lambda x, y: (np.concatenate([x, y, x]), np.concatenate((x, y * 0.5), -1)),
-    lambda x, y: (np.concatenate([x, [1, 2]], None), np.concatenate([x, 1], None), np.append(x, 1)),
+    lambda x, y: (np.concatenate([x, [1, 2]], None), np.concatenate([x, 1], None), np.append(x, [1])),
     lambda x, y: np.concatenate([x, y.T]),
     lambda x, y: np.concatenate([[0], x]),
     lambda x, y: np.concatenate(x),
@@ -298,6 +298,7 @@ REFUSED = [
 ]
 
 LEFT_TO_NUMPY = [
+    lambda x, y: np.append(x, 1),  # from NumPy 2.6 on, where it warns that the dtype will change
     lambda x, y: (np.sort(x * 2, kind="heapsort") + y, np.median(x + y, 0, overwrite_input=True)),
     lambda x, y: np.fft.irfft(np.fft.rfft(x, 8) * 2),
     lambda x, y: np.linalg.solve(x + 9 * np.eye(len(x)), y) * 2,
