@@ -51,7 +51,7 @@ def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     graph = cut_along_seams(gather_first(graph)) if options.fuse else graph
     graph = privatise_bins(graph, target)
     graph = settle_writes(lower_products(hand_to_blas(graph, target), target))
-    groups, layouts = fuse(graph, options.fuse)
+    groups, layouts = fuse(graph, options.fuse, target.widest_kernel)
     buffers = Buffers(graph.slots)
     steps, results = place_groups(graph, groups, layouts, buffers, lambda body: _nests_of_body(body, options, target))
     staged: list[Launch] = []

@@ -8,7 +8,7 @@ use, or stored by one group and read by the others.
 from __future__ import annotations
 
 from collections import defaultdict
-from math import prod
+from math import inf, prod
 from typing import TypeAlias
 
 from ..ir.affine import Index, along, broadcast_from, covers, loops_of, through
@@ -67,11 +67,14 @@ LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task
 Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
 
 
-def fuse(graph: Graph, enabled: bool = True) -> tuple[list[Group], dict[Node, Axes]]:
-    """The groups in launch order, and the memory order of each node that they store."""
-    groups, layouts = _Fusion(graph, enabled, Limits(frozenset(), {})).run()
+def fuse(graph: Graph, enabled: bool, widest: float) -> tuple[list[Group], dict[Node, Axes]]:
+    """The groups in launch order, and the memory order of each node that they store.
+
+    `widest` limits each `Group.width`.
+    """
+    groups, layouts = _Fusion(graph, enabled, widest, Limits(frozenset(), {})).run()
     if is_wasteful(usage := usage_of(graph, groups), groups):
-        smaller, their_layouts = _Fusion(graph, enabled, limits_for(graph, usage)).run()
+        smaller, their_layouts = _Fusion(graph, enabled, widest, limits_for(graph, usage)).run()
         smaller = in_frugal_order(smaller, their_usage := usage_of(graph, smaller))
         if WORTH_SAVING * their_usage.peak(smaller) <= (WORTH_SAVING - 1) * usage.peak(groups):
             return smaller, their_layouts
@@ -93,8 +96,8 @@ def _is_verdict(node: Node) -> bool:
 
 
 class _Fusion:
-    def __init__(self, graph: Graph, enabled: bool, limits: Limits) -> None:
-        self.enabled, self.limits = enabled, limits
+    def __init__(self, graph: Graph, enabled: bool, widest: float, limits: Limits) -> None:
+        self.enabled, self.widest, self.limits = enabled, widest, limits
         self.order = running_order(graph)
         self.traits: dict[Node, Traits] = find_traits(self.order)
         self.layouts: dict[Node, Axes] = dict(graph.results)
@@ -154,6 +157,8 @@ class _Fusion:
             return "the 64-bit positions that follow would halve its lanes"
         if any(len(use.group.computed) > MOST_TERMS for use in uses) and traits.cost > CHEAP:
             return "a larger kernel would be slow to compile"
+        if self.is_too_wide(node, uses):
+            return "a kernel with more operands would run out of registers"
         copies = len({shared_use(node, use) for use in uses})
         if copies > MOST_USES and not self.is_sliced_apart(node, uses):
             return "its value is used in many places"
@@ -169,6 +174,24 @@ class _Fusion:
             if reason := self.why_not_at(node, use, around):
                 return reason
         return None
+
+    def is_too_wide(self, node: Node, uses: Uses) -> bool:
+        """Whether a group would have too many operands with the node's. Even a spill beats storing all pairs."""
+        if self.widest == inf or not isinstance(node, Map) or self.is_pairwise(node, uses):
+            return False
+        after = {use.group: use.group.operands.copy() for use in uses}
+        for group, at in uses:
+            after[group].discard((node, at))
+            after[group].update((x, broadcast_from(x.shape, at)) for x in node.operands)
+        return any(
+            len(operands) > len(group.operands) and group.width(operands, len(group.roots)) > self.widest
+            for group, operands in after.items()
+        )
+
+    def has_room(self, group: Group) -> bool:
+        """For another result, and as much again for its operands."""
+        is_narrow = self.widest == inf or group.width(group.operands, len(group.roots) + 2) <= self.widest
+        return is_narrow and len(group.roots) < MOST_ROOTS and len(group.computed) <= MOST_TERMS
 
     def is_narrow_search(self, node: Node) -> bool:
         is_search = isinstance(node, Reduce | Ranked) and node.op.startswith("arg")
@@ -265,7 +288,7 @@ class _Fusion:
         if node in self.results and _is_verdict(group.roots[0].node):
             return None
         rivals = [other.group for other in uses if other != use] + self.whole_readers(node)
-        if not _has_room(group) or any(rival.position <= group.position for rival in rivals):
+        if not self.has_room(group) or any(rival.position <= group.position for rival in rivals):
             return None
         around = uses[use]
         hoisted_alone = around - loops_of(use.at) - group.unrolled and not self.traits[node].folded
@@ -307,7 +330,7 @@ class _Fusion:
         return True
 
     def try_join(self, node: Node, group: Group, shape: Shape, order: Axes) -> Use | None:
-        is_closed = isinstance(group.roots[0].node, (Panels, Call, LibraryCall)) or not _has_room(group)
+        is_closed = isinstance(group.roots[0].node, (Panels, Call, LibraryCall)) or not self.has_room(group)
         if is_closed or isinstance(node, Panels):
             return None
         if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
@@ -388,6 +411,9 @@ class _Fusion:
 
     def want(self, node: Node, use: Use, around: Loops, operands: list[tuple[Node, Index]]) -> None:
         use.group.computed[node, use.at] = operands
+        if node.operands:
+            use.group.operands.discard((node, use.at))
+        use.group.operands.update(operands)
         for operand, index in operands:
             uses, key = self.uses[operand], Use(use.group, index)
             uses[key] = uses.get(key, around) | around
@@ -429,6 +455,7 @@ class _Fusion:
     def read_whole(self, node: Node, group: Group) -> None:
         base = beneath(node)
         self.readers[base].append(group)
+        group.operands.add((base, None))
         group.reads.setdefault(base, []).append(None)
 
     def read_from_memory(self, node: Node, uses: Uses) -> None:
@@ -482,10 +509,6 @@ def _scatters_alike(node: Node, group: Group) -> bool:
     is_in_order = len(node.domain) < 2 or is_ordered(first) or not is_ordered(node)
     is_alike = (node.domain, node.chunk) == (first.domain, first.chunk)
     return is_in_order and is_alike and collisions(node, group.index) == collisions(first, group.index)
-
-
-def _has_room(group: Group) -> bool:
-    return len(group.roots) < MOST_ROOTS and len(group.computed) <= MOST_TERMS
 
 
 def _squeezed(shape: Shape) -> list[int]:

@@ -42,6 +42,7 @@ class Group:
         self.sorts: dict[tuple[Node, Index], Index] = {}  # for each row that is sorted, where it reads its operands
         self.reads: dict[Node, list[Index | None]] = {}  # from memory; None is anywhere
         self.outside: set[tuple[int, int]] = set()  # (a, b): loop a must enclose loop b
+        self.operands: set[tuple[Node, Index | None]] = set()  # what it wants and does not compute, so far
         self.unrolled: Loops = frozenset()
         self.pinned: Loops = frozenset()  # loops that a tile is cut from, which cannot be written out
         self.product_rows: Loops = frozenset()
@@ -53,6 +54,10 @@ class Group:
     @property
     def scatters(self) -> bool:
         return bool(self.roots) and isinstance(self.roots[0].node, Scatter)
+
+    def width(self, operands: Iterable[tuple[Node, Index | None]], results: int) -> float:
+        """Its need of registers, counted in operands of a few axes. A result needs more, and a lone number less."""
+        return (sum(1 if node.shape else 1 / 4 for node, _ in operands) + 3 * results) * max(len(self.extents) // 3, 1)
 
     def new_loop(self, extent: int) -> int | None:
         if extent == 1:

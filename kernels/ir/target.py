@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import NamedTuple
 
 from .graph import DType
@@ -19,6 +20,11 @@ class Target(NamedTuple):
     has_fma: bool
     is_gpu: bool = False  # then a task's lanes are threads, its vectors their scalars, and its scratch shared memory
     has_faster_blas: bool = False  # than our own large matrix products
+
+    @property
+    def widest_kernel(self) -> float:
+        """In operands. A GPU's thread has an address and a vector of each in registers, and spilling is slow."""
+        return self.registers // 8 if self.is_gpu else inf
 
     def lanes(self, item_bytes: int) -> int:
         return self.vector_bytes // item_bytes

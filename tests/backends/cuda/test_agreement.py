@@ -1,7 +1,6 @@
 """The conformance cases, the random programs and the op table, on the cuda backend."""
 
 import os
-import re
 import sys
 from functools import cache
 from importlib import import_module
@@ -11,13 +10,14 @@ import emulator
 import numpy as np
 import pytest
 from conformance.test_agreement import *  # noqa: F403
+from oracle import agrees
+from plans import forget_plans, normal, plan
 from random_programs import FAMILIES
 from test_random_programs import check_programs, check_shared_values
 
 from numfuse.backends.codegen.c_ops import prelude
-from numfuse.backends.cuda import launcher
+from numfuse.backends.cuda import dialect, grids, launcher
 from numfuse.backends.cuda.dialect import HEADERS
-from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.kernels.ir.ops import OPS
 
 from ..test_ops import agreement, operands_for
@@ -31,8 +31,7 @@ def compile_for_devices(code, elementwise_words):
         source += f"__global__ void each(Words<{elementwise_words}> words) {{ {code.name}(words, threadIdx.x); }}"
     for architecture in ("sm_80", "sm_90"):
         built = import_module("emulator.nvrtc").build(source, architecture)
-        words = int(re.search(r"Words<(\d+)>", code.function)[1])
-        assert built.registers and (not built.spilled_bytes or words > MOST_WORDS)  # hundreds of operands
+        assert built.registers and not built.spilled_bytes
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +49,21 @@ def test_random_programs(family):
 
 def test_every_use_of_a_rounded_value_sees_the_same_bits():
     check_shared_values(12)
+
+
+def test_parameters_that_a_launch_has_no_room_for_go_through_memory(monkeypatch, request):
+    """Only work on all pairs has so many, so the room is made smaller here."""
+    for module in (dialect, grids, launcher):
+        monkeypatch.setattr(module, "MOST_WORDS", 4)
+    forget_plans()
+    request.addfinalizer(forget_plans)
+
+    def program(a, b):
+        return a[::2, :, :5] * 2 + b[:2, :, ::-1]
+
+    arguments = normal(4, 3, 7), normal(4, 3, 5)
+    assert "&parameters, i64 tasks" in plan(program, *arguments).kernels[0].source
+    agrees(program, *arguments)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,7 +14,6 @@ from scipy.signal import lfilter
 import numfuse as nf
 from numfuse.backends.cpu.toolchain import CSRC
 from numfuse.backends.cuda import dialect, launcher
-from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import CupyCall, Grid
 from numfuse.kernels.ir.statements import Barrier
 from numfuse.kernels.schedule import choice
@@ -213,15 +212,6 @@ def test_indices_are_64_bits_wide_only_where_they_must_be(emulated):
     far[:: 1 << 30] = range(5)
     on_device = emulator.arrays.at_host_memory(far[:: 1 << 30])
     assert nf.jit(lambda x: np.cumsum(x + 1))(on_device).tolist() == [1, 3, 6, 10, 15]
-
-
-def test_many_parameters_go_through_memory():
-    def total(*rows):
-        return sum(row[::2, :, :5] * k for k, row in enumerate(rows))
-
-    rows = [row.copy() for row in normal(100, 4, 3, 7)]
-    assert max(len(kernel.parameters) for kernel in plan(total, *rows).kernels) > MOST_WORDS
-    agrees(total, *rows)
 
 
 def legal_schedules(space):

@@ -11,18 +11,18 @@ from pathlib import Path
 import emulator
 import numpy as np
 import pytest
-from plans import normal, plan
+from plans import normal, plan, virtual
 
 import numfuse as nf
 from numfuse.backends.codegen.c_ops import prelude
 from numfuse.backends.cuda import device, launcher, library
 from numfuse.backends.cuda.dialect import HEADERS
-from numfuse.backends.cuda.grids import MOST_WORDS
 from numfuse.backends.plan import Grid
 from numfuse.kernels.ir.library import FUNCTIONS
 from numfuse.kernels.ir.ops import OPS
 
 from ..vectors import Loop, signatures
+from .test_agreement import compile_for_devices
 from .test_kernels import KINDS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CuPy and NVRTC are for Linux")
@@ -91,14 +91,43 @@ def test_benchmark_kernels_spill_no_registers(architecture, benchmark_kernels, b
 def test_each_kind_of_kernel_compiles(cupy, build):
     programs = [(function, args) for _, function, args in KINDS.values()]
     programs.append((lambda z, h: np.tan(z[::2] * 1j) + h, [normal(9), np.float16(2)]))
-    programs.append((lambda *rows: sum(row * 2 for row in rows), [normal(3, 4, 8)[:, :3, :7] for _ in range(100)]))
     kernels = {kernel.source: kernel for function, args in programs for kernel in kernels_of(function, *args)}
     assert any(kernel.launch.is_elementwise for kernel in kernels.values())
-    assert any(len(kernel.parameters) > MOST_WORDS for kernel in kernels.values())
     for kernel, architecture in itertools.product(kernels.values(), ARCHITECTURES):
         built = build(as_cupy_compiles_it(cupy, kernel), architecture)
         assert built.registers and built.shared_bytes <= emulator.kernels.STATIC_SHARED_BYTES
-        assert not built.spilled_bytes or len(kernel.parameters) > MOST_WORDS  # 100 strided operands
+        assert not built.spilled_bytes
+
+
+def each_by_the_total(*rows):
+    total = sum(rows)
+    return sum(row * total for row in rows[::-1])
+
+
+WIDE = {
+    "strided operands": (lambda *rows: sum(row * 2 for row in rows), virtual(30, 40, 80)[:, :30, :70]),
+    "many axes": (lambda *rows: sum(rows), virtual(*[3] * 9)[(slice(2),) * 9]),
+    "operands that stay alive": (each_by_the_total, virtual(100_000, dtype="c16")),
+    "results": (lambda *rows: [row * 2 for row in rows], virtual(100_000)),
+    "folds": (lambda *rows: [row.argmax(1) for row in rows], virtual(5000, 300)),
+    "scans": (lambda *rows: [row.cumsum(1) for row in rows], virtual(5000, 300)),
+}
+
+
+@pytest.mark.parametrize(("function", "like"), WIDE.values(), ids=WIDE)
+def test_many_operands_are_shared_among_kernels_that_do_not_spill(function, like, build):
+    arrays = [virtual(*(like if like.base is None else like.base).shape, dtype=like.dtype) for _ in range(60)]
+    kernels = kernels_of(function, *(each[tuple(map(slice, like.shape))] for each in arrays))
+    assert 1 < len(kernels) <= 12
+    for kernel in {kernel.source: kernel for kernel in kernels}.values():
+        compile_for_devices(kernel.code, len(kernel.parameters) * kernel.launch.is_elementwise)
+
+
+def test_a_stencil_of_27_points_is_one_kernel():
+    def total(u):
+        return sum(u[i : i + 98, j : j + 98, k : k + 98] for i, j, k in itertools.product(range(3), repeat=3))
+
+    assert len(kernels_of(total, virtual(100, 100, 100))) == 1
 
 
 def test_every_row_compiles(build):
