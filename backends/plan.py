@@ -67,6 +67,13 @@ class Kernel(NamedTuple):
         return self.code.source
 
 
+class Wave(NamedTuple):
+    """Launches whose tasks are bands of rows, which go through all of them while they are in cache."""
+
+    launches: range  # among the plan's kernels
+    parameters: tuple[int, ...]  # the words of an `nf_wave`, in csrc/runtime.h
+
+
 class Allocation(NamedTuple):
     dtype: DType
     shape: Shape
@@ -85,6 +92,7 @@ class Plan(NamedTuple):
     flops: int
     notes: tuple[str, ...] = ()  # what the passes changed or removed, for people
     fused: Graph = Graph(0, ())  # `optimised` as fusion saw it, with products lowered and seams cut
+    waves: tuple[Wave, ...] = ()
 
     @property
     def checks(self) -> int:

@@ -24,9 +24,11 @@ from ..kernels.schedule.costs import WAKE_CYCLES
 from ..kernels.schedule.gpu.eviction import is_for_library
 from ..kernels.schedule.outline import outline_of
 from ..kernels.schedule.tiling import task_count, task_tiles, with_scratch
+from ..kernels.schedule.waves import band_tiles, waves_of
 from .codegen.printer import Printer
 from .cpu.machine import host
 from .cpu.numpy_calls import call_flops, numpy_kernel
+from .cpu.waves import wave_of
 from .cuda.dialect import CudaPrinter
 from .cuda.grids import Licence, grid_of, is_elementwise, licence_of
 from .cuda.library import cupy_kernel
@@ -53,10 +55,13 @@ def make_plan(graph: Graph, options: Options, target: Target | None = None) -> P
     offsets, workspace_bytes = share_workspace([step.nest for step in steps], temporaries)
     numbers = dict.fromkeys(temporaries, graph.slots + len(results))
     homes = Homes(numbers | {buffer: number for number, buffer in enumerate(results, graph.slots)}, offsets)
-    kernels = tuple(make_kernel(step, homes, target) for step in steps)
+    nests = [step.nest for step in steps]
+    runs = [] if target.is_gpu else waves_of(nests)
+    kernels = tuple(make_kernel(step, homes, target, any(k in run for run in runs)) for k, step in enumerate(steps))
+    waves = tuple(wave_of(run, nests, kernels, offsets, workspace_bytes) for run in runs)
     allocations = tuple(map(_allocation, optimised.results, (buffer in zeroed for buffer in results)))
     work = sum(call_flops(step.nest) if is_library_call(step.nest) else example(flops(step.nest)) for step in steps)
-    return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused)
+    return Plan(graph, optimised, kernels, allocations, workspace_bytes, work, tuple(notes), fused, waves)
 
 
 def _allocation(result: Result, is_zeroed: bool) -> Allocation:
@@ -73,7 +78,7 @@ def host_target() -> Target:
     return Target(vector_bytes, registers, has_fma, has_faster_blas=has_faster_blas)
 
 
-def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
+def make_kernel(step: Launch, homes: Homes, target: Target, is_in_wave: bool = False) -> Kernel:
     if is_library_call(step.nest) or (target.is_gpu and is_for_library(step.nest)):
         return (cupy_kernel if target.is_gpu else numpy_kernel)(step, homes.numbers, homes.offsets)
     nest, tile_bytes = with_scratch(step.nest, target)
@@ -82,8 +87,9 @@ def make_kernel(step: Launch, homes: Homes, target: Target) -> Kernel:
     baked = _baked(nest, outline, choice.unrolling.short, target)
     licence = licence_of(nest) if target.is_gpu else None
     for frugal in (False, True):
-        function, code, drawing = _generate(outline, target, baked, frugal, licence)
-        tiles = task_tiles(nest, choice.schedule.roles, function, choice.work, target)
+        function, code, drawing = _generate(outline, target, baked, frugal, licence, is_in_wave)
+        roles = choice.schedule.roles
+        tiles = band_tiles(nest, roles) if is_in_wave else task_tiles(nest, roles, function, choice.work, target)
         *kept, scratch_bytes = accumulate((_kept_bytes(each, tiles) for each in function.kept), initial=tile_bytes)
         if not target.is_gpu or scratch_bytes <= scratch_room(function.lanes):
             break
@@ -104,9 +110,10 @@ def _kept_bytes(kept: Kept, tiles: Sequence[int]) -> int:
 
 @lru_cache(maxsize=4096)
 def _generate(
-    outline: Nest, target: Target, baked: Shape | None, frugal: bool, licence: Licence | None
+    outline: Nest, target: Target, baked: Shape | None, frugal: bool, licence: Licence | None, is_in_wave: bool
 ) -> tuple[Function, Code, str]:
     unrolling = best_schedule(outline, target).unrolling._replace(is_frugal=frugal)
+    unrolling = unrolling._replace(is_large=False) if is_in_wave else unrolling  # what it stores must stay in cache
     outline, bake = outline._replace(extents=baked or outline.extents), baked is not None
     function = lower(outline, unrolling, bake)
     unrolled = outline.unrolled | unrolling.short if bake else outline.unrolled

@@ -178,7 +178,10 @@ def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, sym
     launches: list[int] = []
     scratch_bytes: dict[int, None] = {}
     written, writing_starts = plan.graph.written_slots, []
-    for kernel, function in zip(plan.kernels, functions, strict=True):
+    waves = {wave.launches.start: wave for wave in plan.waves}
+    for position, (kernel, function) in enumerate(zip(plan.kernels, functions, strict=True)):
+        if wave := waves.get(position):
+            launches += [0, len(wave.launches), most_threads, 0, len(wave.parameters), *wave.parameters]
         if kernel.stores_to & written:
             writing_starts.append(len(launches))
         threads = greatest(1, least(most_threads, kernel.tasks)) if kernel.threaded else 1

@@ -8,6 +8,10 @@ typedef void nf_kernel(char *const *buffers, const int64_t *parameters, int64_t 
 
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
+static const nf_launch *launch_after(const nf_launch *launch) {
+    return (const nf_launch *)(launch->parameters + launch->parameter_count);
+}
+
 static void run_tasks(const nf_launch *launch, int64_t first, int64_t end, char *const *buffers, char *scratch) {
     for (int64_t task = first; task < end; task++)
         ((nf_kernel *)launch->kernel)(buffers, launch->parameters, task, scratch);
@@ -91,6 +95,7 @@ static void run_launch(const nf_launch *launch, char *const *buffers, char *scra
 }
 
 #include "rounds.h"
+#include "waves.h"
 
 nf_runner nf_run;
 
@@ -100,14 +105,17 @@ int64_t nf_run(const nf_program *program, int64_t position, char *const *buffers
     int64_t pause_at = 0;
     while (next < end) {
         const nf_launch *launch = (const nf_launch *)next;
-        const int64_t *after = launch->parameters + launch->parameter_count;
+        const int64_t *after = (const int64_t *)launch_after(launch);
         if (pause_at) {
             if (next - program->launches <= program->last_pause && now() > pause_at)
                 return next - program->launches;
         } else if (after < end && program->last_pause) { /* a plan of one launch never reads the clock */
             pause_at = now() + TIME_SLICE;
         }
-        run_launch(launch, buffers, memory + program->workspace_bytes, 0);
+        if (launch->kernel)
+            run_launch(launch, buffers, memory + program->workspace_bytes, 0);
+        else
+            after = (const int64_t *)run_wave(launch, buffers, memory + program->workspace_bytes);
         next = after;
     }
     return 0;

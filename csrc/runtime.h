@@ -15,6 +15,27 @@ typedef struct {
     int64_t parameters[];
 } nf_launch;
 
+/* A launch with no kernel opens a wave of the next `tasks` launches; see waves.h. Its parameters are an nf_wave. */
+typedef struct {
+    int64_t bytes;   /* of all that it may write, as if that lay end to end */
+    int64_t slabs;   /* as many as are long enough */
+    int64_t bands[]; /* an nf_bands for each launch */
+} nf_wave;
+
+/* Row `i` of a launch keeps to these of a wave's bytes, plus `i * pitch`. */
+typedef struct {
+    int64_t start, stop, pitch, is_written;
+} nf_footprint;
+
+#define NF_PLACES (1 << 24) /* from an array's first row to its last */
+
+typedef struct {
+    int64_t rows, all_rows; /* of a task, and of the launch */
+    int64_t first_place, last_place;
+    int64_t count;
+    nf_footprint footprints[];
+} nf_bands;
+
 typedef struct {
     int64_t length;          /* of the whole program, in words */
     int64_t workspace_bytes; /* the scratch follows the workspace in one block of memory */
