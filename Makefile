@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMMA := ,
 HAS_COMPILER = $(shell echo 'int main(void) { return 0; }' | $(CC) -include stdlib.h -xc - -o /dev/null 2>/dev/null && echo yes)
 
-.PHONY: demo test test-numpy test-versions test-front-end test-windows test-arm bench test-gpu bench-gpu lint wheel-check
+.PHONY: demo test test-numpy test-sanitized test-versions test-front-end test-windows test-arm bench test-gpu bench-gpu lint wheel-check
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/hillshade.py $(GRID)
@@ -13,6 +13,9 @@ test: .venv/test.installed
 
 test-numpy: .venv/test.installed
 	$(BIN)/python tools/numpy_suite.py $(ARGS)
+
+test-sanitized: .venv/test.installed
+	$(BIN)/python tools/sanitized.py $(ARGS)
 
 # "oldest" is Python 3.11 with the lowest versions that pyproject.toml allows. The rest have the newest that install.
 VERSIONS ?= oldest 3.12 3.13 3.14 3.14t
