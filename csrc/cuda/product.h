@@ -64,7 +64,7 @@ INLINE void FN(square_product)(E *slices, E *out, i32 out_row, FN(slicer) left, 
 
 // The slices are at the start of `scratch`. Both operands may have any strides.
 INLINE void FN(product)(char *scratch, E *out, i64 out_row, const E *a, i64 a_row, i64 a_step, const E *b, i64 b_row,
-                        i64 b_column, i32 rows, i32 columns, i64 depth, i64 /* all_rows */) {
+                        i64 b_column, i32 rows, i32 columns, i64 depth) {
     for (int i = 0; i < rows; i += W)
         for (int j = 0; j < columns; j += W) {
             const FN(slicer) left = {a + i * a_row, a_row, a_step, rows - i};

@@ -122,7 +122,6 @@ class _Lowering:
             for access, loops in ((2, [rows]), (0, [rows, depth]), (1, [depth, columns]))
         ]
         lengths = [_length(*builder.bounds(loop)) for loop in term.loops]
-        lengths.append(builder.integer(f"{loop_name(rows)}_length", Parameter("extent", loop=rows)))
         builder.block.append(Multiply(term.dtype, (*(arg for operand in operands for arg in operand), *lengths)))
 
     def one_pass(self, each: Pass) -> None:

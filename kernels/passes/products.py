@@ -25,6 +25,7 @@ from ..ir.graph import (
     walk,
 )
 from ..ir.lengths import greatest, steps_in
+from ..ir.products import CACHED_BYTES, TILE_ROWS, is_far, matrix_bytes
 from ..ir.regions import (
     Span,
     arrangement,
@@ -43,9 +44,8 @@ from ..ir.target import Target
 from .reshapes import reshape
 
 THIN = 4  # an axis this short would leave most of a register tile idle
-PACKED_ROWS = 32  # with fewer rows on the left, packing the right costs more than it saves
-DENSE_ROW_BYTES = 512  # rows this close together are as good as packed
-CACHED_BYTES = 1 << 20  # a matrix this small is packed a panel at a time, by each task for itself
+FEW_ROWS = 32
+SMALL_BYTES = 1 << 18  # a matrix this small is transposed sooner than a kernel is launched for that
 DEPTH_SHARE = 512
 STRIP = 128
 DEEP_INTEGERS = 32  # from this depth, CuPy's tiled kernel for integers beats a reduction
@@ -70,7 +70,7 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return broadcast(Constant(0, dtype), plain.shape)
     # A stack of short matrices is one tall matrix. CuPy has tensor cores only for a product that is no stack.
     is_gpu_half = target.is_gpu and dtype == np.float16
-    if batch and len(right.shape) == 2 and (is_gpu_half or rows < PACKED_ROWS) and depth > THIN:
+    if batch and len(right.shape) == 2 and (is_gpu_half or rows < FEW_ROWS) and depth > THIN:
         tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
         return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
@@ -99,13 +99,11 @@ def _product(left: Node, right: Node, target: Target) -> Node:
 
 
 def _is_used_in_place(right: Node, rows: int) -> bool:
-    """A kernel that packs the whole operand pays only if that is large, and many rows meet each of its panels."""
-    depth, columns = right.shape[-2:]
-    size = depth * columns * right.dtype.itemsize
-    if not (row_stride := _row_stride(right)):
-        return bool(_row_stride(flipped(right))) and size <= CACHED_BYTES // 4
-    is_near = size <= CACHED_BYTES or row_stride * right.dtype.itemsize <= DENSE_ROW_BYTES
-    return is_near or rows < PACKED_ROWS * (4 if depth <= 128 else 1)
+    """Each task packs the panels that it meets as it goes. Only a transpose is better done once for many tasks."""
+    if _row_stride(right):
+        return True
+    is_seldom = matrix_bytes(right) <= SMALL_BYTES or (is_far(right) and rows <= 2 * TILE_ROWS)
+    return is_seldom and bool(_row_stride(flipped(right)))
 
 
 def _packed(left: Node, right: Node, target: Target) -> Matmul:

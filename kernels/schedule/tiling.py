@@ -7,6 +7,7 @@ from math import prod
 
 from ..ir.lengths import example, greatest, least, rounded_up, steps_in
 from ..ir.nest import SCRATCH, Access, Nest, Term, TermKind, replaced
+from ..ir.products import TILE_ROWS
 from ..ir.statements import Function
 from ..ir.target import PRODUCT_ROWS, WARP, Target
 from .roles import Role, blockable
@@ -14,8 +15,7 @@ from .splitting import can_split, chunk_length
 
 TASK_CYCLES = 6000  # at least; enough to forget the cost of taking a task
 MOST_TASKS = 256
-PRODUCT_TILE_BYTES = 1 << 18
-PRODUCT_TILE_ROWS = 204
+PRODUCT_TILE_BYTES = TILE_ROWS << 10
 PRODUCT_TILE_PANELS = 4
 PRODUCT_TASKS = 6  # at least, while each still gets a few register tiles
 TRANSPOSE_TILE = 256
@@ -32,7 +32,10 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
     for term in fillers:
         if term.kind is TermKind.PRODUCT and (columns := term.loops[1]) in shared and not tiles[columns]:
             width = max(target.panel_width(each.dtype) for each in fillers if each.kind is TermKind.PRODUCT)
-            tiles = replaced(tiles, columns, _even_share(nest.extents[columns], PRODUCT_TILE_PANELS * width, width))
+            # Narrow tiles cost less than short ones, each of which would pack the same panels again.
+            others = prod(steps_in(nest.extents[k], TILE_ROWS if k == term.loops[0] else 1) for k in shared - {columns})
+            panels = least(greatest(nest.extents[columns] * others // (PRODUCT_TASKS * width), 1), PRODUCT_TILE_PANELS)
+            tiles = replaced(tiles, columns, _even_share(nest.extents[columns], panels * width, width))
     for rows in {term.loops[0] for term in fillers}:
         if tiles[rows] or not (rows in shared or can_split(nest, rows)):
             continue
@@ -43,7 +46,7 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
             continue
         others = prod(steps_in(nest.extents[loop], tiles[loop] or 1) for loop in shared - {rows})
         share = greatest(nest.extents[rows] * others // PRODUCT_TASKS, 4 * PRODUCT_ROWS)
-        most = least(least(PRODUCT_TILE_BYTES // row_bytes, share), PRODUCT_TILE_ROWS)
+        most = least(least(PRODUCT_TILE_BYTES // row_bytes, share), TILE_ROWS)
         tiles = replaced(tiles, rows, _even_share(nest.extents[rows], greatest(most, 2 * PRODUCT_ROWS), PRODUCT_ROWS))
     return nest._replace(tiles=tiles)
 
