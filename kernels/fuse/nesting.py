@@ -29,6 +29,7 @@ from ..ir.graph import (
     Shape,
     View,
     length_value,
+    walk,
 )
 from ..ir.lengths import Length, example, proves
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
@@ -67,9 +68,9 @@ def whole_place(node: Node, places: Mapping[Node, Place]) -> Place:
 def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[Node, Place]) -> Nest:
     """`places` has what the group reads, and `targets` where each of its roots goes."""
     builder = _Builder(group, places)
-    for (node, index), operands in reversed(group.computed.items()):
+    for node, index in _in_own_order(group):
         if not isinstance(node, Scatter):
-            builder.compute(node, index, operands)
+            builder.compute(node, index, group.computed[node, index])
     tiles = (0,) * len(group.extents)
     for node, index in reversed(group.roots):
         if isinstance(node, Scatter):
@@ -86,6 +87,14 @@ def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[N
             target = target._replace(strides=replaced(target.strides, columns, 1), tile_strides=jump)
         builder.add(Term(TermKind.STORE, node.dtype, (builder.values[node, index],), accesses=(target,)))
     return arranged(Nest(tuple(builder.terms), tuple(group.extents), tiles, group.unrolled), group.outside)
+
+
+def _in_own_order(group: Group) -> list[tuple[Node, Index]]:
+    """What a group computes, operands first. The rest of the graph has no say, so groups that are alike share code."""
+    own = {node for node, _ in group.computed}
+    order = walk((root.node for root in reversed(group.roots)), lambda node: filter(own.__contains__, node.operands))
+    ranks = {node: rank for rank, node in enumerate(order)}
+    return sorted(reversed(group.computed), key=lambda each: ranks[each[0]])
 
 
 def nest_of_copy(dtype: DType, shape: Shape, source: Place | None, target: Place) -> Nest:

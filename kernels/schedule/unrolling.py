@@ -45,8 +45,10 @@ def unrolling_of(space: Space, roles: tuple[Role, ...], target: Target) -> Unrol
         is_short = any(each.feeds for each in own) and nest.extents[loop] < 2 * wanted * lanes
         # More vectors would only lengthen the chain of a scan that goes lane by lane.
         is_chained = any(loop in term.loops and keeps_order(term, nest.extents[loop]) for term in nest.terms)
-        is_single = is_short or is_chained or any(_moves_lanes(nest, each) for each in own)
-        copies[loop] = min(wanted, 1) if is_single else wanted
+        moves_lanes = any(_moves_lanes(nest, each) for each in own)
+        # A loop that is shorter than a vector is all tail. A light one keeps its body, to share code with longer ones.
+        is_all_tail = nest.extents[loop] < lanes and (weight > LIGHT or moves_lanes)
+        copies[loop] = 0 if is_all_tail else min(wanted, 1) if is_short or is_chained or moves_lanes else wanted
     return Unrolling(roles, lanes, tuple(copies), short - nest.unrolled, memory_bytes(nest) > LARGE_BYTES)
 
 

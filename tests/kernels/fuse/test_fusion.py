@@ -189,3 +189,14 @@ def test_a_product_is_not_made_again_for_each_panel_of_the_next():
 
     kernels = plan(chain, *(virtual(300, 300) for _ in range(3))).kernels
     assert max(kernel.schedule.count("product") for kernel in kernels) == 1
+
+
+def test_layers_that_share_a_mask_share_their_code():
+    def layers(x):
+        mask = 1 - np.tri(len(x))
+        for _ in range(3):
+            x = np.sort(softmax(x / 8 + mask))
+        return x
+
+    codes = [kernel.code for kernel in plan(layers, virtual(400, 400)).kernels if "exp_" in kernel.source]
+    assert (len(codes), len(set(codes))) == (3, 1)
