@@ -19,6 +19,7 @@ from .toolchain import CompileError, Compiler, Unit
 
 _SOURCE_PER_PROCESS = 4000  # characters that take longer to compile than another compiler takes to start
 _OPENMP = ("-fopenmp",)
+_LIGHTLY = ("-O1",)  # the runtime only hands out tasks, and every first compile waits for it
 _ELSEWHERE = ("-DPRODUCTS_ELSEWHERE",)  # see csrc/cpu/product.h
 
 
@@ -45,12 +46,14 @@ def _renew_lock() -> None:
 system.at_fork(after_in_child=_renew_lock)
 
 
-def load(codes: Sequence[Code], compiler: Compiler, cache_dir: str | None) -> tuple[int, list[int]]:
-    """The addresses of the runtime's `nf_run`, and of each of `codes`."""
+def load(
+    codes: Sequence[Code], compiler: Compiler, cache_dir: str | None, is_routine: bool = False
+) -> tuple[int, list[int]]:
+    """The addresses of the runtime's `nf_run`, and of each of `codes`, which are kernels or else one routine."""
     with suppress(KeyError):  # with no lock, so that one thread's compile holds up no other's warm kernels
         return _addresses(codes, compiler)
     with _lock:
-        _Loading(compiler, store.folder_for(cache_dir)).load(codes)
+        _Loading(compiler, store.folder_for(cache_dir)).load(codes, () if is_routine else compiler.kernel_flags)
         return _addresses(codes, compiler)
 
 
@@ -70,7 +73,7 @@ class _Loading:
         self.compiler, self.folder = compiler, folder
         self.identity = digest(toolchain.identity(compiler)).encode()
 
-    def load(self, codes: Sequence[Code]) -> None:
+    def load(self, codes: Sequence[Code], flags: tuple[str, ...]) -> None:
         products = dict.fromkeys(product for code in codes for _, product in code.products)
         batches = [[product] for product in products if not self._find_kernel(product)]
         # With its product gone from the cache, a kernel is compiled again too: the wait is the same.
@@ -81,9 +84,9 @@ class _Loading:
             if any(product in lacking for _, product in code.products) or not self._find_kernel(code)
         ]
         batches += _batches(missing)
-        units = [Unit(source_of(batch), _ELSEWHERE * any(code.products for code in batch)) for batch in batches]
+        units = [Unit(source_of(batch), flags + _ELSEWHERE * any(code.products for code in batch)) for batch in batches]
         if builds_runtime := not self._find_runtime():
-            units.append(Unit(toolchain.read_csrc("runtime.c"), _OPENMP * self.compiler.may_have_openmp))
+            units.append(Unit(toolchain.read_csrc("runtime.c"), _LIGHTLY + _OPENMP * self.compiler.may_have_openmp))
         if not units:
             return
         with toolchain.building(self.compiler, units) as builds:
@@ -124,7 +127,7 @@ class _Loading:
             try:
                 library = self._keep(build.wait(), [source])
             except (CompileError, OSError):  # the compiler has no OpenMP, or its OpenMP library does not load
-                with toolchain.building(self.compiler, [Unit(source)]) as (plain,):
+                with toolchain.building(self.compiler, [Unit(source, _LIGHTLY)]) as (plain,):
                     library = self._keep(plain.wait(), [source])
             self._start_runtime(library)
 
@@ -161,11 +164,15 @@ def source_of(codes: Sequence[Code]) -> str:
 
 def _batches(codes: list[Code]) -> list[list[Code]]:
     """`codes` in groups of about equal length, one for each compiler that is worth starting."""
-    length = sum(len(code.function) for code in codes)
+    length = _length(codes)
     batches: list[list[Code]] = [[] for _ in range(min(cores(), len(codes), 1 + length // _SOURCE_PER_PROCESS))]
-    for turn, code in enumerate(sorted(codes, key=lambda code: len(code.function))):
-        batches[turn % len(batches)].append(code)
+    for code in sorted(codes, key=lambda code: -len(code.function)):
+        min(batches, key=_length).append(code)
     return batches
+
+
+def _length(codes: list[Code]) -> int:
+    return sum(len(code.function) for code in codes)
 
 
 def count_compile() -> None:

@@ -80,7 +80,7 @@ def caller_of(code: Code, interface: Interface, options: Options) -> Any:
     """
     compiler = toolchain.compiler()
     assert compiler is not None
-    _, (entry,) = loader.load([code], compiler, options.cache_dir)
+    _, (entry,) = loader.load([code], compiler, options.cache_dir, is_routine=True)
     own = map(ffi.cast(ffi.typeof("uintptr_t(*)(int)"), entry), (0, 1))
     shared = (loader.in_runtime(compiler, name) for name in ("nf_run_round", "nf_is_stopped"))
     *described, publishes = interface

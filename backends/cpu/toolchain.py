@@ -32,6 +32,9 @@ FLAGS = (
     "-Wno-psabi",
 )
 
+# These passes of gcc's take a fifth of its time, and find next to nothing in a kernel's straight-line vector code.
+_NEEDLESS_PASSES = ("dse", "ipa-icf", "rerun-cse-after-loop", "thread-jumps", "tree-pta", "tree-vrp")
+
 _broken: set[Compiler] = set()
 
 
@@ -47,6 +50,12 @@ class Compiler(NamedTuple):
     @property
     def may_have_openmp(self) -> bool:
         return system.ALLOWS_OPENMP and not self.zig_target
+
+    @property
+    def kernel_flags(self) -> tuple[str, ...]:
+        """More flags, for code that has been vectorised. Only gcc knows them, and on macOS clang goes by its name."""
+        is_gcc = system.NAME == "linux" and "gcc" in os.path.basename(os.path.realpath(self.command[0])).split("-")
+        return tuple(f"-fno-{name}" for name in _NEEDLESS_PASSES if is_gcc)
 
     def commands(self, source: str, library: str, flags: Sequence[str] = ()) -> list[list[str]]:
         """Those that build a library, in order."""
@@ -116,7 +125,7 @@ def identity(compiler: Compiler) -> bytes:
     """Everything but the source that decides a library's bytes, found without running the compiler."""
     programs = [os.stat(path) for path in map(shutil.which, compiler.command) if path]  # CC may be "ccache gcc"
     versions = [(program.st_size, program.st_mtime_ns) for program in programs]
-    return f"{(compiler, FLAGS, versions)!r}\0{headers()}".encode()
+    return f"{(compiler, FLAGS, compiler.kernel_flags, versions)!r}\0{headers()}".encode()
 
 
 def headers() -> str:

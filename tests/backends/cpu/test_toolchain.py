@@ -118,3 +118,13 @@ def test_an_interrupt_just_as_a_compiler_starts_still_ends_it(run_python):
             print(started[0].returncode is not None)
     """
     assert run_python(script) == "True"
+
+
+@pytest.mark.skipif(system.NAME != "linux", reason="needs Linux")
+def test_only_gcc_is_told_which_passes_to_skip(tmp_path):
+    def flags(name, program):
+        (tmp_path / name).symlink_to(tmp_path / program)
+        return toolchain.Compiler((str(tmp_path / name),), machine.X86_64).kernel_flags
+
+    assert "-fno-tree-vrp" in flags("cc", "x86_64-linux-gnu-gcc-12")
+    assert flags("gcc", "clang-14") == ()
