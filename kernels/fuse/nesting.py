@@ -91,10 +91,11 @@ def nest_of_group(group: Group, places: Mapping[Node, Place], targets: Mapping[N
 
 def _in_own_order(group: Group) -> list[tuple[Node, Index]]:
     """What a group computes, operands first. The rest of the graph has no say, so groups that are alike share code."""
-    own = {node for node, _ in group.computed}
-    order = walk((root.node for root in reversed(group.roots)), lambda node: filter(own.__contains__, node.operands))
-    ranks = {node: rank for rank, node in enumerate(order)}
-    return sorted(reversed(group.computed), key=lambda each: ranks[each[0]])
+    indices: dict[Node, list[Index]] = {}
+    for node, index in reversed(group.computed):
+        indices.setdefault(node, []).append(index)
+    order = walk((node for node, _ in reversed(group.roots)), lambda node: filter(indices.__contains__, node.operands))
+    return [(node, index) for node in order for index in indices[node]]
 
 
 def nest_of_copy(dtype: DType, shape: Shape, source: Place | None, target: Place) -> Nest:
