@@ -34,6 +34,7 @@ typedef struct {
     Py_ssize_t guards_end, trials_end, count;  // of the steps
     bool has_result;
     Step *steps;
+    npy_int64 *tally, unread[2];  // the Tape's, or else `unread`. Threads may lose one another's counts
 } Program;
 
 // Reading a Tape
@@ -101,15 +102,16 @@ static PyTypeObject ProgramType = {
 
 static Program *read_program(PyObject *source)
 {
-    PyObject *constants, *phases[3], *result;
+    PyObject *constants, *phases[3], *result, *tally;
     Program *self = (Program *)PyType_GenericAlloc(&ProgramType, 0);
     if (!self)
         return NULL;
     self->source = Py_NewRef(source);
-    bool ok = PyArg_ParseTuple(source, "nO!nO!O!O!O!OO", &self->positional, &PyTuple_Type, &self->keywords,
+    bool ok = PyArg_ParseTuple(source, "nO!nO!O!O!O!OOO", &self->positional, &PyTuple_Type, &self->keywords,
                                &self->registers, &PyTuple_Type, &constants, &PyTuple_Type, &phases[0], &PyTuple_Type,
-                               &phases[1], &PyTuple_Type, &phases[2], &result, &self->otherwise);
+                               &phases[1], &PyTuple_Type, &phases[2], &result, &self->otherwise, &tally);
     if (ok) {
+        self->tally = PyArray_Check(tally) ? PyArray_DATA((PyArrayObject *)tally) : self->unread;
         self->constants_end = PySequence_Fast_ITEMS(constants) + PyTuple_GET_SIZE(constants);
         self->has_result = result != Py_None;
         self->result = self->has_result ? PyLong_AsSsize_t(result) : 0;
@@ -323,8 +325,12 @@ static PyObject *replay(const Program *program, Arguments given, bool must)
         Py_XDECREF(registers[k]);
     if (registers != few)
         PyMem_Free(registers);
-    if (!result && (must || done >= program->guards_end) && !PyErr_Occurred())
+    const bool applies = must || done >= program->guards_end;
+    program->tally[0] += applies;
+    if (!result && applies && !PyErr_Occurred()) {
+        program->tally[1] += program->has_result && done >= program->guards_end;
         result = PyObject_Vectorcall(program->otherwise, given.items, given.positional, given.keywords);
+    }
     return result;
 }
 

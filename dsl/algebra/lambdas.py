@@ -75,6 +75,9 @@ class Lambdified(Compiled):
         self.__signature__ = formula.signature
         self.__name__ = "lambdified"
 
+    def _afresh(self) -> Lambdified:
+        return type(self)(self._original)  # type: ignore[arg-type]
+
     def __reduce__(self) -> Any:
         return type(self), (self._original,)
 

@@ -55,6 +55,7 @@ class Storage:
         self.version = 0
         self.latest: tuple[Window, Node] | None = None  # the last write
         trace.storages.append(self)
+        trace.trail.note(node)
 
     def adopt(self, ref: Ref, source: Ref) -> None:
         """Makes this the caller's array `source`, which `ref` holds as a plain ndarray."""
@@ -133,6 +134,7 @@ class Storage:
             self.node = _spread(value, shape)
         else:
             self.node = Update(self.whole(), region, value)
+        self.trace.trail.note(self.node)
         self.latest = window, value
         self.version += 1
 

@@ -31,6 +31,7 @@ from ...kernels.ir.repeats import Outcome, Placeholder
 from ..tape.recorder import Recorder, Ref
 from .measures import Measures, Variety
 from .symbols import Exit
+from .trail import Trail
 from .windows import Window, dense
 
 SCALAR = dense(())
@@ -117,6 +118,7 @@ class Trace:
         self.work = 0  # the elements that have been read, roughly
         self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
         self.place: Place | None = None  # of the user's line
+        self.trail = Trail()
         self.loop: LoopBody | None = None
         self.is_whole = False  # a transformed function is being evaluated, so nodes may have marks and placeholders
         self.differentiates = False  # NumPy then cannot take over where its answer is only one of several right ones
@@ -144,6 +146,7 @@ class Trace:
             if check.found and self.would_copy(check.found):
                 raise Exit("a check on what has just been written")
             self.checks.append(check)
+            self.trail.checks.add(self.trail.at)
 
     def would_copy(self, node: Node) -> bool:
         """Whether having its value before the writes land would mostly be copying an array, to write a little of it."""

@@ -10,7 +10,8 @@ actions, evaluator               walk a listing, and run nothing
 lowering, launching              put a region's kernels, effects and results on a tape
 dead_arrays                      the results that need not be stored
 sites, regions, following, jit   find where each region ends, and where the next begins
-dry_run                          the same walk, for `nf.explain`
+journal, spots                   what has become of each line, for `nf.explain`
+dry_run                          the same walk with no effect, which writes a journal too
 """
 
 from . import allowed  # noqa: F401 (it registers its rules)

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from types import CellType, MethodType, SimpleNamespace
-from typing import Any, NamedTuple
+from inspect import CO_GENERATOR
+from types import CellType, FunctionType, SimpleNamespace
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -20,46 +21,42 @@ from numpy.lib.array_utils import byte_bounds
 from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
-from ...backends.plan import Plan
-from ...backends.planning import make_plan
 from ...backends.runner import compiled
-from ...kernels.ir.graph import Graph, Input, Recurrence, with_lengths
+from ...kernels.ir.graph import Graph, Recurrence, with_lengths
 from ...kernels.ir.graph import walk as graph_nodes
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
-from ...kernels.loops.routine import Routine
 from ...kernels.passes.subgraphs import bodies_of
-from .. import config
 from ..array import routing
 from ..array.arrays import Traced
-from ..array.devices import positional_names
 from ..array.operands import Foreign, Method
 from ..array.scalars import Number
 from ..array.selections import Selection
 from ..array.storage import Storage
 from ..array.symbols import Exit, NotCompiled, Symbol, leaves
 from ..array.trace import Trace, active
+from ..array.trail import Spot, Trail
 from ..array.weak import Weak
 from ..array.windows import Array, real_view
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
-from .bytecode.flow import depth_after, loops_of
+from .bytecode.flow import consumptions_of, depth_after, loops_of, states_of
 from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
 from .dead_arrays import drop_dead_arrays
-from .dry_loops import plan_of_loop, plan_of_routine, work_of_device_loop
+from .dry_loops import note_device_loop, note_native_loop
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
 from .frames import Frame, Mark
-from .jit import Jit, jit
-from .launching import graphs_of, has_repeats, size_of
+from .journal import Journal, Reason, Stop, Why, reason_for, stop_at, stop_for
+from .launching import graphs_of, size_of
 from .lifting import RULES, TWINS
 from .lowering import Lowering
 from .objects import Bound, Cell, Function, Instance, Outside, is_constant, opened
 from .positions import STAND_INS
 from .regions import is_worth_compiling
-from .sites import Fallback, History, Site, callers_place, tracing
+from .sites import History, Site, tracing
 
 MOST_CUTS = 200
 
@@ -68,13 +65,6 @@ _GENERATORS = ("Generator", "RandomState")
 _ITERATORS = (enumerate, zip, reversed, np.ndindex, itertools.product)
 _ON_ARRAYS = {"operate": 2, "get_slice": 3, "set_item": 3, "set_slice": 4}  # actions, and their operands
 _PUSH_NOTHING = ("store_attribute", "set_item", "set_slice", "append", "extend", "add_item", "update", "merge")
-
-
-class Findings(NamedTuple):
-    plans: tuple[Plan, ...]  # in running order
-    fallbacks: tuple[Fallback, ...]
-    retrace_reason: Fallback | None  # what makes a region be evaluated at each call, if anything does
-    names: tuple[dict[int, str], ...]  # for each plan, those of the arguments in its slots
 
 
 class Unknown(Symbol):
@@ -111,10 +101,9 @@ class DryRun(Evaluator):
         trace.attempt = self.attempt  # type: ignore[method-assign]
         trace.runner_of = self.stage
         self.home, self.long_loops = home, long_loops
-        self.graphs: dict[Graph | Plan, tuple[Ref, ...]] = {}  # with what is in their slots; a loop has its plan
+        self.journal = Journal(is_dry=True)
         self.recipes: dict[int, tuple[Any, ...]] = {}  # by id: each iterator, and the call that would make the real one
         self.in_native_loop: tuple[Frame, int] | None = None
-        self.fallbacks: dict[Fallback, None] = {}
         self.cuts = 0
         self.is_exact = True  # nothing has been skipped, so an error is one that the call would raise
         self.is_inside_library = False
@@ -122,7 +111,7 @@ class DryRun(Evaluator):
 
     # Where a region would end
 
-    def cut(self, live: Any, is_last: bool = False) -> None:
+    def cut(self, live: Any, is_last: bool = False, stops: Sequence[Stop] = ()) -> None:
         """Notes the graphs so far. What they give is worked out through NumPy, and is the input of the next."""
         trace, lower = self.trace, _Tolerant(self)
         lower.is_last = is_last
@@ -131,8 +120,14 @@ class DryRun(Evaluator):
         lower([live, [store[2:] for store in self.stores.values()], [[f.variables, f.stack] for f in self.frames]])
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = [with_lengths(graph, example) for graph in graphs_of(trace, wanted)]
-        if not self.is_muted() and is_worth_compiling(size_of(graphs), is_last and not self.cuts, trace):
-            self.graphs.update(dict.fromkeys(graphs, tuple(trace.slots)))
+        if not self.is_muted():
+            is_whole = is_last and not self.cuts
+            gains = is_worth_compiling(size_of(graphs), is_whole, trace)
+            for graph in graphs * gains:
+                trace.trail.add(graph, None, trace.slots)
+            is_left = not (gains or is_whole or not trace.is_reusable)
+            self.journal.record(trace, not self.cuts, Reason(Why.TOO_SMALL) if is_left else None, stops)
+        trace.trail = Trail(trace.trail.at)
         self.cuts += 1
         if is_last:
             return
@@ -159,7 +154,7 @@ class DryRun(Evaluator):
         """Notes a graph whose values are needed at once. NumPy works them out."""
         graph = with_lengths(graph, example)
         if not self.is_muted():
-            self.graphs[graph] = tuple(trace.slots)
+            trace.trail.add(graph, None, trace.slots)
         return lambda *inputs: interpret(graph, *map(_on_host, inputs)), []
 
     def _run_trials(self) -> None:
@@ -236,19 +231,25 @@ class DryRun(Evaluator):
         self.is_exact = False
         return Unknown()
 
-    def note(self, refusal: Exit, operands: Any) -> None:
+    def _roll_outer_loops(self) -> None:
+        """A region ends here, so no loop around this point can be unrolled."""
         for frame in () if self.is_muted() else self.frames:
             heads = [head for head, last in loops_of(frame.listing).items() if head <= frame.point <= last]
             if heads := [head for head in heads if (id(frame.listing.code), head) not in self.long_loops]:
-                self.long_loops.add((id(frame.listing.code), min(heads)))
-                raise _LongLoop
-        self.cut(operands)
-        if (
-            isinstance(refusal, NotCompiled)
-            and not self.is_muted()
-            and not any(type(leaf) is Unknown for leaf in leaves(operands))
-        ):
-            self.fallbacks[Fallback(refusal.what, *(self.trace.place or callers_place()))] = None
+                self._start_again(frame, min(heads))
+
+    def note(self, stop: Stop, operands: Any) -> None:
+        self._roll_outer_loops()
+        if len(self.frames) > 1 and self.frames[-1].is_library and self.frames[-1].spots:
+            stop = Stop(stop.spot, Reason(Why.FOLLOWED, is_librarys=True))
+        elif any(type(leaf) is Unknown for leaf in leaves(operands)):
+            stop = Stop(stop.spot, Reason(Why.UNKNOWN))
+        self.cut(operands, stops=[stop])
+
+    def note_call(self, refusal: Exit, spot: Spot | None, callee: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        stop = stop_for(spot, reason_for(refusal, self.trace.trail.at), callee, [*args, *kwargs.values()])
+        self.trace.trail.at = spot
+        self.note(stop._replace(callee=None), (callee, args, kwargs))
 
     # Going on from there
 
@@ -256,18 +257,20 @@ class DryRun(Evaluator):
         try:
             return function(*args, **kwargs)
         except Exit as refusal:
-            self.note(refusal, (function, args, kwargs))
+            self.note_call(refusal, self.trace.trail.at, function, args, kwargs)
             return self._call_anyway(function, args, kwargs)
 
     def call(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        callee, place = opened(callee), self.trace.place
+        callee, place, spot = opened(callee), self.trace.place, self.trace.trail.at
         if id(callee) in TWINS and self.trace.options.backend == "cuda":  # NumPy's arrays then stand for CuPy's
             self.trace.on_device = True
         if any(callee is each for each in _ITERATORS):
             made = super().call(callee, args, kwargs)
             return self.recipes.setdefault(id(made), (made, callee, args, kwargs))[0]
-        if self.is_inside_library or (type(callee) is Bound and type(opened(callee.function)) is Function):
+        if self.is_inside_library:
             return super().call(callee, args, kwargs)
+        if type(callee) is Bound and type(opened(callee.function)) is Function:
+            return self.call(callee.function, (callee.owner, *args), kwargs)
         is_library = type(callee) is Function and callee.ref is not None and package_of(callee.ref.value) != self.home
         self.is_inside_library = is_library and not is_worth_following(
             callee.ref.value, [*args, *kwargs.values()], self.home
@@ -281,7 +284,7 @@ class DryRun(Evaluator):
             refusal = error if is_exit else NotCompiled(routing.name_of(callee.ref.value)) if is_library else Exit()
         finally:
             self.is_inside_library, self.trace.place = False, place
-        self.note(refusal, (callee, args, kwargs))  # type: ignore[arg-type]
+        self.note_call(refusal, spot, callee, args, kwargs)  # type: ignore[arg-type]
         return self._call_anyway(callee, args, kwargs)
 
     def _call_anyway(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -313,8 +316,13 @@ class DryRun(Evaluator):
 
     def perform(self, frame: Frame, instruction: Instruction) -> Any:
         before, action = list(frame.stack), instruction.action
+        if action == "call" and (id(frame.listing.code), frame.point) in self.long_loops and not self.is_muted():
+            self.cut(())
+            self.note_loop(frame)
         try:
             jumps = super().perform(frame, instruction)
+            if self.in_native_loop and self.is_muted():
+                self.trace.trail.spots.clear()
             if action == "iterate":
                 self.recipes.setdefault(id(frame.stack[-1]), (frame.stack[-1], iter, before[-1:], {}))
             return jumps
@@ -322,11 +330,16 @@ class DryRun(Evaluator):
             if self.is_inside_library or action == "throw":
                 raise
             frame.stack[:] = before
-            self.note(refusal, before[-4:])
-        except (TypeError, AttributeError):
-            if self.is_inside_library or not any(type(value) is Unknown for value in before[-4:]):
+            spot = self.trace.trail.at
+            self.note(stop_at(frame, spot, reason_for(refusal, spot)), before[-4:])
+        except Exception as error:
+            is_unknown = isinstance(error, TypeError | AttributeError) and Unknown in map(type, before[-4:])
+            if self.is_inside_library or not is_unknown:
+                if frame.listing.catchers(frame.point) and not isinstance(error, _LongLoop):
+                    raise _Lost from None  # only CPython runs handlers
                 raise
             frame.stack[:] = before
+            self.journal.note(False, None, [Stop(self.trace.trail.at, Reason(Why.UNKNOWN))] * (not self.is_muted()))
         if action in ("branch", "truth", "not_"):
             frame.stack[-1] = bool(self.real(frame.stack[-1]))
             return super().perform(frame, instruction)
@@ -359,31 +372,30 @@ class DryRun(Evaluator):
         is_for = frame.listing.instructions[frame.point].action == "advance"
         if (id(frame.listing.code), frame.point) not in self.long_loops and not self.is_muted():
             return super().at_head(frame, comes_back, is_outermost=False)
+        self._roll_outer_loops()
         self.cut(())
         self.is_exact = False
-        if not comes_back and not self.is_muted():
+        if not (comes_back or self.is_muted() or _is_generator(frame)):
             self.note_loop(frame)
-        if comes_back and not is_for:
-            raise _Lost
-        if comes_back:
+        if comes_back and is_for:
             frame.stack[-1] = iter(())
+        elif comes_back:
+            frame.point = _after_loop(frame)
+            if frame.point in frame.listing.heads:
+                self.at_head(frame, False, is_outermost)
 
     def note_loop(self, frame: Frame) -> None:
-        if self.trace.is_for_gpu:
-            work = work_of_device_loop(frame, self.entered_with, self.trace)
-            self.graphs.update(dict.fromkeys(work, ()))
-            self.in_native_loop = (frame, frame.point) if any(type(each) is Graph for each in work) else None
-            return
         is_own = frame.globals.ref.value.get("__name__", "").partition(".")[0] == self.home
-        plan, fallbacks = plan_of_loop(frame, self.entered_with, self.trace.options, is_own)
-        self.graphs[plan] = ()
-        self.fallbacks.update(dict.fromkeys(fallbacks))
-        self.in_native_loop = (frame, frame.point) if plan.kernels else None
+        if self.trace.is_for_gpu:
+            is_compiled = note_device_loop(self.journal, frame, self.entered_with, self.trace)
+        else:
+            is_compiled = note_native_loop(self.journal, frame, self.entered_with, self.trace.options, is_own)
+        self.in_native_loop = (frame, frame.point) if is_compiled else None
 
     def is_muted(self) -> bool:
         """One step of a compiled loop is walked, but only to learn what it leaves in the variables."""
         frame, head = self.in_native_loop or (None, 0)
-        return frame in self.frames and head <= frame.point <= loops_of(frame.listing)[head]
+        return frame in self.frames and head <= frame.point <= loops_of(frame.listing).get(head, head + 1)
 
     def entered_with(self, value: Any) -> Any:
         """What CPython's frame would hold for a value. A loop is only evaluated, so it may be the caller's own."""
@@ -393,6 +405,9 @@ class DryRun(Evaluator):
             return function(*map(self.entered_with, args), **{k: self.entered_with(x) for k, x in kwargs.items()})
         if type(value) is Outside or (id(value) in self.sources and type(value) is not Traced):
             return (value.ref if type(value) is Outside else self.sources[id(value)][1]).value
+        if type(value) is Function and value.code.co_name == "<genexpr>":
+            closure = tuple(map(self.entered_with, value.parts.get("__closure__", ())))
+            return FunctionType(value.code, value.part("__globals__").ref.value, closure=closure)
         if type(value) is Cell:
             return CellType(*[self.entered_with(value.contents)] * (value.contents is not MISSING))
         if type(value) is Instance and type(value._fields) is dict and not value.slots:
@@ -407,8 +422,36 @@ class DryRun(Evaluator):
     def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
         if self.is_inside_library:
             raise Exit
-        self.long_loops.add((id(frame.listing.code), frame.point))
+        self._start_again(frame, frame.point)
+
+    def _start_again(self, frame: Frame, head: int) -> NoReturn:
+        """A generator's loop is compiled together with the builtin that uses it up, so that starts a loop too."""
+        self.long_loops.add((id(frame.listing.code), head))
+        for caller in self.frames[: self.frames.index(frame)][-1:] * _is_generator(frame):
+            if caller.point - 1 in consumptions_of(caller.listing):
+                self.long_loops.add((id(caller.listing.code), caller.point - 1))
         raise _LongLoop
+
+
+def _is_generator(frame: Frame) -> bool:
+    return bool(frame.listing.code.co_flags & CO_GENERATOR)
+
+
+def _after_loop(frame: Frame) -> int:
+    """A point at which the `while` loop that starts here may be left."""
+    instructions, states, last = (
+        frame.listing.instructions,
+        states_of(frame.listing),
+        loops_of(frame.listing)[frame.point],
+    )
+    ways = [
+        *(each.target for each in instructions[frame.point : last + 1]),
+        *[last + 1] * instructions[last].falls_through,
+    ]
+    for point in filter(None, reversed(ways)):
+        if point > last and states[point].stack == states[frame.point].stack:
+            return point
+    raise _Lost
 
 
 def _values_of(graph: Graph, options: Options, inputs: list[Any]) -> tuple[Array, ...]:
@@ -432,60 +475,25 @@ def _same_layout(array: Array) -> Array:
     return twin
 
 
-def _plans_of(work: Graph | Plan, options: Options) -> list[Plan]:
-    """A graph with loops has one for each of its stages."""
-    if isinstance(work, Plan) or not has_repeats(work):
-        return [work if isinstance(work, Plan) else make_plan(work, options)]
-    from ..tape.stages import Maker, in_stages
-
-    plans: list[Plan] = []
-
-    def note(plan: Plan) -> Any:
-        plans.append(plan)
-        return plan
-
-    def kernels(part: Graph, symbols: Any) -> Any:
-        return note(make_plan(with_lengths(part, example), options))
-
-    def routine(loop: Routine) -> Any:
-        return note(plan_of_routine(loop))
-
-    in_stages(work, (), Maker(kernels, None if options.backend == "cuda" else routine))
-    return plans
-
-
-def _names_in(graph: Graph, slots: tuple[Ref, ...], names: dict[Ref, str]) -> dict[int, str]:
-    """The slots of earlier graphs are still there, although this one may not use them."""
-    nodes = graph_nodes([*graph.roots, *(write.target for write in graph.writes)])
-    used = {node.slot for node in nodes if type(node) is Input}
-    return {slot: names[ref] for slot, ref in enumerate(slots) if slot in used and ref in names}
-
-
-def dry_run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Findings:
-    """What a call would do. It has no effect, compiles nothing, and does not run its last plan."""
-    if isinstance(function, MethodType):
-        return dry_run(function.__func__, (function.__self__, *args), kwargs)
-    site: Site = jit(function)
-    options = site._options() if isinstance(site, Jit) else config.current()
+def dry_run(site: Site, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Journal:
+    """What a call would do. It has no effect, compiles nothing, and does not run its last graph."""
+    options = site._options()
     new_walk = partial(DryRun, package_of(site._original), set())
     while True:
         with tracing(args, kwargs, options, History()) as trace:
-            walk = new_walk(trace)
+            walk, result, stops = new_walk(trace), None, []
             try:
                 result = site._evaluate_all(walk)
             except _LongLoop:
                 continue
             except (_Lost, Exit):
-                result = None
+                stops = [Stop(trace.trail.at, Reason(Why.LOST))]
             except Exception:
                 if walk.is_exact:
                     raise
-                result = None
-            walk.cut(result, is_last=True)
-            backend: Any = "cuda" if walk.trace.is_for_gpu else "c"
-            named = dict(zip(walk.tape.arguments, [*positional_names(site, len(args)), *kwargs], strict=True))
-        options = options._replace(backend=backend, strict=False)
-        found = [(plan, refs) for each, refs in walk.graphs.items() for plan in _plans_of(each, options)]
-        plans, names = tuple(plan for plan, _ in found), (_names_in(plan.graph, refs, named) for plan, refs in found)
-        reason = None if walk.trace.is_reusable else Fallback("a lazy array", *(walk.trace.place or callers_place()))
-        return Findings(plans, tuple(walk.fallbacks), reason, tuple(names))
+                stops = [Stop(trace.trail.at, Reason(Why.LOST))]
+            walk.cut(result, is_last=True, stops=stops)
+        if why := site._left_to_python():
+            for record in walk.journal.records.values():
+                record.left = Reason(why)
+        return walk.journal

@@ -22,11 +22,13 @@ from .device_loops import Serial, whole_loop
 from .evaluator import Evaluator
 from .following import LARGE, is_worth_following, package_of
 from .frames import Frame, frame_at, frame_for
+from .journal import Journal, Reason, Stop, Why
 from .launching import launch
 from .lowering import Lowering
 from .objects import Outside
 from .regions import RegionSite, jump
 from .sites import PATIENCE, Site, float_errors_matter, tracing
+from .spots import spot_at, spot_of_loop
 
 if TYPE_CHECKING:
     from .loops.entering import NativeLoop
@@ -41,6 +43,7 @@ class Family:
         self.home, self.changes = home, changes  # the function's package, and the options that it sets
         self.followers: dict[tuple[int, int], Follower] = {}
         self.fruitless: Counter[str] = Counter()
+        self.journal = Journal()
 
     def options(self) -> Options:
         return config.current()._replace(**self.changes)
@@ -58,8 +61,10 @@ class Family:
 
 
 class _Member(RegionSite):
+    _is_called = False
+
     def __init__(self, family: Family, package: str) -> None:
-        super().__init__()
+        super().__init__(family.journal)
         self._family, self._package = family, package
 
     def _options(self) -> Options:
@@ -96,11 +101,11 @@ class Start(_Member):
         with tracing(args, kwargs, options, self._history) as trace:
             evaluator = Evaluator(trace)
             if options.backend == "numpy":
-                return self._keep(evaluator.tape.tape(None, self._original))
+                return self._keep(self._recorded(evaluator.tape.tape(None, self._original), trace, Reason(Why.BACKEND)))
             try:
                 self._frame(evaluator)
             except (*MISMATCHES, Exit):  # the arguments do not fit, and CPython will say how
-                return evaluator.tape.tape(None, self._original)
+                return self._recorded(evaluator.tape.tape(None, self._original), trace, Reason(Why.WRONG_CALL))
         return self._region(args, kwargs)
 
     def _frame(self, evaluator: Evaluator) -> Frame:
@@ -157,6 +162,7 @@ class Follower(Start):
     def __init__(self, family: Family, function: FunctionType) -> None:
         super().__init__(family, package_of(function), operator.call)
         self._kept = function.__code__, function.__globals__  # the family knows it by their ids
+        self._names = function.__name__, *function.__code__.co_varnames[: function.__code__.co_argcount]
 
     def _call(self, evaluator: Evaluator, args: tuple[Outside, ...]) -> tuple[Outside, tuple[Outside, ...]]:
         return args[0], args[1:]
@@ -168,6 +174,7 @@ class Entry(_Member):
     def __init__(self, family: Family, package: str, clone: Clone, point: int) -> None:
         super().__init__(family, package)
         self._of, self._point = clone, point
+        self._names = [clone.listing.variables[slot] for slot in clone.states[point].slots]
         self._serial_calls = 0  # in which a GPU could not take all the steps of this loop at once
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -177,13 +184,14 @@ class Entry(_Member):
             evaluator = Evaluator(trace)
             listing = self._of.listing
             inside = [k for k in self._of.states if listing.catchers(k)[-1:] == listing.catchers(self._point)[-1:]]
-            return self._keep(self._plain_tape(evaluator, inside))
+            trace.trail.spots = dict.fromkeys(filter(None, (spot_at(listing, k) for k in inside if k >= self._point)))
+            return self._keep(self._recorded(self._plain_tape(evaluator, inside), trace, Reason(Why.BACKEND)))
 
     @cached_property
     def _native(self) -> NativeLoop:
         from .loops.entering import NativeLoop  # most programs have no loop to compile
 
-        return NativeLoop(self._of, self._point, is_own=self._package == self._family.home)
+        return NativeLoop(self._of, self._point, self._journal, is_own=self._package == self._family.home)
 
     def _loop(self, args: tuple[Any, ...]) -> Tape | None:
         """For the loop whose head this is. None if CPython is to run it, with its body as regions."""
@@ -195,8 +203,9 @@ class Entry(_Member):
         if type(outcome) is Tape:
             self._note_gain(has_kernels=True)
             return self._keep(outcome)
+        record = self._native.note(outcome)  # type: ignore[arg-type]
         if not outcome.is_final:  # type: ignore[union-attr]
-            return Recorder(args).tape(None, self._otherwise(self._of.body(self._point)))
+            return self._journal.counted(Recorder(args).tape(None, self._otherwise(self._of.body(self._point))), record)
         self._of.native.discard(self._point)
         self._forget()
         return None
@@ -208,13 +217,16 @@ class Entry(_Member):
             one_step = self._otherwise(self._of.body(self._point))
             try:
                 result, wanted, graphs = whole_loop(Evaluator(trace), self._of, self._point)
-            except Serial:
+            except Serial as why:
                 # A first step is often unlike the others, and a few odd calls should not cost a loop its kernels.
                 self._serial_calls += 1 if self._point in self._of.entered else PATIENCE // 2 + 1
+                if self._serial_calls > PATIENCE:
+                    head = spot_of_loop(self._of.listing, self._point)
+                    self._journal.note(False, None, [Stop(head, Reason(Why.LAUNCHES, str(why)))])
                 return Recorder(args).tape(None, one_step) if self._serial_calls <= PATIENCE else None
             launch(trace, wanted, graphs)
             self._note_gain(has_kernels=True)
-            return self._keep(trace.tape.tape(result, one_step))
+            return self._keep(self._recorded(trace.tape.tape(result, one_step), trace))
 
     def _frame(self, evaluator: Evaluator) -> Frame:
         return frame_at(evaluator, self._of.listing, self._of.globals, self._point)

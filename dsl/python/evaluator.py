@@ -112,6 +112,7 @@ class Evaluator:
         """Until the frame returns or yields. The outermost frame stops before step `limit`, and gives STOPPED."""
         trace, listing, is_outermost = self.trace, frame.listing, not self.frames
         self.frames.append(frame)
+        call = trace.trail.at
         watch = _Handlers(self, frame, is_outermost)
         try:
             while True:
@@ -124,6 +125,7 @@ class Evaluator:
                     if self.minds_handlers:
                         watch.before_step()
                 if instruction.action in ("give", "suspend"):
+                    trace.trail.at = call
                     return frame.stack.pop()
                 work = trace.work
                 jumps = self.perform(frame, instruction)
@@ -137,6 +139,10 @@ class Evaluator:
 
     def perform(self, frame: Frame, instruction: Instruction) -> Any:
         self.instructions += 1
+        if frame.spots and (not frame.is_library or len(self.frames) == 1):
+            trail = self.trace.trail
+            trail.at = frame.spots[frame.point]
+            trail.spots[trail.at] = None
         if self.instructions > 8 * MOST_INSTRUCTIONS and len(self.frames) > 1:
             raise Exit("a long run of calls")
         if (action := ACTIONS.get(instruction.action)) is None:

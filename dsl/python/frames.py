@@ -14,6 +14,7 @@ from .calls import bind
 from .containers import OutsideDict
 from .objects import Cell, Function, Machine, Outside
 from .protocols import is_same
+from .spots import spots_of
 
 
 class Mark(NamedTuple):
@@ -43,6 +44,7 @@ class Frame:
     def __init__(self, listing: Listing, namespace: OutsideDict, variables: list[Any], point: int = 0) -> None:
         self.listing, self.globals, self.variables, self.point = listing, namespace, variables, point
         self.stack: list[Any] = []
+        self.spots, self.is_library = spots_of(listing.code)
         self.loops: dict[int, tuple[Mark, int]] = {}  # by head: where each loop began, and its steps since
         self.counts: dict[int, bool] = {}  # by head: whether the loop goes over numbers, or the rows of an array
 
@@ -52,6 +54,14 @@ class Frame:
         if type(value) is Doubtful:
             value = UNBOUND if is_same(value.value.machine, value.value, UNBOUND) else value.value
         return MISSING if value is UNBOUND else value
+
+    def callee_position(self) -> int | None:
+        """On the stack, if the frame is at a call."""
+        action, how = self.listing.instructions[self.point][:2]
+        if action not in ("call", "call_unpacked"):
+            return None
+        first: int = len(self.stack) - 2 - (how[0] if action == "call" else 1 + how)
+        return first + (self.stack[first] is NULL)
 
     def take(self, count: int) -> list[Any]:
         """Pops so many values, and gives them in the order of their pushing."""

@@ -17,6 +17,7 @@ from .calls import as_subgraph
 from .entries import Family, Start
 from .evaluator import Evaluator
 from .following import is_compilable, package_of
+from .journal import Reason, Why
 from .objects import Machine, Outside
 from .sites import Site
 
@@ -24,7 +25,7 @@ from .sites import Site
 class Jit(Start):
     """`function`, compiled. `changes` are options that hold in it, whatever `nf.config` says."""
 
-    _takes_any_shape = True
+    _takes_any_shape = _is_called = True
 
     def __init__(self, function: Callable[..., Any], changes: dict[str, Any] | None = None) -> None:
         if not callable(function):
@@ -35,11 +36,21 @@ class Jit(Start):
         super().__init__(Family(package_of(function), changes or {}), package_of(function), function)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not IS_KNOWN_VERSION or (type(self._original) is FunctionType and not is_compilable(self._original)):
-            return self._keep(Recorder((*args, *kwargs.values()), tuple(kwargs)).tape(None, self._original))
+        if not self._is_readable():
+            tape = Recorder((*args, *kwargs.values()), tuple(kwargs)).tape(None, self._original)
+            return self._keep(self._journal.counted(tape, self._journal.note(True, Reason(Why.UNREADABLE))))
         if (backend := self._options().backend) != "numpy":
             check_sides(self, args, kwargs, backend)
         return super()._miss(*args, **kwargs)
+
+    def _is_readable(self) -> bool:
+        return is_compilable(self._original) if type(self._original) is FunctionType else IS_KNOWN_VERSION
+
+    def _left_to_python(self) -> Why | None:
+        return super()._left_to_python() if self._is_readable() else Why.UNREADABLE
+
+    def _afresh(self) -> Site:
+        return Jit(self._original, self._family.changes)
 
     def _call(self, evaluator: Evaluator, args: tuple[Outside, ...]) -> tuple[Outside, tuple[Outside, ...]]:
         function, caller = (Outside(evaluator, evaluator.tape.constant(each)) for each in (self._original, _call))

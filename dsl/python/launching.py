@@ -89,6 +89,12 @@ def _checks_of(trace: Trace) -> list[Check]:
 
 def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
     """What runs the graph, and the lengths that it takes after the slots."""
+    runner, lengths = _runner_of(trace, graph)
+    trace.trail.add(graph, runner, trace.slots)
+    return runner, lengths
+
+
+def _runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
     symbols = symbols_of(lengths_in(graph)) if trace.measures.has_symbols else []
 
     def kernels(part: Graph, its_symbols: Sequence[Atom]) -> Callable[..., Any]:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...kernels.ir.lengths import example
-from ...kernels.ir.options import Options
 from ..array.routing import DISPATCHED
 from ..array.symbols import Exit, NeedsValue, Overlap
 from ..array.trace import Trace
@@ -26,11 +25,13 @@ from .dead_arrays import drop_dead_arrays
 from .evaluator import STOPPED, Cut, Evaluator
 from .following import is_compilable
 from .frames import Frame
+from .journal import Reason, Stop, Why, reason_for, stop_at
 from .launching import Size, graphs_of, launch, size_of
 from .lowering import Lowering, fetch_indices
 from .objects import Bound, Function, Instance, opened
 from .positions import STAND_INS
 from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
+from .spots import spot_at
 
 # Between two stretches of CPython's, less than this is not worth a kernel.
 FEWEST_OPERATIONS = 4
@@ -46,6 +47,7 @@ class Ending(NamedTuple):
 
     step: int
     cause: Exception
+    reason: Reason  # for the user: the first cause, if this one has only moved the end further back
 
     @property
     def is_cut(self) -> bool:
@@ -65,6 +67,7 @@ class Region(NamedTuple):
     frame: Frame
     ending: Ending | None
     result: Ref
+    stops: list[Stop]  # the step that CPython does next, if there is one
     is_followed: bool  # it ends at a call, which goes to a compiled version of the callee
     is_diverted: bool  # it ends at a call of NumPy's, whose operands are first brought to one side of the bus
 
@@ -79,9 +82,6 @@ class RegionSite(Site):
 
     _starts_call = False  # it is at the function's first instruction
     _takes_any_shape = False  # it plans anew for any number of shapes
-
-    def _options(self) -> Options:
-        raise NotImplementedError
 
     def _frame(self, evaluator: Evaluator) -> Frame:
         raise NotImplementedError
@@ -124,16 +124,18 @@ class RegionSite(Site):
                         and start <= ending.step
                         and not isinstance(error, Cut)
                     ):
-                        ending = Ending(start, Cut("a loop", start))
+                        ending = Ending(start, cut := Cut("a loop", start), reason_for(cut, None))
                     continue
                 if history.learn(evaluator.trace):
                     ending = None
                     continue
-                tape = self._tape(region, errors_matter)
+                tape, left = self._tape(region, errors_matter)
+                record = self._journal.record(trace, self._is_called, left, region.stops, self._names)
             if tape is None:  # CPython keeps these points, whatever the values
                 with tracing(args, kwargs, options, history) as trace:
                     evaluator = Evaluator(trace)
-                    return self._keep(self._plain_tape(evaluator, region.points))
+                    return self._keep(self._journal.counted(self._plain_tape(evaluator, region.points), record))
+            tape = self._journal.counted(tape, record)
             # Such a tape would hide the longer region from later calls, so it is kept only if mishaps are the rule.
             history.mishaps += bool(ending and ending.is_mishap)
             is_doubtful = ending and ending.is_mishap and history.mishaps <= PATIENCE
@@ -142,13 +144,18 @@ class RegionSite(Site):
     def _evaluate(self, evaluator: Evaluator, frame: Frame, ending: Ending | None) -> Region:
         value = evaluator.walk(frame, None if ending is None else ending.step)
         lower, is_followed, is_diverted = Lowering(evaluator), False, False
+        stops: list[Stop] = []
         if ending is None or value is not STOPPED:
             ending, result = None, lower(value)
         else:
             clone, point = self._clone(evaluator, frame), frame.point
             if not can_hand_over(clone.listing, clone.states, point):
                 raise Exit("the end of a loop")
-            is_followed = not ending.is_cut and self._follow(evaluator, frame)
+            if not ending.is_cut:
+                stop = stop_at(frame, spot_at(frame.listing, point), ending.reason)
+                if is_followed := bool(callee := self._follow(evaluator, frame)):
+                    stop = Stop(stop.spot, Reason(Why.FOLLOWED, is_librarys=stop.reason.is_librarys), callee.__code__)
+                stops.append(stop)
             if evaluator.trace.on_device and not (is_followed or ending.is_cut or ending.is_mishap):
                 if isinstance(ending.cause, NeedsValue):
                     fetch_indices(frame)
@@ -163,33 +170,33 @@ class RegionSite(Site):
                 drop_dead_arrays(frame)
             result = jump(lower, clone, frame, place)
         lower.land_stores()
-        return Region(evaluator, frame, ending, result, is_followed, is_diverted)
+        return Region(evaluator, frame, ending, result, stops, is_followed, is_diverted)
 
-    def _follow(self, evaluator: Evaluator, frame: Frame) -> bool:
-        """If CPython is about to call a Python function, puts a compiled version of it on the stack instead."""
-        if (position := _callee_position(frame)) is None:
-            return False
+    def _follow(self, evaluator: Evaluator, frame: Frame) -> Any:
+        """If CPython is about to call a Python function, gives it, and puts a compiled version on the stack."""
+        if (position := frame.callee_position()) is None:
+            return None
         callee, owners = opened(frame.stack[position]), list[Any]()
         if id(callee) in STAND_INS and frame.listing.instructions[frame.point + 1].action == "iterate":
             frame.stack[position] = STAND_INS[id(callee)]
-            return True
+            return frame.stack[position]
         while type(callee) in (Bound, Instance) and len(owners) < 3:
             owners.insert(0, callee.owner if type(callee) is Bound else callee)
             callee = opened(callee.function) if type(callee) is Bound else member(evaluator, callee.kind, "__call__")
         if type(callee) is not Function or callee.ref is None or not is_compilable(callee.ref.value):
-            return False
+            return None
         site = self._follower(callee.ref.value, [*owners, *frame.stack[position + 1 :]])
         if site is None:
-            return False
+            return None
         callee.part("__code__"), callee.part("__globals__")  # the site is for these alone
         frame.stack[position] = Bound(site, callee)
         for owner in owners:
             frame.stack[position] = Bound(frame.stack[position], owner)
-        return True
+        return callee.ref.value
 
-    def _tape(self, region: Region, errors_matter: bool) -> Tape | None:
-        """The region compiled, or left to CPython under its guards. None if it is left to CPython for good."""
-        evaluator, frame, ending, result, is_followed, is_diverted = region
+    def _tape(self, region: Region, errors_matter: bool) -> tuple[Tape | None, Reason | None]:
+        """The region compiled; or left to CPython under its guards, and why. No tape if that is for good."""
+        evaluator, frame, ending, result, _, is_followed, is_diverted = region
         trace, listing = evaluator.trace, frame.listing
         cause = ending.cause if ending else None
         if isinstance(cause, Exit) and cause.is_forbidden and trace.options.strict and not is_followed:
@@ -205,29 +212,22 @@ class RegionSite(Site):
         if gains and not (errors_matter or is_hopeless):
             launch(trace, wanted, graphs)
             self._note_gain(example(size.work) >= LEAST_WORK)
-            return trace.tape.tape(result, self._otherwise(region.points))
+            return trace.tape.tape(result, self._otherwise(region.points)), None
+        left = Reason(Why.TOO_SMALL if not gains else Why.FLOAT_ERRORS if errors_matter else Why.TOO_MANY_SHAPES)
+        trace.trail.works.clear()
         clone = self._clone(evaluator, frame)
         has_no_arrays = not (gains or size.operations or (ending and ending.is_mishap))
         if is_hopeless or (has_no_arrays and region.points[0] not in clone.entered):
             clone.leave_to_python(region.points)
-            return None
-        return self._plain_tape(evaluator, region.points)
-
-
-def _callee_position(frame: Frame) -> int | None:
-    """On the stack, if the frame is at a call."""
-    action, how = frame.listing.instructions[frame.point][:2]
-    if action not in ("call", "call_unpacked"):
-        return None
-    first: int = len(frame.stack) - 2 - (how[0] if action == "call" else 1 + how)
-    return first + (frame.stack[first] is NULL)
+            return None, left
+        return self._plain_tape(evaluator, region.points), left
 
 
 def _divert(frame: Frame) -> bool:
     """CuPy takes no operand from the host, and lacks some of NumPy's functions. `call_on_device` makes up for both."""
     from ...backends.cuda.twins import call_on_device
 
-    if (position := _callee_position(frame)) is None:
+    if (position := frame.callee_position()) is None:
         return False
     callee = opened(frame.stack[position])
     if type(callee) is Bound and type(callee.owner) is np.ufunc:
@@ -253,7 +253,9 @@ def _earlier(ending: Ending | None, evaluator: Evaluator, error: Exception) -> E
     if ending is not None and ending.step == 0:
         raise error
     error.__context__ = None
-    return Ending(step if ending is None else min(step, ending.step - 1), error.with_traceback(None))
+    reason = reason_for(error, evaluator.trace.trail.at)
+    reason = ending.reason if ending and reason.why is not Why.FALLBACK else reason
+    return Ending(step if ending is None else min(step, ending.step - 1), error.with_traceback(None), reason)
 
 
 def jump(lower: Lowering, clone: Clone, frame: Frame, place: Any) -> Ref:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from operator import getitem
@@ -26,6 +26,7 @@ from ..tape.dispatcher import Dispatcher
 from ..tape.recorder import Recorder
 from ..tape.steps import StepKind, Tape
 from .evaluator import Evaluator
+from .journal import Journal, Reason, Stop, Why
 from .launching import runner_of
 
 MOST_TAPES = 128  # at one site
@@ -51,6 +52,12 @@ class Fallback(NamedTuple):
     function: str
     filename: str
     line: int
+
+    @classmethod
+    def at(cls, stop: Stop) -> Fallback:
+        """A spec has no lines, so the line that calls it stands in."""
+        place = Place(stop.spot.code.co_filename, stop.spot.line) if stop.spot else callers_place()
+        return cls(stop.reason.callee if stop.reason.is_librarys else stop.reason.what, *place)
 
     def __str__(self) -> str:
         return f"{self.function} at {self.filename}:{self.line}"
@@ -87,15 +94,34 @@ def _is_equal(one: Any, other: Any) -> bool:
 
 class Site(Dispatcher):
     _original: Callable[..., Any]  # at the start of a function: what takes the same arguments, and is not compiled
+    _is_called = True  # by the user, so its runs count the calls
+    _names: Sequence[str] = ()  # of its arguments, if it has no signature
 
-    def __init__(self) -> None:
+    def __init__(self, journal: Journal | None = None) -> None:
         super().__init__()
-        self._history = History()
+        self._history, self._journal = History(), journal or Journal()
         _sites[id(self)] = self
 
     def _evaluate_all(self, evaluator: Evaluator) -> Any:
         """Walks the whole of a call, and gives what stands for its result."""
         raise NotImplementedError
+
+    def _left_to_python(self) -> Why | None:
+        """Why a call made now would have nothing compiled, whatever its arguments."""
+        if self._options().backend == "numpy":
+            return Why.BACKEND
+        return Why.FLOAT_ERRORS if float_errors_matter() else None
+
+    def _options(self) -> Options:
+        return config.current()
+
+    def _afresh(self) -> Site:
+        """One that means the same, and has had no call."""
+        raise NotImplementedError
+
+    def _recorded(self, tape: Tape, trace: Trace, left: Reason | None = None, stops: Sequence[Stop] = ()) -> Tape:
+        """The tape, after the journal has been told what it does. `left` is why CPython does it all, if it does."""
+        return self._journal.counted(tape, self._journal.record(trace, self._is_called, left, stops, self._names))
 
     def _keep(self, tape: Tape) -> Tape:
         self._add(tape, MOST_TAPES)
@@ -111,6 +137,7 @@ def forget_tapes() -> None:
     for reference in _sites.valuerefs():  # a copy made in one step, since another thread may be adding a site
         if (site := reference()) is not None:
             site._forget()
+            site._journal.clear()
 
 
 @contextmanager

@@ -10,15 +10,16 @@ import numpy as np
 from ..array.devices import check_sides
 from ..array.routing import Routed
 from ..array.symbols import Exit, NotCompiled, Overlap, Symbol, leaves, plain
-from ..array.trace import active
+from ..array.trace import Trace, active
 from ..config import current
 from ..python.calls import as_subgraph
 from ..python.containers import OutsideDict, OutsideList
 from ..python.evaluator import Evaluator
+from ..python.journal import Reason, Stop, reason_for
 from ..python.launching import graphs_of, launch
 from ..python.lowering import Lowering
 from ..python.objects import Machine, Outside, opened
-from ..python.sites import Fallback, Site, callers_place, float_errors_matter, is_from_signal, tracing
+from ..python.sites import Fallback, Site, callers_place, is_from_signal, tracing
 from ..tape.steps import Tape
 
 
@@ -32,21 +33,21 @@ class Compiled(Site):
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if active.get() is not None:  # one spec calls another
             return as_subgraph(lambda: self._original(*args, **kwargs), (args, kwargs))
-        options, is_plain = current(), float_errors_matter()
+        options, why = current(), self._left_to_python()
         if options.backend != "numpy":
             check_sides(self, args, kwargs, options.backend)
         self._history.misses += 1
         while True:
             with tracing(args, kwargs, options, self._history) as trace:
                 evaluator = Evaluator(trace)
-                if is_plain or options.backend == "numpy":
-                    return self._keep(evaluator.tape.tape(None, self._original))
+                if why:
+                    return self._keep(self._recorded(evaluator.tape.tape(None, self._original), trace, Reason(why)))
                 try:
                     tape = self._tape(evaluator)
                 except Exit as refusal:
                     if options.strict and refusal.is_forbidden:
                         raise Fallback(refusal.what, *callers_place()).refusal() from None
-                    tape = evaluator.tape.tape(None, self._original)
+                    tape = self._uncompiled(trace, refusal)
                     return tape if isinstance(refusal, Overlap) else self._keep(tape)
                 if tape is not None:
                     return self._keep(tape) if evaluator.trace.is_reusable and tape.result is not None else tape
@@ -59,12 +60,19 @@ class Compiled(Site):
         except Exception as error:
             if isinstance(error, Exit) or is_from_signal(error):
                 raise
-            return trace.tape.tape(None, self._original)  # NumPy will raise the real error
+            return self._uncompiled(trace, error)  # NumPy will raise the real error
         if self._history.learn(trace):
             return None
         wanted = [storage for storage in trace.storages if storage.result is not None]
         launch(trace, wanted, graphs_of(trace, wanted))
-        return trace.tape.tape(result, self._original)
+        return self._recorded(trace.tape.tape(result, self._original), trace)
+
+    def _uncompiled(self, trace: Trace, error: Exception) -> Tape:
+        trace.trail.works.clear()
+        return self._recorded(trace.tape.tape(None, self._original), trace, stops=[Stop(None, reason_for(error, None))])
+
+    def _afresh(self) -> Site:
+        return Compiled(self._original)
 
     def _evaluate_all(self, evaluator: Evaluator) -> Any:
         return self._on(evaluator, *evaluator.arguments())

@@ -70,7 +70,11 @@ def registers_if_it_applies(tape: Tape, args: tuple[Any, ...], kwargs: dict[str,
 
 
 def _finish(tape: Tape, registers: list[Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if tape.tally is not None:
+        tape.tally[0] += 1
     if registers is None or tape.result is None or not all(_run(step, registers) for step in tape.trials):
+        if tape.tally is not None and registers is not None and tape.result is not None:
+            tape.tally[1] += 1
         return tape.otherwise(*args, **kwargs)
     for step in tape.effects:
         _run(step, registers)

@@ -44,11 +44,11 @@ class Recorder:
         self._checked: set[tuple[Any, ...]] = set()
         self._assumptions: dict[Assumption, bool] = {}
         self.arguments = [Ref(next(self._numbers), value, k) for k, value in enumerate(arguments)]
-        self._filled = list(self.arguments)
+        self.filled = list(self.arguments)  # the registers that have a value already
 
     def release(self) -> None:
         """Lets go of the call's values at once. Symbols refer to each other, and would keep them until a collection."""
-        for ref in self._filled:
+        for ref in self.filled:
             ref.value, ref.recipe = None, ()
 
     def constant(self, value: Any) -> Ref:
@@ -75,8 +75,8 @@ class Recorder:
         """A call that changes nothing, and whose value is to be an object of its own."""
         value = function(*[operand.value for operand in operands])
         origin = hash((getattr(function, "__name__", ""), *[operand.origin for operand in operands]))
-        self._filled.append(Ref(next(self._numbers), value, origin, (function, *operands)))
-        return self.add(self.guards, function, *operands, target=self._filled[-1])
+        self.filled.append(Ref(next(self._numbers), value, origin, (function, *operands)))
+        return self.add(self.guards, function, *operands, target=self.filled[-1])
 
     def check(self, kind: StepKind, payload: Any, *operands: Ref) -> None:
         registers = tuple([operand.register for operand in operands])

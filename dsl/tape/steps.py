@@ -12,9 +12,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+Tally: TypeAlias = np.ndarray[Any, Any]
 
 # A result that is a list which starts with this is no value, but a jump: `[JUMP, where to, *its arguments]`.
 JUMP = object()
@@ -59,6 +61,12 @@ class Tape(NamedTuple):
     effects: tuple[Step, ...]
     result: int | None  # with None, the guards only say when to call `otherwise`
     otherwise: Callable[..., Any]  # takes the same arguments, and leaves the work to CPython
+    tally: Tally | None = None
+
+
+def new_tally() -> Tally:
+    """Counts the calls that a tape has applied to, and then those of them whose trials failed."""
+    return np.zeros(2, np.int64)
 
 
 def layout(array: np.ndarray[Any, Any]) -> tuple[Any, ...]:

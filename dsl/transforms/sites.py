@@ -19,9 +19,11 @@ from ...kernels.transforms.marks import NoDerivative, Opaque, unmarked
 from .. import config
 from ..array.devices import check_sides
 from ..array.symbols import Exit, NotCompiled, leaves, real
+from ..array.trace import Trace
 from ..python.calls import evaluates
 from ..python.evaluator import Evaluator
 from ..python.jit import Jit
+from ..python.journal import Journal, Reason, Stop, Why
 from ..python.launching import graphs_of, launch
 from ..python.lowering import Lowering
 from ..python.objects import Machine, Outside, Partial
@@ -104,9 +106,15 @@ class Transformed(Site):
     """After questions, it is one of these that goes on. Its first arguments are then the answers."""
 
     def __init__(
-        self, transform: Transform, function: Any, plain: dict[Key, Cause] | None = None, asked: tuple[Key, ...] = ()
+        self,
+        transform: Transform,
+        function: Any,
+        plain: dict[Key, Cause] | None = None,
+        asked: tuple[Key, ...] = (),
+        journal: Journal | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(journal)
+        self._is_called = not asked
         self._transform, self._function, self._plain, self._asked = transform, function, plain or {}, asked
         self._original = functools.partial(self._plainly, Cause("a check of a value", None), True)
         if function is not None and not asked:
@@ -147,6 +155,8 @@ class Transformed(Site):
                 except Misuse as misuse:
                     raise misuse.error from None
                 tape = trace.tape.tape(None, functools.partial(self._plainly, cause, is_users))
+                trace.trail.works.clear()
+                tape = self._recorded(tape, trace, Reason(Why.NOT_TRANSFORMED), [_stop(trace, cause, is_users)])
                 return tape if is_users or self._transform.refusal(cause) else self._keep(tape)
 
     def _evaluate_all(self, evaluator: Evaluator) -> Any:
@@ -159,7 +169,9 @@ class Transformed(Site):
             )[0]
         except (Stopped, Refusal) as stopped:
             evaluator.trace.place = stopped.cause.place
-            return evaluator.trace.attempt(_refuse, (stopped.cause.what,), {})
+            evaluator.trace.trail.at = _stop(evaluator.trace, stopped.cause).spot
+            evaluator.trace.attempt(_refuse, (stopped.cause.what,), {})
+            raise Exit from None
         except Misuse as misuse:
             raise misuse.error from None
 
@@ -198,14 +210,21 @@ class Transformed(Site):
             for storage in trace.outside:  # the last stage does the writes
                 storage.node = None
             following, after_view = (
-                Transformed(self._transform, self._function, dict(plain), (*self._asked, key))
+                Transformed(self._transform, self._function, dict(plain), (*self._asked, key), self._journal)
                 for key in (question.key, (VIEW, *question.key[1:]))
             )
             place = tape.constant(_Asking(following, after_view, question.cause, tape.keywords))
             built = tape.effect(StepKind.LIST, tape.constant(JUMP), place, built, *tape.arguments)
         wanted = [storage for storage in trace.storages if storage.result is not None]
         launch(trace, wanted, graphs_of(trace, wanted))
-        return tape.tape(built, functools.partial(self._plainly, walkers[0].failed_check(), True))
+        made = tape.tape(built, functools.partial(self._plainly, walkers[0].failed_check(), True))
+        return self._recorded(made, trace, stops=[_stop(trace, question.cause)] if question else [])
+
+    def _left_to_python(self) -> Why | None:
+        return Why.BACKEND if self._options().backend == "numpy" else None
+
+    def _afresh(self) -> Site:
+        return Transformed(self._transform, self._function)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -215,6 +234,12 @@ class Transformed(Site):
 
     def __repr__(self) -> str:
         return f"<{self._transform!r} of {self._function!r}>"
+
+
+def _stop(trace: Trace, cause: Cause, is_error: bool = False) -> Stop:
+    spots = (spot for spot in reversed(trace.trail.spots) if (spot.code.co_filename, spot.line) == cause.place)
+    what = cause.what.partition(":")[0] if is_error else cause.what  # the rest may quote the user's values
+    return Stop(next(spots, trace.trail.at), Reason(Why.ERROR if is_error else Why.FALLBACK, what))
 
 
 def _refuse(what: str) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from math import prod
 from operator import attrgetter
 from threading import RLock
@@ -28,6 +29,8 @@ BOOL: DType = np.dtype(np.bool_)
 INDEX: DType = np.dtype(np.int64)
 
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+# While this holds a list, each rewrite adds its new nodes, by the old. `nf.explain` follows the user's lines with it.
+rewrites: ContextVar[list[dict[Node, Node]] | None] = ContextVar("numfuse.rewrites", default=None)
 _lock = RLock()  # or two threads could each keep a node of their own for one key
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -473,6 +476,8 @@ def rewrite_from(
     for old in walk(roots, lambda node: () if node in new else node.operands):
         if old not in new:
             new[old] = rule(old, old.with_operands(tuple(new[operand] for operand in old.operands)))
+    if (log := rewrites.get()) is not None:
+        log.append(new)
     return [new[root] for root in roots]
 
 

@@ -117,6 +117,7 @@ class Loop(NamedTuple):
     role: Literal["serial", "lanes", "threads", "both"] = "serial"
     reductions: tuple[Reduction, ...] = ()
     reason: str = ""  # what keeps it serial
+    origin: object = None  # what the front end knows it by
 
 
 class Checkpoint(NamedTuple):

@@ -37,7 +37,9 @@ def hue(number: int) -> str:
     return HUES[number % len(HUES)]
 
 
-def picture(groups: Sequence[Group]) -> str:
+def picture(groups: Sequence[Group], before: int = 0) -> str:
+    """So many kernels come `before` the first group's."""
+    groups = [each._replace(kernels=range(before + each.kernels.start, before + each.kernels.stop)) for each in groups]
     entries = [_entries(group) for group in groups]
     stored = dict.fromkeys(value for values in entries for value in values)
     panels = [

@@ -140,7 +140,8 @@ class Compilation:
         guards = tape.tape(tape.effect(StepKind.TUPLE, *inputs), otherwise)
         callbacks = tape.constant(raising), tape.constant(partial(_is_current, guards))
         frame = tape.effect(StepKind.TUPLE, *tape.arguments)
-        return tape.tape(tape.effect(caller.run, *callbacks, frame, *inputs, *map(Ref, passed)), otherwise), caller
+        trace.trail.add(self.routine, run := caller.run)
+        return tape.tape(tape.effect(run, *callbacks, frame, *inputs, *map(Ref, passed)), otherwise), caller
 
 
 def _item(list_at: int, lower: Handing, result: Ref, passed: list[int]) -> Item:

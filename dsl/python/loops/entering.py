@@ -16,8 +16,10 @@ from ...tape.steps import Tape
 from ..bytecode.flow import loops_of
 from ..clone import Clone
 from ..frames import Frame, frame_at
+from ..journal import Journal, Reason, Record, Stop, Why
 from ..positions import Positions
-from ..sites import History, tracing
+from ..sites import Fallback, History, tracing
+from ..spots import spot_of_loop
 from .builtins import CONSUMERS
 from .compiling import Compilation, evaluate, loop_evaluator
 from .sequences import PLAIN_ITERATORS
@@ -31,9 +33,9 @@ _SEQUENCES = (range, list, tuple, np.ndarray, Positions)
 
 
 class NativeLoop:
-    def __init__(self, clone: Clone, head: int, is_own: bool) -> None:
+    def __init__(self, clone: Clone, head: int, journal: Journal, is_own: bool) -> None:
         """A loop of a library's, which is not the user's `own`, must be known to be long."""
-        self.clone, self.head, self.is_own = clone, head, is_own
+        self.clone, self.head, self.journal, self.is_own = clone, head, journal, is_own
         self.callers: list[Any] = []
         self.helpers: dict[tuple[int, int], Clone] = {}
         self.refusals = 0
@@ -56,7 +58,12 @@ class NativeLoop:
         if not self.is_own and not LONG_LOOP <= _steps_left(args[-1] if args else None) < inf:
             raise Refusal("it is a library's, and is not known to be long", is_final=True)
         with tracing(args, {}, options, history) as trace, loop_evaluator(trace) as walker:
-            evaluate(walker, frame_at(walker, self.clone.listing, self.clone.globals, self.head))
+            try:
+                evaluate(walker, frame_at(walker, self.clone.listing, self.clone.globals, self.head))
+            except Refusal as refusal:
+                is_about_an_exit = walker.last_exit and refusal.reason.endswith(walker.last_exit)
+                refusal.spot = walker.last_spot if is_about_an_exit else walker.trace.trail.at
+                raise
             yield Compilation(walker, self.clone_of)
 
     def tape(
@@ -65,25 +72,40 @@ class NativeLoop:
         if self.is_short(args[-1] if args else None):
             with tracing(args, {}, options, history) as trace:
                 trace.tape.check_identity(trace.tape.read(self.is_short, trace.tape.arguments[-1]))
-                return trace.tape.tape(None, one_step)
+                return self.journal.counted(trace.tape.tape(None, one_step), self.note_few_steps())
         history.misses += 1
         try:
             while True:
                 with self.evaluated(args, options, history) as compilation:
                     walker = compilation.walker
-                    if options.strict and walker.fallbacks:
-                        raise walker.fallbacks[0].refusal()
+                    for stop in walker.stops if options.strict else ():
+                        if stop.reason.why is Why.FALLBACK:
+                            raise Fallback.at(stop).refusal()
                     if not history.learn(walker.trace):
                         raising = self.clone.stretch(self.head)._replace(points=frozenset(), raises=True)
                         tape, caller = compilation.launch(one_step, self.clone.resumption(raising))
                         self.callers.append(caller)
-                        return tape
+                        return self.journal.counted(tape, self.record(compilation))
         except Refusal as refusal:
             # A first step is often unlike the others. And a few odd calls should not cost a loop its routines.
             self.refusals += 1
             refusal.is_final |= self.refusals > (MOST_REFUSALS if self.callers else 0 if self.is_generator else 1)
             refusal.__context__ = None
             return refusal.with_traceback(None)
+
+    def record(self, compilation: Compilation) -> Record:
+        names = [self.clone.listing.variables[slot] for slot in self.clone.states[self.head].slots]
+        stops = list(dict.fromkeys(compilation.walker.stops))
+        return self.journal.record(compilation.walker.trace, False, None, stops, names)
+
+    def note(self, refusal: Refusal) -> Record:
+        reason = Reason(Why.REFUSED if refusal.is_final else Why.PUT_OFF, refusal.reason, refusal.spot)
+        return self.journal.note(False, None, [Stop(spot_of_loop(self.clone.listing, self.head), reason)])
+
+    def note_few_steps(self) -> Record:
+        return self.journal.note(
+            False, None, [Stop(spot_of_loop(self.clone.listing, self.head), Reason(Why.FEW_STEPS))]
+        )
 
     def is_short(self, iterator: Any) -> bool:
         return self.may_be_short and _steps_left(iterator) <= FEW_STEPS

@@ -16,6 +16,7 @@ from ..bytecode.flow import live_at, loops_of
 from ..bytecode.listing import UNBOUND
 from ..frames import Frame
 from ..objects import opened
+from ..spots import spot_of_loop
 from .forms import Form, Room, is_same_form
 from .paths import Path, all_at_once
 from .sequences import Enumerated, Steps
@@ -188,11 +189,16 @@ class LoopWalker(Walker):
         points = range(head, loops_of(listing)[head] + 1)
         expects_errors = any(len(listing.catchers(point)) > len(listing.catchers(head)) for point in points)
         loop = Loop(body, line=listing.line(head), reason="it handles errors" * expects_errors)
+        loop = loop._replace(origin=spot_of_loop(listing, head))
         if learnt.has_effects:
             loop = loop._replace(reason="it has effects, inside a builtin")
         for trips, counter in reversed(nest):
             loop = loop._replace(counter=next(iter(atoms_of(counter))), trips=trips)
-            loop = Loop((*openings.pop(), loop), line=loop.line, reason=loop.reason) if openings else loop
+            loop = (
+                Loop((*openings.pop(), loop), line=loop.line, reason=loop.reason, origin=loop.origin)
+                if openings
+                else loop
+            )
         out += [*first_moves, loop]
         for point, paths in inner.items():
             edges[point] += paths

@@ -15,14 +15,17 @@ from typing import Any, NamedTuple, TypeAlias
 from ....kernels.loops.routine import Jump, Label
 from ...array.operands import Method
 from ...array.symbols import Exit, NotCompiled, Symbol
+from ...array.trail import Spot
 from ...tape.dispatcher import Dispatcher
 from ...tape.steps import MISSING
 from ..bytecode.flow import can_hand_over, live_at, loops_of, states_of
 from ..bytecode.listing import NULL, UNBOUND, Instruction
 from ..evaluator import DEEPEST, Evaluator
 from ..frames import Frame, frame_for
+from ..journal import Stop, reason_for
 from ..objects import Bound, Function, Outside, opened
-from ..sites import Fallback, is_from_signal
+from ..sites import is_from_signal
+from ..spots import spot_at
 from .body import Body
 from .forms import Either, Forms
 from .paths import Path, Paths, fact_of
@@ -80,8 +83,9 @@ class Walker(Evaluator):
         self.is_direct = False
         self.pending: tuple[bool, Callable[[Any], bool] | None] = False, None  # for the next frame's `Call`
         self.depth, self.copies = 0, 1  # the loops around here, and how often this code is written out
-        self.fallbacks: list[Fallback] = []
+        self.stops: list[Stop] = []  # the steps that the routine leaves to CPython
         self.last_exit = ""
+        self.last_spot: Spot | None = None
         self.iterator: Steps | None = None  # of the outermost loop, once its step has taken an item
 
     def roots(self) -> list[Any]:
@@ -230,9 +234,11 @@ class Walker(Evaluator):
     def give_up(self, frame: Frame, error: Exception) -> None:
         if is_from_signal(error):
             raise error
-        if isinstance(error, NotCompiled):
-            self.fallbacks.append(Fallback(error.what, frame.listing.code.co_filename, frame.listing.line(frame.point)))
-        self.last_exit = f"{getattr(error, 'what', None) or repr(error)}, at line {frame.listing.line(frame.point)}"
+        spot = self.trace.trail.at if frame.is_library else spot_at(frame.listing, frame.point)
+        if frame.spots or isinstance(error, NotCompiled):  # our own helpers leave only to have NumPy raise
+            self.stops.append(Stop(spot, reason_for(error, spot)))
+        self.last_spot = spot
+        self.last_exit = getattr(error, "what", None) or type(error).__name__
         self.trace.bail()
 
     def checkpoint(self, is_rare: bool = True) -> None:

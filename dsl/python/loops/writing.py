@@ -14,6 +14,7 @@ from ....kernels.ir.lengths import Assumption, Atom, Integer, Length, atoms_of, 
 from ....kernels.loops.bounds import interval, lower_bounds
 from ....kernels.loops.routine import Assign, Bail, Compute, Variable, variables_in
 from ...array.trace import SCALAR, Check, Trace
+from ...array.trail import Spot
 from ...array.windows import Window
 from ...tape.recorder import Ref
 
@@ -27,6 +28,7 @@ class Refusal(BaseException):
 
     def __init__(self, reason: str, is_final: bool = False) -> None:
         self.reason, self.is_final = reason, is_final
+        self.spot: Spot | None = None  # where it arose
 
 
 class Undecided(BaseException):

@@ -65,7 +65,7 @@ def test_fallbacks_name_the_users_line():
     plan = nf.explain(nf.jit(function), values)
     (fallback,) = plan.fallbacks
     assert f"numpy.unique at {__file__}:{function.__code__.co_firstlineno + 2}" == str(fallback)
-    assert f"Left to NumPy\n  {fallback}" in str(plan) and plan.retrace_reason is None
+    assert "^ numpy.unique is not compiled" in str(plan) and plan.retrace_reason is None
     assert len(plan.kernels) == 2 and values[0] == 0
 
 

@@ -83,8 +83,8 @@ def test_users_text_is_escaped(tmp_path):
     names = {"np": np}
     exec(compile(path.read_text(), str(path), "exec"), names)
     page = page_of(nf.explain(names["function"], np.ones(1000)))
-    assert "numpy.unique, line 2: return np.unique(a) * 2  # <script>&" in text_of(page)
-    assert page.find(".//span[@title]").get("title") == str(path)
+    assert "    return np.unique(a) * 2  # <script>&" in map(text_of, page.findall(".//span[@class='nf-text']"))
+    assert text_of(page.find(".//div[@class='nf-title']")) == f"function, in {path.name}"
 
     name = "</text><script>&"
     page = page_of(nf.explain(lambda **arrays: -arrays[name], **{name: np.ones(9)}))
