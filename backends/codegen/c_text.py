@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Constant, DType, LengthValue, Map, Node
+from ...kernels.ir.graph import INDEX, Constant, DType, LengthValue, Map, Node
 from ...kernels.ir.lengths import Atom, Integer, terms_of
 from ...kernels.ir.target import Target
 from ...kernels.loops.lanes import part_size
@@ -81,6 +81,7 @@ class Text:
         self.lines: list[str] = []
         self.locals: dict[Variable, None] = {}
         self.depth = 1
+        self.range_checks: set[Node] = set()
 
     def emit(self, *lines: str) -> None:
         self.lines += ["    " * self.depth + line for line in lines]
@@ -125,9 +126,16 @@ class Text:
         return self.name(variable)
 
     def assign(self, target: Variable, node: Node) -> None:
-        value = "0" if type(target) is Memory and type(node) is Constant else self.value(node)
-        is_range_check = type(node) is Map and node.op == "greater_equal" and node.operands[0].dtype == np.uint64
-        self.emit(f"{self.name(target)} = {f'UNLIKELY({value})' if is_range_check else value};")
+        name = self.name(target)
+        if type(node) is Map and node.op == "where" and node.operands[0] in self.range_checks and node.dtype == INDEX:
+            # A negative index is rare, and a selection would delay each load that follows from another.
+            is_negative, wrapped, index = map(self.leaf, node.operands)
+            return self.emit(
+                f"if (UNLIKELY({is_negative})) {{ STAYS_A_BRANCH; {name} = {wrapped}; }} else {name} = {index};"
+            )
+        if type(node) is Map and node.op == "greater_equal" and node.operands[0].dtype == np.uint64:
+            self.range_checks.add(target)
+        self.emit(f"{name} = {'0' if type(target) is Memory and type(node) is Constant else self.value(node)};")
 
     def value(self, node: Node) -> str:
         if type(node) is Read:

@@ -8,7 +8,7 @@
 #undef UNLIKELY
 #define UNLIKELY(condition) __builtin_expect_with_probability(!!(condition), 0, 0.9999)
 
-// gcc selects floats by way of integer registers, which is slow on the path from one step to the next.
+// A selection waits for its condition, and gcc makes one of floats by way of integer registers. A branch need not.
 #define STAYS_A_BRANCH __asm__("")
 
 INLINE i64 greatest(i64 a, i64 b) { return a > b ? a : b; }

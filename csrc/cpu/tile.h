@@ -29,13 +29,15 @@ INLINE void FN(exchange_blocks)(T tile[W], int size) {
 }
 
 INLINE void FN(load_rows)(T tile[W], const E *p, i64 stride, i64 rows, i64 columns) {
+    T block[W];  // clang would store `tile` after every step
     if (rows <= 0) columns = 0;
     UNROLLED for (int row = 0; row < W; row++) {
-        tile[row] = FN(load)(p, columns);
+        block[row] = FN(load)(p, columns);
         p += row + 1 < rows ? stride : 0;  // idle lanes repeat the last row
     }
     // Large blocks go first, so that the work for columns that nobody reads is dead code.
-    UNROLLED for (int step = 1; step <= __builtin_ctz(W); step++) FN(exchange_blocks)(tile, W >> step);
+    UNROLLED for (int step = 1; step <= __builtin_ctz(W); step++) FN(exchange_blocks)(block, W >> step);
+    UNROLLED for (int column = 0; column < W; column++) tile[column] = block[column];
 }
 
 INLINE void FN(store_rows)(E *p, i64 stride, const T tile[W], i64 rows, i64 columns) {

@@ -5,5 +5,6 @@ inlining, scalarise     array statements become loops over elements
 tidy, selections        what nothing needs goes, and small branches become selections
 hoisting, forwarding    loads that need not be made in every step
 dependence, roles       which loops have independent steps, and which of those get threads and lanes
+latency                 a shorter way from one step of a serial loop to the next
 lanes                   what differs from lane to lane
 """

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..ir.target import Target
 from .forwarding import forward_stores
 from .hoisting import hoist_loads
+from .latency import shorten_chains
 from .roles import assign_roles
 from .routine import Routine, reads_of, statements, target_of, values_of
 from .scalarise import scalarise
@@ -19,4 +20,4 @@ def optimised(routine: Routine, target: Target) -> Routine:
     everything = list(statements(routine.body, checkpoints=True))
     read = reads_of(node for each in everything for node in values_of(each))
     assert read <= {*routine.parameters, *map(target_of, everything)}, "a variable is read, and never assigned"
-    return assign_roles(routine, target)
+    return shorten_chains(assign_roles(routine, target))
