@@ -48,8 +48,9 @@ from ..ir.scatters import collisions, is_ordered
 from ..ir.sorts import Ranked
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
+from .products import enter_product, shares_columns, why_no_product, writes_product
 from .sorts import enter_sort, shared_use, try_ranks_inside
-from .traits import FORBIDDING_COST, LOAD_COST, Traits, find_traits
+from .traits import LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
 MOST_REPEATED = 40  # instructions for each element, over all the windows that hold it
@@ -57,12 +58,9 @@ MOST_USES = 16
 MOST_TERMS = 400  # a larger kernel costs more to compile than it saves
 MOST_ROOTS = 64
 MOST_LOOPS = 12
-LARGE = 1 << 15  # elements; a smaller temporary stays in cache
 LONG_FOLD = 128
 WORTH_SAVING = 3  # smaller kernels must save one part in this many of the memory
-FEW_ROWS = 48
 FEWEST_STAGED = 256
-LONGEST_PRODUCT_ROW = 1 << 20  # bytes; a few such rows are the most that a task's scratch should hold
 
 Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
 
@@ -229,7 +227,7 @@ class _Fusion:
         if group.scattered and isinstance(node, Scan | Carried | Matmul):
             return "the scatter that follows has an order of its own"
         if isinstance(node, Matmul):
-            return _why_no_product(node, use, around)
+            return why_no_product(node, use, around)
         if isinstance(node, Ranked) and not try_ranks_inside(node, use):
             return "the ranks of a sorted row are not read together"
         if not self.hoist(node, use, around - free):
@@ -257,7 +255,7 @@ class _Fusion:
             return not free or (leads and group.size(repeats) >= 256 and group.try_order(free, repeats))
         if (revisits or leads) and group.try_order(free, repeats):
             return True
-        if revisits and len(free) == 1 and node.size >= FEWEST_STAGED and _can_cut_folds(group, free):
+        if revisits and len(free) == 1 and node.size >= FEWEST_STAGED and group.can_cut_folds(free):
             group.staged.add((node, use.at))  # as in `x.T @ f(x @ w)`: both products take one block of rows
             return True
         return False
@@ -331,7 +329,7 @@ class _Fusion:
 
     def try_join(self, node: Node, group: Group, shape: Shape, order: Axes) -> Use | None:
         is_closed = isinstance(group.roots[0].node, (Panels, Call, LibraryCall)) or not self.has_room(group)
-        if is_closed or isinstance(node, Panels):
+        if is_closed or isinstance(node, Panels) or writes_product(node):
             return None
         if self.limits.needs and not self.limits.needs[node] <= self.limits.needs[group.roots[0].node]:
             return None
@@ -396,7 +394,10 @@ class _Fusion:
             case Ranked():
                 operands, around = enter_sort(node, use, around)
             case Matmul():
-                operands, around = self.enter_product(node, use)
+                operands, around = enter_product(node, use)
+                self.read_whole(node.operands[1], group)
+                if shares_columns(node, group, self.traits[node.operands[0]]):
+                    self.read_whole(node.operands[0], group)
             case Gather():
                 self.read_whole(node.operands[0], group)
                 operands = [(x, broadcast_from(x.shape, index)) for x in node.operands[1:]]
@@ -435,23 +436,6 @@ class _Fusion:
         index = tuple(along(folded[axis]) if axis in folded else next(kept) for axis in range(len(operand.shape)))
         return [(operand, index)], free | own
 
-    def enter_product(self, node: Matmul, use: Use) -> tuple[list[tuple[Node, Index]], Loops]:
-        group, (*batch, row, _) = use
-        left, right = node.operands
-        self.read_whole(right, group)
-        is_packed = bool(group.roots) and isinstance(group.roots[0].node, Panels)
-        is_chained = is_packed and self.traits[left].cost >= FORBIDDING_COST
-        if right.size > LARGE and (left.shape[-2] < FEW_ROWS or is_chained):
-            self.read_whole(left, group)  # tasks will share out the columns, and each wants the same rows
-        depth = along(group.new_loop(left.shape[-1]))
-        index = (*broadcast_from(left.shape[:-2], tuple(batch)), row, depth)
-        stack, rows, own = loops_of(tuple(batch)), loops_of((row,)), loops_of((depth,))
-        group.try_order(stack, rows, own)
-        group.folds.append((stack | rows, own))
-        group.uncuttable |= own
-        group.pinned |= own
-        return [(left, index)], stack | rows | own
-
     def read_whole(self, node: Node, group: Group) -> None:
         base = beneath(node)
         self.readers[base].append(group)
@@ -474,31 +458,6 @@ def _is_slid_over(node: Node, traits: Traits, use: Use) -> bool:
 
 def _depends_on_order(node: Node) -> bool:
     return isinstance(node, (Reduce, Scan, Recurrence)) and node.dtype.kind in "fc"
-
-
-def _why_no_product(node: Matmul, use: Use, around: Loops) -> str | None:
-    """A product is made a tile at a time, so tasks must be free to take its rows in blocks."""
-    group, index = use
-    batch, rows, columns = loops_of(index[:-2]), loops_of(index[-2:-1]), loops_of(index[-1:])
-    free = batch | rows | columns
-    if not covers(index, node.shape, group.extents) or free & group.unrolled or around - free - group.unrolled:
-        return "the product is not read tile by tile"
-    if any(not rows <= outer for outer, _ in group.folds) and not _can_cut_folds(group, rows):
-        return "what follows needs all the rows of the product"
-    whole_rows = any(columns & own for _, own in group.folds)
-    if whole_rows and node.shape[-1] * node.dtype.itemsize > LONGEST_PRODUCT_ROW:
-        return "the rows of the product are too long to keep in cache"
-    if not group.try_order(batch, rows | columns):
-        return "the product is not read tile by tile"
-    group.pinned |= free
-    group.product_rows |= rows
-    return None
-
-
-def _can_cut_folds(group: Group, loops: Loops) -> bool:
-    """Whether `loops` are folded in one pass only, so that each block can give a partial result."""
-    outer = [own for free, own in group.folds if not loops <= free]
-    return len(outer) == 1 and loops <= outer[0] - loops_of(group.index) - group.uncuttable
 
 
 def _scatters_alike(node: Node, group: Group) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
-from ..ir.affine import Index, along
+from ..ir.affine import Index, along, loops_of
 from ..ir.graph import Axes, Node, Scatter, Shape
 from ..ir.nest import Loops
 
@@ -79,6 +79,11 @@ class Group:
         if (free, lengths) not in self._fold_loops:
             self._fold_loops[free, lengths] = [self.new_loop(length) for length in lengths]
         return self._fold_loops[free, lengths]
+
+    def can_cut_folds(self, loops: Loops) -> bool:
+        """Whether `loops` are folded in one pass only, so that each block can give a partial result."""
+        outer = [own for free, own in self.folds if not loops <= free]
+        return len(outer) == 1 and loops <= outer[0] - loops_of(self.index) - self.uncuttable
 
     def try_unroll(self, loops: Loops) -> bool:
         unrolled = self.unrolled | loops

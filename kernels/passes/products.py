@@ -25,7 +25,7 @@ from ..ir.graph import (
     walk,
 )
 from ..ir.lengths import greatest, steps_in
-from ..ir.products import CACHED_BYTES, TILE_ROWS, is_far, matrix_bytes
+from ..ir.products import TILE_ROWS, is_far, matrix_bytes
 from ..ir.regions import (
     Span,
     arrangement,
@@ -87,7 +87,7 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return _as_reduction(left, right)
     if target.is_gpu:  # cuBLAS takes every type and shape as it is
         return plain
-    is_flat = right.nbytes > CACHED_BYTES and rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
+    is_flat = is_far(right) and rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
     if is_flat and not row_stride and _row_stride(flipped(right)):
         return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
     if dtype.kind == "c":

@@ -14,17 +14,22 @@ from plans import forget_plans
 
 import numfuse as nf
 from numfuse.kernels.fuse import fusion
+from numfuse.kernels.fuse import products as fused_products
+from numfuse.kernels.ir import products as product_sizes
 from numfuse.kernels.lower import transfers
 from numfuse.kernels.passes import products, seams, simplify, subgraphs
-from numfuse.kernels.schedule import choice, splitting, tiling, unrolling
+from numfuse.kernels.schedule import choice, crossings, splitting, tiling, unrolling
 
 LOWERED = {
     splitting: {"SHORTEST_SPLIT": 9, "CHUNK_STEP": 5, "CHUNK_ELEMENTS": 8},
     choice: {"_pays_to_split": lambda outline, loop, target: not outline.tiles[loop]},
     seams: {"SMALLEST": 4},
-    fusion: {"LARGE": 16, "FEW_ROWS": 8, "FEWEST_STAGED": 9},
+    fusion: {"FEWEST_STAGED": 9},
+    fused_products: {"LARGE": 16, "FEW_ROWS": 8, "LONG_SIDE": 12},
+    product_sizes: {"CACHED_BYTES": 4000},
+    crossings: {"LONG_ROW": 8, "FEW_ROWS": 20, "SMALLEST": 4, "CACHED_BYTES": 0},
     simplify: {"LARGE_FILL": 4},
-    products: {"DEPTH_SHARE": 4, "PACKED_ROWS": 2, "DENSE_ROW_BYTES": 40, "CACHED_BYTES": 8000, "STRIP": 8},
+    products: {"DEPTH_SHARE": 4, "FEW_ROWS": 2, "SMALL_BYTES": 2000, "STRIP": 8},
     subgraphs: {"LARGE_BODY": 1, "MANY_CALLS": 2},
     unrolling: {"LARGE_BYTES": 4000},
     transfers: {"STREAMED_BYTES": 1000, "STREAMED_RUN": 16},
