@@ -166,7 +166,7 @@ def apply(
         return [_beyond_range(ufunc, operands)]
     layout = result_layout(shape, windows)
     return [
-        Traced(new_storage(layout, Map(row, result, *nodes)), layout, not shape)
+        Traced(new_storage(layout, releases.as_installed(Map(row, result, *nodes))), layout, not shape)
         for row, result in zip(rows, given, strict=True)
     ]
 

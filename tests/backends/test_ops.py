@@ -81,7 +81,7 @@ def operands_for(loop):
         keep = arrays[0] != 0
     if loop.op.startswith("arc") and loop.result.kind == "c" and np.__version__ < "2.4":
         keep = ~np.isnan(arrays[0])  # we follow the C library, and an older NumPy's own versions do not
-    # NumPy has changed these two answers, and kernels keep the earlier ones; see docs/versions.md.
+    # NumPy has changed these two answers, and the rows keep the earlier ones: dsl/array/releases.py mends them.
     if loop.op == "reciprocal" and loop.result.kind == "c" and np.__version__ >= "2.6":
         keep = arrays[0] != 0
     if loop.op == "nextafter" and loop.result == np.float16 and np.__version__ >= "2.5":

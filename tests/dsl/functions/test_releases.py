@@ -25,3 +25,14 @@ STAMPS = np.array([2**62, 2**62 + 1025, 2**62 + 5001, -(2**63), 2**63 - 1])
 def test_the_installed_one_is_followed(function, x):
     with interpreted():
         agree(function, lambda: [x.copy()])
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda z: (np.reciprocal(z).real, (z**-1).real), np.array([0, -0.0, 2j])),
+        (lambda x: np.signbit(np.nextafter(x, x[::-1])), np.array([0, 1, -0.0], "f2")),
+    ],
+)
+def test_kernels_follow_the_installed_one_at_zero(function, x):
+    assert agree(function, lambda: [x.copy()])
