@@ -53,6 +53,7 @@ for name, function in {
     "own product": lambda x: np.tanh(x[:, :8] @ x[:8, :50]),
     "cuBLAS": lambda x: x @ x.T,
     "scatter": lambda x: np.histogram(x, 20, (-3, 3))[0],
+    "libraries": nf.vmap(lambda r: np.linalg.solve(r[:400].reshape(20, 20), np.sort(np.fft.rfft(r).real)[:20])),
     "gradient": nf.grad(lambda x: np.sum(softmax(x) ** 2)),
 }.items():
     with nf.config(backend="numpy"):

@@ -95,6 +95,15 @@ def run_on_host(run: Callable[..., tuple[Any, ...]], graph: Graph, *inputs: Any)
     return tuple(map(to_device, results))
 
 
+def run_on_device(run: Callable[..., Sequence[DeviceArray]], graph: Graph, *inputs: Any) -> tuple[Any, ...]:
+    """The other way round. Numbers stay as they are, since kernels take them among their parameters."""
+    copies = [to_device(value) if isinstance(value, np.ndarray) else value for value in inputs]
+    results = run(*copies)
+    for slot in graph.written_slots:
+        inputs[slot][...] = to_host(copies[slot])
+    return tuple(map(downloaded, results))
+
+
 def _function_of(kernel: Kernel) -> Callable[..., None]:
     if isinstance(kernel.launch, CupyCall):
         return library.function_of(kernel.launch)

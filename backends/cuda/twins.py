@@ -36,9 +36,21 @@ def twins(cupy: Any) -> Iterator[tuple[Any, Any]]:
 
 def call_on_device(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """One of NumPy's functions, on operands from either side. CuPy does it if it can, and otherwise NumPy does."""
+    return _either_side(function, _names(function, len(args)), args, kwargs)
+
+
+def call_method(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """The same, for a method of the array that comes first. Its parameters are named as the function's are."""
+
+    def method(array: Any, /, *rest: Any, **keywords: Any) -> Any:
+        return getattr(array, name)(*rest, **keywords)
+
+    return _either_side(method, _names(getattr(np, name, method), len(args)), args, kwargs)
+
+
+def _either_side(function: Any, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not any(map(is_device_array, _leaves((args, kwargs)))):
         return function(*args, **kwargs)
-    names = _names(function, len(args))
     with suppress(*_REFUSALS):  # if the call itself is wrong, NumPy will say how
         return function(*map(_uploaded, names, args), **{name: _uploaded(name, x) for name, x in kwargs.items()})
     return _call_on_host(function, args, kwargs)

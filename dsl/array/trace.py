@@ -109,6 +109,7 @@ class Trace:
         self.slots: list[Ref] = []
         self.staged: dict[Node, Input] = {}  # the values that kernels among the guards have stored
         self.checks: list[Check] = []
+        self.may_check = True  # otherwise a step that may fail is an exit
         self.drawn: dict[int, Drawn] = {}  # by the id of the bit generator
         self.storages: list[Any] = []  # every `Storage`, in the order of their making
         self.outside: list[Any] = []  # those of the caller's arrays
@@ -142,6 +143,8 @@ class Trace:
         self.work += size if self.measures.owns(size) else example(size)
 
     def check(self, check: Check) -> None:
+        if not (self.may_check or check.warn):
+            raise Exit("a check that has failed")
         if check not in self.checks[-MOST_COMPARED:]:
             if check.found and self.would_copy(check.found):
                 raise Exit("a check on what has just been written")

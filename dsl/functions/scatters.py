@@ -56,7 +56,8 @@ def _scatter(op: str, base: Node, value: Node, *indices: Node) -> Scatter:
     if trace.loop or (trace.is_for_gpu and not can_be_atomic(op, base.dtype)):
         raise NotCompiled
     node = Scatter(op, base, value, *indices)
-    return _with_last_writes(node) if op == "copy" and trace.is_for_gpu and not trace.on_device else node
+    may_collide = op == "copy" and node.domain and trace.is_for_gpu and not trace.on_device
+    return _with_last_writes(node) if may_collide else node
 
 
 def _with_last_writes(node: Scatter) -> Scatter:

@@ -205,7 +205,8 @@ class Entry(_Member):
             return self._keep(outcome)
         record = self._native.note(outcome)  # type: ignore[arg-type]
         if not outcome.is_final:  # type: ignore[union-attr]
-            return self._journal.counted(Recorder(args).tape(None, self._otherwise(self._of.body(self._point))), record)
+            points = [self._point] if self._serial_calls else self._of.body(self._point)  # a GPU's body needs regions
+            return self._journal.counted(Recorder(args).tape(None, self._otherwise(points)), record)
         self._of.native.discard(self._point)
         self._forget()
         return None
@@ -214,7 +215,7 @@ class Entry(_Member):
         with tracing(args, {}, self._options(), self._history) as trace:
             if not trace.is_for_gpu or self._point not in loops_of(self._of.listing):
                 return None
-            one_step = self._otherwise(self._of.body(self._point))
+            one_step = self._otherwise([self._point])  # its body is then regions
             try:
                 result, wanted, graphs = whole_loop(Evaluator(trace), self._of, self._point)
             except Serial as why:
@@ -236,6 +237,9 @@ class Entry(_Member):
 
     def _otherwise(self, points: list[int]) -> Callable[..., Any]:
         return partial(_listed, JUMP, self._of.resumption(self._of.stretch(self._point, *points)))
+
+    def _passed_to(self, site: Site) -> Callable[..., Any]:
+        return partial(_listed, JUMP, site)
 
     def _plain_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
         tape = evaluator.tape

@@ -97,20 +97,29 @@ def runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]
 def _runner_of(trace: Trace, graph: Graph) -> tuple[Callable[..., Any], list[Ref]]:
     symbols = symbols_of(lengths_in(graph)) if trace.measures.has_symbols else []
 
+    # The stages of a loop keep their arrays on the GPU, wherever the caller's are.
+    is_copied = trace.is_for_gpu and not trace.on_device and has_repeats(graph)
+    on_device = trace.on_device or is_copied
+
     def kernels(part: Graph, its_symbols: Sequence[Atom]) -> Callable[..., Any]:
         if trace.options.backend == "numpy":  # a transformed function is still a graph
             return interpreted(Plan(part, part, (), (), 0, 0), its_symbols)
         if its_symbols:
-            return Variants(its_symbols, part, trace.options, trace.on_device)
-        return compiled(part, trace.options, trace.on_device)
+            return Variants(its_symbols, part, trace.options, on_device)
+        return compiled(part, trace.options, on_device)
 
     if not has_repeats(graph):
         return kernels(graph, symbols), [atom.source for atom in symbols]
     from ..tape import stages  # most programs have no loop in a graph
 
     routine = None if trace.is_for_gpu else partial(stages.routine_caller, options=trace.options)
-    maker = stages.Maker(kernels, routine, device.empty if trace.on_device else np.empty)
-    return stages.in_stages(graph, symbols, maker), [atom.source for atom in symbols]
+    maker = stages.Maker(kernels, routine, device.empty if on_device else np.empty)
+    run = stages.in_stages(graph, symbols, maker)
+    if is_copied:
+        from ...backends.cuda.launcher import run_on_device
+
+        run = partial(run_on_device, run, graph)
+    return run, [atom.source for atom in symbols]
 
 
 def has_repeats(graph: Graph) -> bool:

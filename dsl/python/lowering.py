@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from operator import getitem, is_, setitem
+from operator import is_, setitem
 from typing import Any
 
 import numpy as np
 
-from ...backends.cuda.device import is_device_array
-from ...backends.cuda.memory import to_host
 from ...kernels.ir.lengths import Length
-from ..array.arrays import Traced
-from ..array.symbols import Exit, Lower, Symbol
-from ..array.trace import current_trace
+from ..array.symbols import Exit, Symbol
 from ..tape.recorder import Ref
 from ..tape.steps import StepKind
 from .evaluator import Evaluator
-from .frames import Frame
-
-_KEY_PARTS = {"set_item": 1, "get_slice": 2, "set_slice": 2}  # by action: the values on the stack that make its key
 
 
 class Lowering:
@@ -101,33 +94,3 @@ class Lowering:
 
 def _are_distinct(*objects: Any) -> bool:
     return len(set(map(id, objects))) == len(objects)
-
-
-def fetch_indices(frame: Frame) -> None:
-    """CuPy's scalars are arrays, which Python takes for no index. So a call or a subscript is given NumPy's."""
-    action, how = frame.listing.instructions[frame.point][:2]
-    count = how[0] if action == "call" else 1 if how == (getitem, 2) else _KEY_PARTS.get(action, 0)
-    for position in range(-count, 0):
-        frame.stack[position] = _fetched(frame.stack[position])
-
-
-def _fetched(value: Any) -> Any:
-    if type(value) is slice:
-        return slice(*map(_fetched, (value.start, value.stop, value.step)))
-    if type(value) is tuple:
-        return tuple(map(_fetched, value))
-    return _Fetched(value) if type(value) is Traced and isinstance(value, np.integer) else value
-
-
-class _Fetched(Symbol):
-    __slots__ = ("scalar",)
-
-    def __init__(self, scalar: Traced) -> None:
-        self.scalar = scalar
-
-    def _lower(self, lower: Lower) -> Ref:
-        return current_trace().tape.effect(_fetch, lower(self.scalar))
-
-
-def _fetch(scalar: Any) -> Any:
-    return to_host(scalar)[()] if is_device_array(scalar) else scalar

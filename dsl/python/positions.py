@@ -1,6 +1,6 @@
-"""What CPython is given in place of `np.ndindex`, or a product of ranges, at the top of a loop that may be compiled.
+"""What CPython goes over in place of `np.ndindex`, a product of ranges or a CuPy array, in a loop that may be compiled.
 
-Those iterators cannot say where they are, and this one can.
+Their own iterators cannot say where they are, and these can.
 """
 
 from __future__ import annotations
@@ -28,6 +28,17 @@ class Positions:
             position, rest = divmod(position, len(each))
             index.append(each[rest])
         return tuple(reversed(index))
+
+
+class Rows:
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, position: int) -> Any:
+        return self.array[position]
 
 
 def _ndindex(*shape: Any) -> Iterator[Any]:

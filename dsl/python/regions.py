@@ -9,11 +9,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...kernels.ir.lengths import example
-from ..array.routing import DISPATCHED
-from ..array.symbols import Exit, NeedsValue, Overlap
+from ..array.symbols import Exit, Overlap
 from ..array.trace import Trace
 from ..tape.recorder import Ref
 from ..tape.steps import JUMP, StepKind, Tape
@@ -22,12 +19,13 @@ from .bytecode.flow import can_hand_over
 from .bytecode.listing import NULL
 from .clone import Clone, Stretch
 from .dead_arrays import drop_dead_arrays
+from .diversion import divert
 from .evaluator import STOPPED, Cut, Evaluator
 from .following import is_compilable
 from .frames import Frame
 from .journal import Reason, Stop, Why, reason_for, stop_at
 from .launching import Size, graphs_of, launch, size_of
-from .lowering import Lowering, fetch_indices
+from .lowering import Lowering
 from .objects import Bound, Function, Instance, opened
 from .positions import STAND_INS
 from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
@@ -69,7 +67,7 @@ class Region(NamedTuple):
     result: Ref
     stops: list[Stop]  # the step that CPython does next, if there is one
     is_followed: bool  # it ends at a call, which goes to a compiled version of the callee
-    is_diverted: bool  # it ends at a call of NumPy's, whose operands are first brought to one side of the bus
+    is_diverted: bool  # it ends at a step on a device, for which `divert` has changed the frame
 
     @property
     def points(self) -> list[int]:
@@ -97,6 +95,10 @@ class RegionSite(Site):
         """What takes the site's arguments, and has CPython do the whole region."""
         raise NotImplementedError
 
+    def _passed_to(self, site: Site) -> Callable[..., Any]:
+        """What takes the site's arguments, and has another site go on with them."""
+        return site
+
     def _plain_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
         """One with the guards so far, which has CPython run through `points` and then look for the next region."""
         raise NotImplementedError
@@ -104,13 +106,14 @@ class RegionSite(Site):
     def _note_gain(self, has_kernels: bool) -> None:
         raise NotImplementedError
 
-    def _region(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tape:
+    def _region(self, args: tuple[Any, ...], kwargs: dict[str, Any], retry: _Retry | None = None) -> Tape:
+        keep, is_call = (retry or self)._keep, self._is_called and not retry
         history, options, errors_matter = self._history, self._options(), float_errors_matter()
         history.misses += 1
         ending: Ending | None = None
         while True:
             with tracing(args, kwargs, options, history) as trace:
-                evaluator = Evaluator(trace)
+                evaluator, trace.may_check = Evaluator(trace), not retry
                 frame = self._frame(evaluator)
                 try:
                     region = self._evaluate(evaluator, frame, ending)
@@ -130,16 +133,16 @@ class RegionSite(Site):
                     ending = None
                     continue
                 tape, left = self._tape(region, errors_matter)
-                record = self._journal.record(trace, self._is_called, left, region.stops, self._names)
+                record = self._journal.record(trace, is_call, left, region.stops, self._names)
             if tape is None:  # CPython keeps these points, whatever the values
                 with tracing(args, kwargs, options, history) as trace:
                     evaluator = Evaluator(trace)
-                    return self._keep(self._journal.counted(self._plain_tape(evaluator, region.points), record))
+                    return keep(self._journal.counted(self._plain_tape(evaluator, region.points), record))
             tape = self._journal.counted(tape, record)
             # Such a tape would hide the longer region from later calls, so it is kept only if mishaps are the rule.
             history.mishaps += bool(ending and ending.is_mishap)
             is_doubtful = ending and ending.is_mishap and history.mishaps <= PATIENCE
-            return tape if is_doubtful or not evaluator.trace.is_reusable else self._keep(tape)
+            return tape if is_doubtful or not evaluator.trace.is_reusable else keep(tape)
 
     def _evaluate(self, evaluator: Evaluator, frame: Frame, ending: Ending | None) -> Region:
         value = evaluator.walk(frame, None if ending is None else ending.step)
@@ -157,9 +160,7 @@ class RegionSite(Site):
                     stop = Stop(stop.spot, Reason(Why.FOLLOWED, is_librarys=stop.reason.is_librarys), callee.__code__)
                 stops.append(stop)
             if evaluator.trace.on_device and not (is_followed or ending.is_cut or ending.is_mishap):
-                if isinstance(ending.cause, NeedsValue):
-                    fetch_indices(frame)
-                is_diverted = _divert(frame)
+                is_diverted = divert(frame, ending.cause)
             if not ending.is_cut:
                 place = clone.resumption(clone.stretch(point, point))
             elif handler := ending.cause.handler:  # type: ignore[attr-defined]
@@ -212,7 +213,9 @@ class RegionSite(Site):
         if gains and not (errors_matter or is_hopeless):
             launch(trace, wanted, graphs)
             self._note_gain(example(size.work) >= LEAST_WORK)
-            return trace.tape.tape(result, self._otherwise(region.points)), None
+            may_fail = trace.on_device and any(not check.warn for check in trace.checks)
+            otherwise = self._passed_to(_Retry(self)) if may_fail else self._otherwise(region.points)
+            return trace.tape.tape(result, otherwise), None
         left = Reason(Why.TOO_SMALL if not gains else Why.FLOAT_ERRORS if errors_matter else Why.TOO_MANY_SHAPES)
         trace.trail.works.clear()
         clone = self._clone(evaluator, frame)
@@ -223,19 +226,21 @@ class RegionSite(Site):
         return self._plain_tape(evaluator, region.points), left
 
 
-def _divert(frame: Frame) -> bool:
-    """CuPy takes no operand from the host, and lacks some of NumPy's functions. `call_on_device` makes up for both."""
-    from ...backends.cuda.twins import call_on_device
+class _Retry(Site):
+    """Takes the calls in which a check on a device has failed. Its regions end at the step that would make a check.
 
-    if (position := frame.callee_position()) is None:
-        return False
-    callee = opened(frame.stack[position])
-    if type(callee) is Bound and type(callee.owner) is np.ufunc:
-        callee = getattr(callee.owner, callee.function.__name__)
-    elif type(callee) not in (np.ufunc, DISPATCHED):
-        return False
-    frame.stack[position] = Bound(call_on_device, callee)
-    return True
+    CPython cannot be given the whole region instead, since CuPy refuses the NumPy arrays that kernels take.
+    """
+
+    def __init__(self, site: RegionSite) -> None:
+        super().__init__(site._journal)
+        self._site = site
+
+    def _miss(self, /, *args: Any, **kwargs: Any) -> Tape:
+        return self._site._region(args, kwargs, self)
+
+    def _throw(self, error: BaseException, *values: Any) -> Any:
+        return self._site._throw(error, *values)  # type: ignore[attr-defined]
 
 
 def is_worth_compiling(size: Size, is_whole: bool, trace: Trace) -> bool:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import compress
-from operator import and_, or_
+from operator import and_, getitem, or_
 from typing import Any
 
 import numpy as np
 
 from ...kernels.ir.lengths import proves
+from ..array.arrays import Traced
 from ..array.primitives import fails_if, range_of
 from ..array.scalars import PYTHON_NUMBERS, is_number
 from ..array.symbols import Exit
@@ -66,6 +67,8 @@ class Exact(Whole):
 
     def attempt(self, frame: Frame, instruction: Instruction) -> Any:
         attempt = super().attempt
+        if self.trace.on_device and (instruction.action == "set_item" or instruction.argument == (getitem, 2)):
+            _check_indices(*map(opened, frame.stack[-2:]))
         if instruction.action != "operate" or id(instruction.argument[0]) not in _STEMS:
             return attempt(frame, instruction)
         function, count = instruction.argument
@@ -81,6 +84,17 @@ class Exact(Whole):
 
 def _exactly(value: Any) -> Any:
     return value.exactly() if type(value) is Mixed else value
+
+
+def _check_indices(array: Any, key: Any) -> None:
+    """CuPy wraps an array of indices around, but raises for a Python integer."""
+    parts = [part for part in (key if type(key) is tuple else (key,)) if part is not None]
+    for position, part in enumerate(parts if type(array) is Traced else ()):
+        if type(part) is Weak and part.count is None and part.__class__ is int:
+            counts_from_end = any(each is ... for each in parts[:position])
+            length, (low, high) = array.shape[position - len(parts) * counts_from_end], range_of(part.scalar)
+            if not (proves(low + length) and proves(length - 1 - high)):
+                fails_if((part.scalar < -length) | (part.scalar >= length))
 
 
 def _applied(function: Any, operands: Sequence[Any], call: Callable[..., Any]) -> Any:

@@ -21,6 +21,7 @@ Loops: TypeAlias = frozenset[int]
 SCRATCH = -1  # the buffer that is private to a task
 NOWHERE = -2  # the buffer of an INDEX term, whose address is its value
 
+FEWEST_REGROUPED = 8  # terms; a float sum or product of fewer keeps the written order
 LONGEST_EXACT = 8  # a length up to this is a size class of its own
 LONGEST_BAKED = 16
 
@@ -197,7 +198,7 @@ def term_cost(term: Term) -> int:
 
 def keeps_order(term: Term, extent: int) -> bool:
     """Whether a fold or scan must take its terms one by one, as short float sums and products always do."""
-    is_promised = term.dtype.kind in "fc" and term.op in ("add", "multiply") and extent < 8
+    is_promised = term.dtype.kind in "fc" and term.op in ("add", "multiply") and extent < FEWEST_REGROUPED
     return term.in_order or is_promised or term.op == "last"
 
 

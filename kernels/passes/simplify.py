@@ -33,7 +33,7 @@ from ..ir.graph import (
     rewrite_from,
 )
 from ..ir.lengths import is_surely
-from ..ir.nest import is_arg
+from ..ir.nest import FEWEST_REGROUPED, is_arg
 from ..ir.ops import identity
 from ..ir.regions import around, arrangement, beneath, broadcast, order_of, transpose, view, whole
 from ..ir.target import Target
@@ -100,7 +100,9 @@ def _simplified_fold(node: Reduce) -> Node:
         return Map(node.op, node.dtype, start, view(operand, arrangement(node.shape, axes)))
     if is_arg(node.op) and operand.dtype.itemsize <= 4 and prod(lengths) < 2**31:  # a narrow position doubles the lanes
         return cast(Reduce(node.op, operand, node.axes, np.dtype(np.int32)), node.dtype)
-    in_order = node.dtype.kind in "fc" and (node.op == "multiply" or (node.op == "add" and prod(lengths) < 8))
+    in_order = node.dtype.kind in "fc" and (
+        node.op == "multiply" or (node.op == "add" and prod(lengths) < FEWEST_REGROUPED)
+    )
     if in_order and len(lengths) > 1:  # a fold of folds would regroup the terms
         axes_in_memory = order_of(operand.strides) if isinstance(operand, Input) else range(len(operand.shape))
         last = transpose(operand, (*kept, *(axis for axis in axes_in_memory if axis in node.axes)))

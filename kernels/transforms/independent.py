@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
+from itertools import takewhile
 from math import prod
+from operator import eq
 
 from ..ir.graph import (
     INDEX,
     Constant,
+    Empty,
     Gather,
     Iota,
     LengthValue,
@@ -17,6 +20,7 @@ from ..ir.graph import (
     Reduce,
     Region,
     Scan,
+    Scatter,
     Update,
     View,
     domain_of,
@@ -26,10 +30,12 @@ from ..ir.graph import (
     walk,
 )
 from ..ir.lengths import Atom, example, greatest, is_surely, least, split, symbols_of, terms_of
-from ..ir.ops import can_fold, has_exact_identity, identity
+from ..ir.nest import FEWEST_REGROUPED
+from ..ir.ops import OPS, can_fold, has_exact_identity, identity
 from ..ir.regions import spans, view
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, dependents, lengths_of, opened
-from .algebra import apply, indices_of, part, sliced, spread, sum_of, summed, times
+from ..ir.scatters import can_be_atomic
+from .algebra import apply, indices_of, is_inexact, part, sliced, spread, sum_of, summed, times
 from .batching import NoBatching, batched, for_each
 
 LARGEST_STEP = 1 << 16  # elements; a larger step repays its own launches, and a batch of them could take much memory
@@ -64,9 +70,9 @@ def _flattened(loop: Repeat) -> Sequence[Node]:
 
 
 class _AllSteps:
-    """Each carry must be an array of which every step has a part to itself, a total, or a value that no step reads.
+    """Each carry must be an array of which every step has a part to itself, a total, bins, or a value.
 
-    Steps may read a total of integers so far, since a scan gives exactly that.
+    No step may read a value or bins. It may read a total of integers so far, since a scan gives exactly that.
     """
 
     def __init__(self, steps: Steps) -> None:
@@ -85,7 +91,10 @@ class _AllSteps:
         totals = {carry: total for carry in carries if carry not in arrays and (total := _total(carry))}
         if any(region and self.counts(region.starts + region.shape) for _, _, region in totals.values()):
             raise NoBatching("writes that overlap")
-        roots = [totals[carry][1] if carry in totals else carry.next for carry in carries]
+        if any(is_inexact(carry.next) for carry in totals) and self.count < FEWEST_REGROUPED:
+            raise NoBatching("a total of so few floats that it keeps the written order")
+        bins = {carry: scatters for carry in carries if (scatters := _binned(carry))}
+        roots = [totals[carry][1] if carry in totals else bins.get(carry, carry.next) for carry in carries]
         reached = set(walk(roots))
         read = [carry for carry in carries if carry not in arrays and carry.current in reached]
         if not all(carry in totals and carry.next.dtype.kind in "iu" and not totals[carry][2] for carry in read):
@@ -106,6 +115,8 @@ class _AllSteps:
         def outcome(carry: Carry, root: Node) -> Node:
             if carry in arrays:
                 return root
+            if carry in bins:
+                return reduce(self.scattered, _chain(root), carry.start)
             batch = self.batch_of(root)
             if carry not in totals:
                 return view(batch, sliced(batch.shape, 0, 0 if self.steps.is_reversed else self.count - 1))
@@ -118,6 +129,10 @@ class _AllSteps:
 
     def batch_of(self, node: Node) -> Node:
         return for_each(node, batched([node], self.batches, self.count)[0], self.count)
+
+    def scattered(self, base: Node, one: Scatter) -> Node:
+        """The base after the scatter of every step."""
+        return Scatter(one.op, base, *(self.batch_of(spread(x, one.domain)) for x in one.operands[1:]))
 
     def so_far(self, op: str, start: Node, term: Node) -> Node:
         """The batch of a total before each step."""
@@ -204,12 +219,18 @@ def _total(carry: Carry) -> tuple[str, Node, Region | None] | None:
     if isinstance(after, Update) and after.operands[0] is so_far:
         region = after.region
         so_far, after = view(so_far, region), after.operands[1]
-    waiting = dependents([after], {carry.current})
+    found = _folded(so_far, after, carry.current)
+    return found and (*found, region)
+
+
+def _folded(so_far: Node, after: Node, source: Node) -> tuple[str, Node] | None:
+    """The row and the term for which `after` is `row(so_far, term)`. Both read `source`, and the term must not."""
+    waiting = dependents([after], {source})
     rows = {"add" if node.op == "subtract" else node.op for node in waiting if isinstance(node, Map)} - {"where"}
     if len(rows) != 1 or not (can_fold(op := rows.pop(), after.dtype) and has_exact_identity(op, after.dtype)):
         return None
     term = _term(op, so_far, waiting, after)
-    return None if term is None else (op, spread(term, so_far.shape), region)
+    return None if term is None else (op, spread(term, so_far.shape))
 
 
 def _term(op: str, so_far: Node, waiting: set[Node], node: Node) -> Node | None:
@@ -226,3 +247,42 @@ def _term(op: str, so_far: Node, waiting: set[Node], node: Node) -> Node | None:
     if second in waiting or (earlier := inner(first)) is None:
         return None
     return Map(node.op, node.dtype, earlier, second)
+
+
+def _binned(carry: Carry) -> Node | None:
+    """If each step only folds terms into elements that it computes, as `h[b] += 1` does: the scatters that do that.
+
+    They are made on an empty array, so that they do not read the carry unless their terms or indices do.
+    """
+
+    @cache
+    def scatters_of(node: Node) -> tuple[tuple[str, Node, tuple[Node, ...]], ...] | None:
+        if node is carry.current:
+            return ()
+        if isinstance(node, Scatter) and not node.chunk and (earlier := scatters_of(node.operands[0])) is not None:
+            base, value, *indices = node.operands
+            is_assigned = node.op == "copy" and not node.domain
+            found = _folded(element := Gather(base, *indices), value, element) if is_assigned else (node.op, value)
+            return found and (*earlier, (*found, tuple(indices)))
+        if not (isinstance(node, Map) and node.op == "where" and not (condition := node.operands[0]).shape):
+            return None
+        ours, theirs = map(scatters_of, node.operands[1:])
+        if ours is None or theirs is None:
+            return None
+        shared = len(list(takewhile(bool, map(eq, ours, theirs))))
+        arms = (ours[shared:], condition), (theirs[shared:], apply("logical_not", condition))
+        own = ((op, x, (apply("where", holds, at[0], -1), *at[1:])) for arm, holds in arms for op, x, at in arm)
+        return (*ours[:shared], *own)  # an index of -1 is skipped
+
+    dtype, found = carry.next.dtype, scatters_of(carry.next) or ()
+    rows = {op for op, _, _ in found}
+    if len(rows) != 1 or not all(op in OPS and can_fold(op, dtype) and can_be_atomic(op, dtype) for op in rows):
+        return None
+    made: Node = Empty(dtype, carry.next.shape)
+    for op, term, indices in found:
+        made = Scatter(op, made, term, *indices)
+    return made
+
+
+def _chain(last: Node) -> list[Scatter]:
+    return [*_chain(last.operands[0]), last] if isinstance(last, Scatter) else []

@@ -180,6 +180,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __len__(self):
         return len(self._host)
 
+    def __iter__(self):
+        return (self[k] for k in range(len(self)))
+
     def __bool__(self):
         return bool(asnumpy(self))
 

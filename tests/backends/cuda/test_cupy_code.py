@@ -92,6 +92,7 @@ LEFT_TO_CUPY = {
     "in a helper": lambda x: without_table(x * 2) + 1,
     "a function that CuPy lacks": lambda x: np.insert(x * 2, 1, 5.0) + np.linalg.svdvals(x.reshape(100, 7))[0],
     "a method that its ufunc lacks": lambda x: np.arctan2.reduceat(x, [0, 5], out=x[:2]) * 2,
+    "a method": lambda x: x.put((x[:5] > 0) * 1 + cp.get_array_module(x).arange(0, 10, 2), TABLE, "wrap"),
     "a write that it lacks": lambda x: np.arctan2.at(x, [1, 1, 4], 2.0),
 }
 
@@ -104,6 +105,19 @@ def test_steps_that_cupy_would_refuse(function):
     is_a_long_sort = "isin" in function.__code__.co_names  # which `strict` allows CuPy to make
     with nf.config(strict=True), nullcontext() if is_a_long_sort else pytest.raises(nf.FallbackError):
         nf.jit(function)(cp.asarray(normal(700)))
+
+
+def test_a_failed_check_leaves_only_its_own_step_to_cupy():
+    def scaled(x, t):
+        return np.interp(x * TABLE, t, TABLE) + TABLE
+
+    def in_a_loop(x, t):
+        for _ in range(1100):
+            x = np.interp(x * TABLE, t, TABLE)
+        return x
+
+    for function in (scaled, lambda x, t: scaled(x + TABLE, t) * TABLE, in_a_loop):
+        agrees_on_device(function, normal(5), TABLE[[0, 2, 1, 3, 4]], strict=False)
 
 
 def test_a_wrong_call_raises_numpys_error():

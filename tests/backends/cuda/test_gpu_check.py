@@ -69,4 +69,4 @@ def test_the_smoke_test_passes_on_the_emulator(tool, emulated, monkeypatch, caps
     monkeypatch.setitem(sys.modules, "cupy", emulator.cupy)
     monkeypatch.setattr(emulator.cupy.cuda.runtime, "getDeviceProperties", lambda _: {"name": b""}, raising=False)
     exec(tool.SMOKE_TEST.replace("300, 20_000", "9, 500"), {})
-    assert capsys.readouterr().out.count("agrees") == 9
+    assert capsys.readouterr().out.count("agrees") == 10

@@ -11,7 +11,7 @@ from plans import normal
 import numfuse as nf
 
 from .test_agreement import every_kernel_compiles_for_devices_too  # noqa: F401
-from .test_cupy_code import agrees_on_device, cp, on_the_emulator, plans_and_evaluations, smooth  # noqa: F401
+from .test_cupy_code import TRANSFERS, agrees_on_device, cp, on_the_emulator, plans_and_evaluations, smooth  # noqa: F401
 
 
 def clipped(x, out):
@@ -55,13 +55,29 @@ def totals(x, out):
     return total, last
 
 
-INDEPENDENT = {clipped: (300,), blur: (40, 50), rows: (40, 50), distances: (30, 30), pairs: (301,), totals: (300,)}
+def over_rows(a, out):
+    for row, target in zip(a[1:], out, strict=False):
+        target[:] = row / np.abs(row).max()
+
+
+def enumerated(x, out):
+    for i, (a, k) in enumerate(zip(x, range(5, 999), strict=False), 1):
+        out[i - 1] = a * k
+
+
+def over_elements(x, out):
+    for value in x:
+        out[0] += value
+
+
+INDEPENDENT = {over_rows: (300, 4), enumerated: (300,), over_elements: (300,)}
+INDEPENDENT |= {clipped: (300,), blur: (40, 50), rows: (40, 50), distances: (30, 30), pairs: (301,), totals: (300,)}
 
 
 @pytest.mark.parametrize(("function", "shape"), INDEPENDENT.items(), ids=lambda each: getattr(each, "__name__", ""))
 def test_independent_steps_are_one_kernel(function, shape, emulated):
     transfers = agrees_on_device(function, normal(*shape), normal(*shape) + 1)
-    assert not transfers and len(emulated) <= 2 * (3 if function is totals else 1)
+    assert not transfers and len(emulated) <= 2 * (3 if function in (totals, over_elements) else 1)
 
 
 def escape_times(c, out):
@@ -84,6 +100,33 @@ def horner(x, coefficients):
 def test_a_serial_loop_inside_runs_for_all_the_steps_at_once(function, emulated):
     agrees_on_device(function, normal(500), normal(500), calls=1)
     assert len(emulated) < 200
+
+
+def counts(x, out):
+    for i in range(len(x)):
+        b = int(abs(x[i]) * 20)
+        out[b % 7] += 1
+        if b < 30:
+            out[b] -= x[i]
+        else:
+            out[-b % 3] += 2
+
+
+def table_of_pairs(x, out):
+    for i in range(len(x)):
+        for j in range(x.shape[1]):
+            out[(x[i, j] > 0) * 1, (x[i, 0] > 1) * 1] += x[i, j]
+
+
+@pytest.mark.parametrize(("function", "shape"), [(counts, (300,)), (table_of_pairs, (40, 50))])
+def test_steps_that_add_to_bins_are_scatters(function, shape, emulated):
+    agrees_on_device(function, normal(*shape), normal(*shape) + 1, calls=1)
+    assert 0 < len(emulated) <= 6
+
+
+def reads_its_bins(x):
+    for i in range(len(x)):
+        x[int(x[i] > 0)] += x[1]
 
 
 def shifted(x):
@@ -120,7 +163,9 @@ def one_element(x):
         x[3] = x[3] * 0.5 + x[i]
 
 
-@pytest.mark.parametrize("function", [shifted, ahead, overlapping, read_so_far, until_large, one_element, smooth])
+@pytest.mark.parametrize(
+    "function", [shifted, ahead, overlapping, read_so_far, until_large, one_element, smooth, reads_its_bins]
+)
 def test_dependent_steps_keep_their_order(function):
     agrees_on_device(function, normal(40), strict=False)
 
@@ -236,6 +281,47 @@ def test_a_number_has_the_type_and_the_value_that_python_gives_it(step):
         assert agree(program, lambda: (sample((100,), "f4"), np.zeros(100)), strict=False)
 
 
+def test_a_python_index_that_is_out_of_range_raises():
+    def program(x, out):
+        for i in range(len(x)):
+            out[i] = x[int(x[i])]
+
+    with pytest.raises(IndexError):
+        nf.jit(program)(cp.asarray(np.arange(40.0) + 1), cp.asarray(np.zeros(40)))
+
+
+def test_a_variable_that_a_loop_leaves_is_the_array_itself():
+    def program(a, b):
+        for i in range(len(a)):
+            row, same = a[i], b
+        row += 1
+        same *= 2
+
+    agrees_on_device(program, normal(100, 3), normal(3), strict=False)
+
+
+def test_a_total_of_few_floats_keeps_the_written_order():
+    def program(u):
+        for _ in range(1100):
+            for _ in range(7):
+                u = u * 0.999
+            u = np.roll(u, 1)
+        return u
+
+    with nf.config(backend="cuda"), interpreted():
+        assert agree(program, lambda: (normal(40),))
+
+
+def test_a_loop_uses_up_an_iterator_that_a_variable_holds(emulated):
+    def program(x, steps):
+        for i, value in zip(steps, x, strict=False):
+            x[i] = value * 2
+
+    steps = iter(range(500))
+    nf.jit(program)(cp.asarray(normal(100)), steps)
+    assert next(steps) == 101 and len(emulated) == 1
+
+
 def test_new_lengths_of_a_loop_do_not_plan_again():
     compiled = nf.jit(pairs)
 
@@ -293,6 +379,15 @@ def test_gradients_are_kernels(function, most, emulated):
     arguments = normal(6), sample((200,), "u1").astype(int), normal(200)
     assert not agrees_on_device(gradient, *arguments, reference=gradient, calls=1)["waits"]
     assert 0 < len(emulated) <= most
+
+
+def test_a_loop_on_numpys_arrays_copies_them_once(emulated):
+    arguments = normal(6), None, normal(200)
+    with nf.config(backend="cuda"):
+        got = nf.grad(stepped)(*arguments)
+    assert TRANSFERS == {"uploads": 2, "waits": 1} and len(emulated) > 200
+    with nf.config(backend="numpy"):
+        np.testing.assert_allclose(got, nf.grad(stepped)(*arguments), rtol=1e-11)
 
 
 def test_maps_are_kernels(emulated):
