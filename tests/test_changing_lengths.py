@@ -56,7 +56,9 @@ def check_programs(family, count, calls):
             with warnings.catch_warnings(action="ignore"):
                 wanted_fate, wanted = outcome(nf.jit(program.function(compiled=True)), kinds)
                 # NumPy is left to raise its errors, and to warn of the median of nothing.
-                is_empty = "median" in program.source and any(0 in shape for shape, *_ in kinds)
+                # Before 2.3 it also only warns of an index into an empty axis, if the result is empty too.
+                may_warn = "median" in program.source or np.__version__ < "2.3"
+                is_empty = may_warn and any(0 in shape for shape, *_ in kinds)
                 with nullcontext() if isinstance(wanted_fate, type) or is_empty else strictly():
                     fate, found = outcome(seasoned, kinds)
             assert fate == wanted_fate, kinds

@@ -241,8 +241,9 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
         assert " passed" in output
 
     @needs("clang")
-    def test_clang(self, run_python):
-        assert run_python(WORK + "print(work())", CC="clang -Wall -Werror -Wno-unused") == "(1, 0)"
+    def test_clang(self, run_python, tmp_path):
+        compiler = "clang -Wall -Werror -Wno-unused"
+        assert run_python(WORK + "print(work())", CC=compiler, NUMFUSE_CACHE_DIR=tmp_path) == "(1, 0)"
 
     @on_x86_linux
     def test_each_cpu_level_builds_its_own_code(self, run_python, tmp_path):
@@ -256,9 +257,10 @@ raise SystemExit(pytest.main(["-qs", "tests/test_random_programs.py::test_compil
             seen.add(level)
         assert level == "x86-64"
 
-    def test_no_libmvec(self, run_python):
+    def test_no_libmvec(self, run_python, tmp_path):
         script = "nf.backends.cpu.machine._libmvec = lambda: None\n" + WORK
-        assert run_python(script + "print(work(), nf.backends.cpu.system.loaded_path('libmvec'))") == "(1, 0) None"
+        script += "print(work(), nf.backends.cpu.system.loaded_path('libmvec'))"
+        assert run_python(script, NUMFUSE_CACHE_DIR=tmp_path) == "(1, 0) None"
 
     @on_x86_linux
     @pytest.mark.parametrize(

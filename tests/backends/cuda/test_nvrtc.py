@@ -170,7 +170,8 @@ def test_cupy_has_the_parameters_that_library_calls_use(cupy):
 
 def test_the_emulator_lacks_what_cupy_lacks(cupy):
     assert not [name for name in emulator.arrays.LACKING if pydoc.locate(f"cupy.{name}")]
-    public = {name for name in dir(np.ndarray) if not name.startswith("_")}
+    removed = {"itemset", "newbyteorder", "tostring"}  # older releases of NumPy still list these
+    public = {name for name in dir(np.ndarray) if not name.startswith("_")} - removed
     assert {name for name in public if not hasattr(cupy.ndarray, name)} == emulator.arrays.LACKING_ATTRIBUTES
 
 
