@@ -22,6 +22,7 @@ from .cpu.launcher import PortableLauncher
 from .cpu.machine import cores
 from .cpu.routines import Interface, caller_of
 from .plan import Plan
+from .plan_cache import cached_plan
 from .planning import make_plan
 
 try:
@@ -84,7 +85,8 @@ def new_runner(
 
         device.require()
     try:
-        plan = make_plan(graph, options._replace(backend="cuda" if is_cuda else "c"))
+        make = partial(make_plan, graph, options._replace(backend="cuda" if is_cuda else "c"))
+        plan = make() if is_cuda else cached_plan(graph, options, symbols, make)
         runner = launcher.DeviceLauncher(plan, on_device, symbols) if is_cuda else runner_of(plan, options, symbols)
     except Exception as error:
         if options.strict or isinstance(error, (Warning, TimeoutError)):  # these come from the user's filter or alarm

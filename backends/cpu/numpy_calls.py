@@ -34,6 +34,7 @@ class Limits(NamedTuple):
 
 DIRECT, ITERATIVE = Limits(63, 5000), Limits(25, 1200)
 
+_PRELUDE = ('#include "cpu/numpy_call.h"',)
 _PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
 _COMPLEX_FUNCTIONS = "exp log sqrt sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"
 
@@ -74,6 +75,11 @@ def numpy_kernel(step: Launch, numbers: Mapping[int, int], offsets: Mapping[int,
     return Kernel(_code(function), parameters, tasks, threaded, scratch_bytes, schedule, reason, nodes, None, stores_to)
 
 
+def holds_addresses(kernel: Kernel) -> bool:
+    """Whether it is a `numpy_kernel`, whose parameters mean nothing to another process."""
+    return kernel.code.prelude == _PRELUDE
+
+
 def lend_complex_functions(library: Any) -> None:
     """Points a library that was built for Windows to NumPy's loops; see csrc/cpu/library.h."""
     for name in _COMPLEX_FUNCTIONS.split():
@@ -95,7 +101,7 @@ def _code(function: Function) -> Code:
     style = function.name.removeprefix("stable_") if function.module == "sort" else "gufunc"
     body = f"    run_share({style}_items, buffers, (const numpy_call *)parameters, task, scratch);"
     name = f"call_{style}"
-    return Code(name, ('#include "cpu/numpy_call.h"',), f"{SIGNATURE.format(name)}\n{{\n{body}\n}}\n")
+    return Code(name, _PRELUDE, f"{SIGNATURE.format(name)}\n{{\n{body}\n}}\n")
 
 
 def _core_lengths(nest: Nest) -> list[int]:

@@ -1,8 +1,9 @@
-"""The disk cache of compiled libraries.
+"""The disk cache of compiled libraries, and of plans.
 
 `DIGEST.so`, or `DIGEST.dll`, is a library, named by a hash of its bytes and of the toolchain that made it. `KEY.entry`
-holds the digest of a library that has one source's function. Nothing is trusted until its hash has been checked, so a
-damaged or missing file is only a miss, and a failure to write only costs a later compile.
+holds the digest of a library that has one source's function. `KEY.plan` holds a hash of its key and a plan, and then
+the plan. Nothing is trusted until its hash has been checked, so a damaged or missing file is only a miss, and a failure
+to write only costs later work.
 """
 
 from __future__ import annotations
@@ -78,6 +79,26 @@ def publish(folder: str, toolchain: bytes, keys: Iterable[str], built: str) -> s
     except OSError:
         return None
     return library
+
+
+def find_plan(folder: str, key: str) -> bytes | None:
+    path = os.path.join(folder, f"{key}.plan")
+    try:
+        check, _, content = _read(path).partition(b"\n")
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    return content if check == digest(key.encode(), content).encode() else None
+
+
+def publish_plan(folder: str, key: str, content: bytes) -> None:
+    check = digest(key.encode(), content)
+    # A process may add plans and never compile. By the luck of the hash, one trim comes with each 32nd of the cap.
+    if int(check[:8], 16) / 2**32 * SIZE_CAP / 32 < max(len(content), _BLOCK):
+        trim(folder, SIZE_CAP)
+    with suppress(OSError):
+        _write_atomically(os.path.join(folder, f"{key}.plan"), f"{check}\n".encode() + content)
 
 
 def _read(path: str) -> bytes:

@@ -348,14 +348,14 @@ def least(a: Integer, b: Integer) -> Integer:
     """`min`, with no assumption."""
     if type(a) is type(b) is int:
         return min(a, b)
-    return a if proves(b - a) else b if proves(a - b) else _compound("minimum", a, b, (), (a, b))
+    return a if proves(b - a) else b if proves(a - b) else compound("minimum", a, b, (), (a, b)).length
 
 
 def greatest(a: Integer, b: Integer) -> Integer:
     """`max`, with no assumption."""
     if type(a) is type(b) is int:
         return max(a, b)
-    return a if proves(a - b) else b if proves(b - a) else _compound("maximum", a, b, (a, b), ())
+    return a if proves(a - b) else b if proves(b - a) else compound("maximum", a, b, (a, b), ()).length
 
 
 def rounded_up(n: Integer, step: Integer) -> Integer:
@@ -370,14 +370,15 @@ def steps_in(n: Integer, step: Integer) -> Integer:
 _ON_LENGTHS = FUNCTIONS | {"minimum": least, "maximum": greatest}
 
 
-def _compound(op: str, a: Integer, b: Integer, lows: Iterable[Integer], highs: Iterable[Integer]) -> Length:
+def compound(op: str, a: Integer, b: Integer, lows: Iterable[Integer], highs: Iterable[Integer]) -> Atom:
+    """The one atom for this row of `FUNCTIONS` on these lengths."""
     key = op, (frozenset if op in ("minimum", "maximum") else tuple)((a, b))
     made = max(atoms_of(a) | atoms_of(b), key=_age).made
     if (atom := made.get(key)) is None:
         atom = Atom(FUNCTIONS[op](example(a), example(b)), lows, highs, None)
         atom.op, atom.operands = op, (a, b)
         atom = made.setdefault(key, atom)
-    return Length({(atom,): 1})
+    return atom  # type: ignore[no-any-return]
 
 
 def _divided(a: Integer, b: Integer) -> tuple[Integer, Integer]:
@@ -405,8 +406,8 @@ def _divided_by_positive(a: Integer, b: Integer) -> tuple[Integer, Integer]:
     if proves(rest) and proves(b - 1 - rest):
         return whole, rest
     lows = [low // b for low in _constant_low(rest)] if type(b) is int else [0] * proves(rest)
-    quotient = _compound("floor_divide", rest, b, lows, [rest] * proves(rest))
-    return whole + quotient, _compound("remainder", rest, b, (0,), (b - 1,))
+    quotient = compound("floor_divide", rest, b, lows, [rest] * proves(rest)).length
+    return whole + quotient, compound("remainder", rest, b, (0,), (b - 1,)).length
 
 
 def _constant_low(n: Integer) -> list[int]:
