@@ -31,12 +31,12 @@ INLINE void FN(ask_for_more)(FN(upcoming) *next) {
 
 // The register tile of `a` times one panel of `b`, stored at `out`, or added to it. Rows past the last repeat the last.
 // With `packed`, it leaves a copy of the panel there.
-INLINE void FN(register_tile)(const int vectors, E *out, i64 out_row, const E *a, i64 a_row, i64 a_step, const E *b,
-                              i64 b_row, i64 rows, i64 last_columns, i64 depth, int adds, FN(upcoming) *next,
-                              T *const packed) {
+INLINE void FN(register_tile)(const int height, const int vectors, E *out, i64 out_row, const E *a, i64 a_row,
+                              i64 a_step, const E *b, i64 b_row, i64 rows, i64 last_columns, i64 depth, int adds,
+                              FN(upcoming) *next, T *const packed) {
     T sums[ROWS][VECTORS], *copy = packed;
     const E *row[ROWS];
-    UNROLLED for (int r = 0; r < ROWS; r++) {
+    UNROLLED for (int r = 0; r < height; r++) {
         row[r] = a + least(r, rows - 1) * a_row;
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     }
@@ -48,7 +48,7 @@ INLINE void FN(register_tile)(const int vectors, E *out, i64 out_row, const E *a
                 right[v] = FN(load)(b + v * W, v == vectors - 1 ? last_columns : W);
                 if (packed) *copy++ = right[v];
             }
-            UNROLLED for (int r = 0; r < ROWS; r++) {
+            UNROLLED for (int r = 0; r < height; r++) {
                 const T left = FN(load_one)(row[r] + along);
                 UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = madd(left, right[v], sums[r][v]);
             }
@@ -56,10 +56,10 @@ INLINE void FN(register_tile)(const int vectors, E *out, i64 out_row, const E *a
     }
     if (adds) {
         const E *so_far = out;
-        UNROLLED for (int r = 0; r < ROWS; r++, so_far += out_row)
+        UNROLLED for (int r = 0; r < height; r++, so_far += out_row)
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += FN(load)(so_far + v * W, W);
     }
-    UNROLLED for (int r = 0; r < ROWS; r++, out += out_row)
+    UNROLLED for (int r = 0; r < height; r++, out += out_row)
         UNROLLED for (int v = 0; v < vectors; v++) FN(store)(out + v * W, sums[r][v], W);
 }
 
@@ -78,7 +78,7 @@ INLINE void FN(pack_transposed)(T *packed, const E *b, i64 b_column, i64 width, 
 OUT_OF_LINE void FN(product)(E *out, i64 out_row, const E *a, i64 a_row, i64 a_step, const E *b, i64 b_row,
                              i64 b_column, i64 rows, i64 columns, i64 depth) {
     // A panel is taken a stretch at a time, so that it stays in the first-level cache while the rows go by.
-    enum { STRETCH = VECTORS * sizeof(T) > 128 ? 128 : 256 };
+    enum { STRETCH = VECTORS * sizeof(T) > 128 ? 128 : 256, SHORT_ROWS = ROWS - 2 };
     T packed[STRETCH * VECTORS];
     const int is_transposed = b_row == 1 && b_column != 1;
     // The processor itself sees what comes next in a panel that has no gaps.
@@ -98,20 +98,24 @@ OUT_OF_LINE void FN(product)(E *out, i64 out_row, const E *a, i64 a_row, i64 a_s
             else if (asks) next = FN(spread)(after, b_row, stretch, width, rows, stretch);
 
             i64 i = 0, panel_row = b_row;
-#define TILE(n, last_columns, copy)                                                                           \
-    FN(register_tile)(n, out + i * out_row + j, out_row, a + i * a_row + k * a_step, a_row, a_step, panel, \
+#define TILE(height, n, last_columns, copy)                                                                          \
+    FN(register_tile)(height, n, out + i * out_row + j, out_row, a + i * a_row + k * a_step, a_row, a_step, panel, \
                       panel_row, rows - i, last_columns, stretch, k > 0, &next, copy)
-#define TILES(n) for (; i < rows; i += ROWS) TILE(n, width - (n - 1) * W, 0)
+#define TILES(height, n, end) for (; i < (end); i += height) TILE(height, n, width - (n - 1) * W, 0)
             // A copy has aligned rows that do not compete for the same few places in the cache.
             if (is_transposed || (width == PANEL && b_row != PANEL)) {
                 if (is_transposed) FN(pack_transposed)(packed, panel, b_column, width, stretch);
-                else TILE(VECTORS, W, packed), i += ROWS;
+                else TILE(ROWS, VECTORS, W, packed), i += ROWS;
                 panel = (const E *)packed, panel_row = PANEL;
             }
-            if (vectors == VECTORS) TILES(VECTORS);
-            else if (VECTORS > 3 && vectors == 3) TILES(3);
-            else if (VECTORS > 2 && vectors == 2) TILES(2);
-            else TILES(1);
+            if (vectors == VECTORS) {
+                // One or two shorter tiles take the last rows, so that at most one is computed in vain.
+                const i64 over = rows % ROWS, short_tiles = over == 1 || over == 2 ? 2 : 1;
+                TILES(ROWS, VECTORS, rows - short_tiles * SHORT_ROWS);
+                TILES(SHORT_ROWS, VECTORS, rows);
+            } else if (VECTORS > 3 && vectors == 3) TILES(ROWS, 3, rows);
+            else if (VECTORS > 2 && vectors == 2) TILES(ROWS, 2, rows);
+            else TILES(ROWS, 1, rows);
 #undef TILES
 #undef TILE
         }

@@ -48,7 +48,7 @@ from ..ir.scatters import collisions, is_ordered
 from ..ir.sorts import Ranked
 from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
-from .products import enter_product, shares_columns, why_no_product, writes_product
+from .products import enter_product, read_whole_by, why_no_product, writes_product
 from .sorts import enter_sort, shared_use, try_ranks_inside
 from .traits import LOAD_COST, Traits, find_traits
 
@@ -135,7 +135,7 @@ class _Fusion:
             return "it writes into an array"
         if node in self.results:
             return "it makes a result"
-        if isinstance(node, Panels):
+        if isinstance(node, Panels) and node in self.readers:
             return "it packs the right operand of a product"
         if isinstance(node, Reshape):
             return "no strides can express the reshape that follows"
@@ -384,7 +384,7 @@ class _Fusion:
     def compute(self, node: Node, use: Use, around: Loops) -> None:
         """Puts the node in the group, and passes the use on to its operands."""
         group, index = use
-        if (node, index) in group.staged:
+        if (node, index) in group.staged or isinstance(node, Panels):
             around = loops_of(index)
         match node:
             case View():
@@ -395,9 +395,8 @@ class _Fusion:
                 operands, around = enter_sort(node, use, around)
             case Matmul():
                 operands, around = enter_product(node, use)
-                self.read_whole(node.operands[1], group)
-                if shares_columns(node, group, self.traits[node.operands[0]]):
-                    self.read_whole(node.operands[0], group)
+                for operand in read_whole_by(node, group, self.traits[node.operands[0]]):
+                    self.read_whole(operand, group)
             case Gather():
                 self.read_whole(node.operands[0], group)
                 operands = [(x, broadcast_from(x.shape, index)) for x in node.operands[1:]]

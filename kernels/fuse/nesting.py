@@ -34,7 +34,7 @@ from ..ir.graph import (
 from ..ir.lengths import Length, example, proves
 from ..ir.nest import NOWHERE, SCRATCH, Access, Nest, Term, TermKind, access, is_arg, replaced
 from ..ir.ranges import value_range
-from ..ir.regions import dense_strides, dot, strides_through
+from ..ir.regions import dense_strides, dot, flipped, strides_through
 from ..ir.scatters import collisions, counted, is_ordered
 from ..ir.sorts import Ranked
 from .group import Group
@@ -258,19 +258,19 @@ class _Builder:
     def product(self, node: Matmul, index: Index, left: int, depth: int | None) -> int:
         rows, columns = index[-2].loop, index[-1].loop
         assert rows is not None and columns is not None and depth is not None  # thin products became reductions
-        right = node.operands[1]
-        right_index = (*broadcast_from(right.shape[:-2], index[:-2]), along(depth), along(columns))
-        if self.terms[left].kind is not TermKind.LOAD:
-            left = self.load_scratch(self.stage(left, (rows, depth)))
-        source = self.terms[left]
-        accesses = (
-            *source.accesses,
-            self.access(whole_place(right, self.places), right_index),
-            self.scratch((rows, columns)),
-        )
-        return self.load_scratch(
-            self.add(Term(TermKind.PRODUCT, node.dtype, source.args, "", (rows, columns, depth), accesses))
-        )
+        first, second = node.operands
+        at = (*broadcast_from(second.shape[:-2], index[:-2]), along(depth), along(columns))
+        if (second, at) in self.group.computed:
+            right = self.terms[self.load_scratch(self.stage(self.values[second, at], (depth, columns)))]
+        else:
+            right = Term(TermKind.LOAD, node.dtype, accesses=(self.access(whole_place(second, self.places), at),))
+        if right.args and first is flipped(second.operands[0]):  # `x.T @ x` reads one tile both ways
+            source = right._replace(accesses=(self.scratch((depth, rows))._replace(offset=right.accesses[0].offset),))
+        elif (source := self.terms[left]).kind is not TermKind.LOAD:
+            source = self.terms[self.load_scratch(self.stage(left, (rows, depth)))]
+        accesses = (*source.accesses, *right.accesses, self.scratch((rows, columns)))
+        product = Term(TermKind.PRODUCT, node.dtype, source.args + right.args, "", (rows, columns, depth), accesses)
+        return self.load_scratch(self.add(product))
 
     def scratch(self, loops: tuple[int, ...]) -> Access:
         """A dense array in scratch. Its size and address are settled once tiles are."""

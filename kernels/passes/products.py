@@ -24,8 +24,8 @@ from ..ir.graph import (
     rewrite,
     walk,
 )
-from ..ir.lengths import greatest, steps_in
-from ..ir.products import TILE_ROWS, is_far, matrix_bytes
+from ..ir.lengths import greatest, least, steps_in
+from ..ir.products import CACHED_BYTES, TILE_ROWS, is_far, matrix_bytes
 from ..ir.regions import (
     Span,
     arrangement,
@@ -170,7 +170,10 @@ def _mirrored(left: Node, target: Target) -> Node:
 def _shared_by_depth(left: Node, right: Node, target: Target) -> Node:
     """A small product of long rows has too few tiles to share out, so it becomes a sum of shallower products."""
     depth, dtype = left.shape[-1], left.dtype
-    share = greatest(DEPTH_SHARE, depth // 256)
+    share = depth // 256
+    if not isinstance(beneath(right), Input):  # a task computes its share into scratch, which should stay in cache
+        share = least(share, CACHED_BYTES // (2 * right.shape[-1] * dtype.itemsize))
+    share = greatest(share, DEPTH_SHARE)
     count = depth // share
     stacks = Matmul(_stacked(left, -1, count, share), _stacked(right, -2, count, share))
     if not _is_used_in_place(stacks.operands[1], 0):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from ..ir.lengths import example, greatest, least, rounded_up, steps_in
+from ..ir.lengths import example, greatest, is_surely, least, rounded_up, steps_in
 from ..ir.nest import SCRATCH, Access, Nest, Term, TermKind, replaced
 from ..ir.products import TILE_ROWS
 from ..ir.statements import Function
@@ -53,19 +53,25 @@ def with_product_tiles(nest: Nest, target: Target) -> Nest:
 
 def with_scratch(nest: Nest, target: Target) -> tuple[Nest, int]:
     """Lays out the tiles that live in a task's scratch. Gives the bytes that they take, too."""
-    places: dict[int, Access] = {}
+    places: dict[int, tuple[Access, int]] = {}  # with the stride from row to row
     sizes = [term.dtype.itemsize for term in nest.terms if term.kind is TermKind.PRODUCT and target.is_gpu]
     total = PRODUCT_SLICES * max(sizes, default=0)
     for term in nest.terms:
         if term.kind in (TermKind.STAGE, TermKind.PRODUCT):
-            places[term.accesses[-1].offset], size = _scratch_tile(nest, term, total // term.dtype.itemsize, target)
+            tile, size = _scratch_tile(nest, term, total // term.dtype.itemsize, target)
+            places[term.accesses[-1].offset] = tile, tile.strides[term.loops[0]]
             total += rounded_up(size * term.dtype.itemsize, 64)
     if not places:
         return nest, 0
-    terms = tuple(
-        term._replace(accesses=tuple(places[a.offset] if a.buffer == SCRATCH else a for a in term.accesses))
-        for term in nest.terms
-    )
+
+    def placed(access: Access) -> Access:
+        """A tile may be read along other loops than it was filled along."""
+        if access.buffer != SCRATCH:
+            return access
+        tile, pitch = places[access.offset]
+        return tile._replace(strides=tuple(s if is_surely(s, 0) or is_surely(s, 1) else pitch for s in access.strides))
+
+    terms = tuple(term._replace(accesses=tuple(map(placed, term.accesses))) for term in nest.terms)
     return nest._replace(terms=terms), total
 
 

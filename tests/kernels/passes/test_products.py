@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from oracle import agree, assert_alike, sample
-from plans import normal, plan, virtual
+from oracle import agree, assert_alike, sample, table
+from plans import normal, plan, softmax, virtual
 
 import numfuse as nf
 
@@ -100,3 +100,69 @@ def test_a_matrix_times_its_own_transpose_is_symmetric(shape, dtype):
 )
 def test_tiles_start_on_a_panel_of_every_product(function):
     assert agree(function, lambda: (sample((150, 20), "f8"), sample((20, 300), "f8", seed=1)))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_every_count_of_last_rows_meets_a_large_operand(order):
+    compiled, b = nf.jit(lambda a, b: a @ b), sample((300, 1001), "f4", order)
+    for rows in range(61, 68):
+        a = sample((rows, 300), "f4", seed=rows)
+        np.testing.assert_array_equal(compiled(a, b), a @ b)
+
+
+TALL = {
+    "centred": lambda x, w: centred(x).T @ centred(x),
+    "covariance": lambda x, w: np.cov(x, rowvar=False),
+    "weighted": lambda x, w: x.T @ (x * w[:, None]),
+}
+
+
+@pytest.mark.c_backend
+@table(TALL)
+@pytest.mark.parametrize("order", "CF")
+def test_a_tall_operand_that_is_computed_is_never_stored(function, order):
+    x = np.empty((200_000, 64), order=order)
+    assert plan(function, x, virtual(len(x))).temporary_bytes < x.nbytes / 8
+
+
+@table(TALL)
+def test_tall_operands_that_are_computed(function):
+    compiled = nf.jit(function)
+    for rows in 5003, 5120, 5500, 5777:
+        x, w = normal(rows, 21), normal(rows)
+        got = compiled(x, w)
+        assert_alike(got, function(x, w), ulps=50)
+        assert function is TALL["weighted"] or np.array_equal(got, got.T)
+
+
+def test_an_operand_that_is_overwritten_is_packed_first():
+    def products(a, b):
+        doubled = b * 2
+        b += 1
+        return (a + b.mT) @ doubled, doubled.mT @ doubled
+
+    assert agree(products, lambda: (sample((9, 7, 20), "f8"), sample((9, 20, 7), "f8", seed=1)))
+
+
+def layers(x, up, down):
+    x = x + np.maximum(x @ up, 0) @ down
+    return x - x.mean(-1, keepdims=True)
+
+
+@pytest.mark.c_backend
+def test_tasks_share_out_large_weights_which_are_read_where_they_lie():
+    x, up, down = virtual(64, 768), virtual(768, 3072), virtual(3072, 768)
+    found = plan(layers, x, up, down)
+    assert found.temporary_bytes < up.nbytes / 8
+    assert all(kernel.tasks >= 6 for kernel in found.kernels if "product" in kernel.schedule)
+
+
+@pytest.mark.c_backend
+def test_the_heads_of_an_attention_layer_share_their_code():
+    def attend(q, k, v):
+        heads = zip(*(np.split(x, 6, axis=1) for x in (q, k, v)), strict=True)
+        return np.hstack([softmax(q @ k.T) @ v for q, k, v in heads])
+
+    kernels = plan(attend, *(virtual(100, 192) for _ in "qkv")).kernels
+    assert len(kernels) == 6
+    assert len({kernel.source for kernel in kernels}) == 1
