@@ -1,6 +1,6 @@
 """Measures the largest error of each math function, in units in the last place (ULP).
 
-    python benchmarks/accuracy.py [FUNCTION ...]
+    python benchmarks/accuracy.py [--complex] [FUNCTION ...]
 
 float32 functions of one operand are tried on every float of their domain, and on every 1009th elsewhere, against
 numfuse's own float64. The rest are tried on a seeded sample, against the C library's long double or mpmath.
@@ -27,6 +27,11 @@ DOMAINS = {
     "arccosh": (1, np.inf),
 }
 BINARY = ["power", "arctan2", "hypot"]
+COMPLEX = [
+    "power",
+    "log",
+    *(f"{arc}{name}{h}" for arc in ("", "arc") for h in ("", "h") for name in ("sin", "cos", "tan")),
+]
 
 
 def ulps(got, true):
@@ -87,18 +92,45 @@ def sampled(name, dtype):
     return ulps(nf.jit(lambda *xs: function(*xs))(*operands), true_values(name, operands)).max()
 
 
+def complex_sample(random, count):
+    """Each part is ordinary, tiny, huge, zero, or next to a branch point or a pole. Some are on the unit circle."""
+    near = random.normal(random.choice([1, np.pi / 2, np.pi], count), np.exp(random.uniform(-37, 0, count)))
+    kinds = [random.normal(0, 1, count), random.normal(0, 8, count), np.exp(random.uniform(-40, 40, count)), near]
+    parts = np.concatenate([*kinds, np.zeros(count // 8)])
+    z = np.stack([random.permutation(parts) * random.choice([-1, 1], parts.size) for _ in range(2)], -1).view(complex)
+    return np.concatenate([z[:, 0], np.exp(1j * random.normal(0, 4, count))])
+
+
+def sampled_complex(name, dtype):
+    """In ULP of the result's magnitude. It leaves out what overflows in NumPy, and powers of huge angles."""
+    random = np.random.default_rng(0)
+    operands = [z := complex_sample(random, SAMPLE // 2).astype(dtype)]
+    if name == "power":
+        whole, general = random.integers(-99, 100, z.size), random.normal(0, 4, (z.size, 2)) @ [1, 1j]
+        w = np.choose(random.integers(0, 4, z.size), [whole, whole // 12, general, general.real]).astype(dtype)
+        operands = [each[np.abs(w * np.log(z)) < 500] for each in (z, w)]
+    function = getattr(np, name)
+    got, true = nf.jit(lambda *xs: function(*xs))(*operands), function(*(x.astype(np.clongdouble) for x in operands))
+    return ulps(got, true)[np.isfinite(function(*operands))].max()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("functions", nargs="*", metavar="FUNCTION", default=sorted([*DOMAINS, *BINARY]))
-    names = parser.parse_args().functions
+    parser.add_argument("--complex", action="store_true", help="measure the functions of complex numbers instead")
+    options = parser.parse_args()
+    names = [name for name in options.functions if name in COMPLEX] if options.complex else options.functions
     if unknown := set(names) - {*DOMAINS, *BINARY}:
         parser.error(f"unknown functions: {', '.join(sorted(unknown))}")
-    print("| Function | float32 | float64 |\n|---|---|---|")
+    print(f"| Function | {'complex64 | complex128' if options.complex else 'float32 | float64'} |\n|---|---|---|")
     errors = []
     for name in names:
         with np.errstate(all="ignore"), nf.config(strict=True):
-            single = sampled(name, np.float32) if name in BINARY else exhaustive(getattr(nf, name), *DOMAINS[name])
-            errors += [single, sampled(name, np.float64)]
+            if options.complex:
+                errors += [sampled_complex(name, dtype) for dtype in (np.complex64, np.complex128)]
+            else:
+                single = sampled(name, np.float32) if name in BINARY else exhaustive(getattr(nf, name), *DOMAINS[name])
+                errors += [single, sampled(name, np.float64)]
         print(f"| `{name}` | {errors[-2]:.2f} | {errors[-1]:.2f} |", flush=True)
     if not np.max(errors) <= PROMISED:
         sys.exit(f"an error is over the promised {PROMISED} ULP")

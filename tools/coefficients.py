@@ -116,6 +116,13 @@ def twentieths(bits):
     return inverses + leading + rest
 
 
+def fifteenths(bits):
+    """For k up to 15: k / 15, then its arctangent in two parts."""
+    slopes = [rounded(mp.mpf(k) / 15, bits) for k in range(16)]
+    high, low = zip(*(split(mp.atan(slope), bits, bits) for slope in slopes), strict=True)
+    return [*slopes, *high, *low]
+
+
 def tables(bits):
     """Name, meaning and values of each table, for floats of this precision."""
 
@@ -159,8 +166,15 @@ def tables(bits):
         "cos(r) = 1 + r^2 P(r^2) for |r| <= pi / 4",
         minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z, 0, octant**2, size(3, 6), bits),
     )
+    yield (
+        "fine_cos",
+        "cos(r) = 1 - r^2 / 2 + r^4 P(r^2) for |r| <= pi / 4",
+        minimax(lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2, lambda z: z * z, 0, octant**2, size(3, 6), bits),
+    )
     yield "arcsin", "asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2", odd_series(mp.asin, 0.5, size(5, 12), bits)
     yield "arctan", "atan(t) = t + t^3 P(t^2) for |t| <= 1 / 2", odd_series(mp.atan, 0.5, size(5, 12), bits)
+    yield "fine_arctan", "The same, finely, for |t| <= 1 / 29", odd_series(mp.atan, mp.mpf(1) / 29, size(2, 5), bits)
+    yield "fifteenths", "Three rows, for k <= 15: k / 15, and its arctangent in two parts", fifteenths(bits)
     yield "erf_pieces", "erf(x), in 8 pieces for each octave of x + 2", pieces(mp.erf, 2, 8, size(5, 13), bits)
     yield "tanh_pieces", "tanh(x), in 4 pieces for each octave of x + 5 / 8", size(pieces(mp.tanh, 0.625, 4, 5, 24), [])
 

@@ -91,8 +91,9 @@ _HEADERS = {
             **_ANY_TYPE,
             "ops/complex.h": f"{_COMPARE} complex add subtract negative conjugate rint multiply divide reciprocal "
             "isnan isinf isfinite is_nonzero minimum maximum fmin fmax clip",
-            "ops/complex_math.h": "absolute sign exp exp2 expm1 log log2 log10 log1p power sqrt "
-            "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh",
+            "ops/complex_math.h": "absolute sign exp exp2 expm1 sqrt",
+            "ops/complex_power.h": "log log2 log10 log1p power",
+            "ops/complex_trigonometry.h": "sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh",
         }
     ),
 }
@@ -126,6 +127,9 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     "ops/library.h": ("ops/normal.h", "ops/trigonometry.h"),
     "ops/complex.h": ("cpu/complex.h",),
     "ops/complex_math.h": ("ops/complex.h",),
+    "ops/complex_power.h": ("ops/complex_math.h",),
+    "ops/complex_trigonometry.h": ("ops/complex_math.h",),
+    "ops/pairs.h": ("ops/power.h", "ops/trigonometry.h"),
 }
 _NEEDS_FOR_PARTS = {
     "cpu/bool.h": ("cpu/shuffle.h",),
@@ -133,6 +137,8 @@ _NEEDS_FOR_PARTS = {
     "cpu/complex.h": ("cpu/shuffle.h",),
     "ops/complex.h": ("cpu/float.h",),
     "ops/complex_math.h": ("ops/exp.h", "ops/log.h", "ops/trigonometry.h", "ops/roots.h", "ops/library.h"),
+    "ops/complex_power.h": ("ops/pairs.h",),
+    "ops/complex_trigonometry.h": ("ops/pairs.h",),
 }
 
 # Rows that are another row, on some kinds of dtype.

@@ -90,6 +90,11 @@ TABLE_OF(f32, cos) = {-0x1.ffffb6p-2, 0x1.553ed6p-5, -0x1.64530cp-10};
 TABLE_OF(f64, cos) = {-0x1.fffffffffff97p-2, 0x1.555555554efdbp-5, -0x1.6c16c163ecd64p-10, 0x1.a019f7f67af87p-16,
     -0x1.27df32eba3568p-22, 0x1.1b8502e0e8587p-29};
 
+// cos(r) = 1 - r^2 / 2 + r^4 P(r^2) for |r| <= pi / 4
+TABLE_OF(f32, fine_cos) = {0x1.55554ap-5, -0x1.6c0c1ap-10, 0x1.99e0e4p-16};
+TABLE_OF(f64, fine_cos) = {0x1.555555555554ap-5, -0x1.6c16c16c14dc3p-10, 0x1.a01a019c5129bp-16, -0x1.27e4f7c203778p-22,
+    0x1.1ee9b9b8472f8p-29, -0x1.8f94060d20d72p-37};
+
 // asin(s) = s + s^3 P(s^2) for |s| <= 1 / 2
 TABLE_OF(f32, arcsin) = {0x1.5555c8p-3, 0x1.330204p-4, 0x1.747bcp-5, 0x1.8c3dcep-6, 0x1.595cdcp-5};
 TABLE_OF(f64, arcsin) = {0x1.555555555539p-3, 0x1.333333336e855p-4, 0x1.6db6db4276871p-5, 0x1.f1c72c3a401bcp-6,
@@ -101,6 +106,30 @@ TABLE_OF(f32, arctan) = {-0x1.555512p-2, 0x1.997b04p-3, -0x1.22498p-3, 0x1.9ff87
 TABLE_OF(f64, arctan) = {-0x1.5555555555516p-2, 0x1.999999999114cp-3, -0x1.249249215e209p-3, 0x1.c71c7090fcb79p-4,
     -0x1.745cf4cd03a55p-4, 0x1.3b113dda9e5ap-4, -0x1.10f320019f145p-4, 0x1.dfe9821fa262ep-5, -0x1.a3988b27bcb9ep-5,
     0x1.56f615e484a89p-5, -0x1.c180861ba3861p-6, 0x1.4b84a35b66fdap-7};
+
+// The same, finely, for |t| <= 1 / 29
+TABLE_OF(f32, fine_arctan) = {-0x1.55555p-2, 0x1.992172p-3};
+TABLE_OF(f64, fine_arctan) = {-0x1.5555555555555p-2, 0x1.999999999813ep-3, -0x1.24924912ae119p-3, 0x1.c71bbd6b9c316p-4,
+    -0x1.72cc71662150fp-4};
+
+// Three rows, for k <= 15: k / 15, and its arctangent in two parts
+TABLE_OF(f32, fifteenths) = {0x0p+0, 0x1.111112p-4, 0x1.111112p-3, 0x1.99999ap-3, 0x1.111112p-2, 0x1.555556p-2,
+    0x1.99999ap-2, 0x1.dddddep-2, 0x1.111112p-1, 0x1.333334p-1, 0x1.555556p-1, 0x1.777778p-1, 0x1.99999ap-1,
+    0x1.bbbbbcp-1, 0x1.dddddep-1, 0x1p+0, 0x0p+0, 0x1.10a9c8p-4, 0x1.0f772ep-3, 0x1.94442p-3, 0x1.0adb5cp-2,
+    0x1.4978fap-2, 0x1.85a378p-2, 0x1.bf1b3p-2, 0x1.f5b762p-2, 0x1.14b1dep-1, 0x1.2d0eaep-1, 0x1.43f7a8p-1,
+    0x1.5977a6p-1, 0x1.6d9d4cp-1, 0x1.8079c6p-1, 0x1.921fb6p-1, 0x0p+0, 0x1.4f4eeap-30, 0x1.b30112p-29, -0x1.c2eefep-32,
+    -0x1.535862p-27, 0x1.98071p-27, -0x1.e2830ap-27, 0x1.979d56p-27, -0x1.f25aa2p-27, -0x1.3b136ep-30, -0x1.4b9322p-28,
+    0x1.a9e7cp-29, -0x1.62a1e6p-26, -0x1.e5cc72p-30, 0x1.dbc7ap-28, -0x1.777a5cp-26};
+TABLE_OF(f64, fifteenths) = {0x0p+0, 0x1.1111111111111p-4, 0x1.1111111111111p-3, 0x1.999999999999ap-3,
+    0x1.1111111111111p-2, 0x1.5555555555555p-2, 0x1.999999999999ap-2, 0x1.ddddddddddddep-2, 0x1.1111111111111p-1,
+    0x1.3333333333333p-1, 0x1.5555555555555p-1, 0x1.7777777777777p-1, 0x1.999999999999ap-1, 0x1.bbbbbbbbbbbbcp-1,
+    0x1.ddddddddddddep-1, 0x1p+0, 0x0p+0, 0x1.10a9c765f3724p-4, 0x1.0f772d81fdc0bp-3, 0x1.94441f8f7260cp-3,
+    0x1.0adb5a7741c03p-2, 0x1.4978fa3269ee1p-2, 0x1.85a376b677dcp-2, 0x1.bf1b30afc731bp-2, 0x1.f5b75f92c80ddp-2,
+    0x1.14b1dd5f90ce1p-1, 0x1.2d0ead6066395p-1, 0x1.43f7a7c1d53c7p-1, 0x1.5977a5103ea93p-1, 0x1.6d9d4bc9d5828p-1,
+    0x1.8079c6293aeep-1, 0x1.921fb54442d18p-1, 0x0p+0, -0x1.40108d2f59ae2p-58, 0x1.3e1959820e856p-60,
+    -0x1.bd7fbfba49d93p-58, 0x1.dc8f0bd95a7ap-56, -0x1.424cbde73c20fp-57, 0x1.05437130f10cdp-58, 0x1.5ca225f568c1dp-60,
+    0x1.206ab5bf89282p-56, -0x1.bdc3d8b25f2a4p-56, 0x1.90737b3d6cbc1p-56, -0x1.4b583245c4c55p-55,
+    -0x1.df27bdae742c1p-55, -0x1.0ceccdd81fc31p-56, -0x1.c2cfe75319506p-56, 0x1.1a62633145c07p-55};
 
 // erf(x), in 8 pieces for each octave of x + 2
 TABLE_OF(f32, erf_pieces) = {0x0p+0, 0x1.77p-2, 0x1.3fp-1, 0x1.c3p-1, 0x1.1fp+0, 0x1.61p+0, 0x1.a28p+0, 0x1.e28p+0,

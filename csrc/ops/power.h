@@ -35,8 +35,8 @@ INLINE Pair FN(fine_log)(T x) {
     return FN(add_exactly)(NEW(Pair){sum.high, splat(-0.0)}, low);
 }
 
-// As FN(exp), but only the last addition rounds at working precision.
-INLINE T FN(fine_exp)(Pair x) {
+// e^x / 2^floor(n).
+INLINE Pair FN(unscaled_exp)(Pair x, T *exponent) {
     T shifted = madd(x.high, splat(LOG2_E), splat(SIXTEENTHS)), n = shifted - SIXTEENTHS;
     T high = madd(n, splat(-TABLE(fine_ln2)[0]), x.high), low = madd(n, splat(-TABLE(fine_ln2)[1]), x.low);
     T r = high + low;
@@ -45,7 +45,15 @@ INLINE T FN(fine_exp)(Pair x) {
 
     T rest = madd(r * r, POLYNOMIAL(fine_exp, r), low + madd(error, r, error));
     T leading = madd(power, high, power), lost = madd(power, high, power - leading);
-    return FN(scale)(leading + madd(power, rest, lost), n);
+    *exponent = n;
+    return NEW(Pair){leading, madd(power, rest, lost)};
+}
+
+// As FN(exp), but only the last addition rounds at working precision.
+INLINE T FN(fine_exp)(Pair x) {
+    T n;
+    Pair unscaled = FN(unscaled_exp)(x, &n);
+    return FN(scale)(unscaled.high + unscaled.low, n);
 }
 
 // Negative, zero, infinite and NaN operands, and results far out of range. `usual` is |x|^y where `in_range`.

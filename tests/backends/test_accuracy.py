@@ -16,7 +16,8 @@ REAL = [
     *("arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfc", "cbrt", "hypot"),
     *("power", "fmod", "remainder", "floor_divide"),
 ]
-COMPLEX = ["multiply", "divide", "reciprocal", "exp", "exp2", "expm1", "log", "sqrt", "tanh", "arctan", "power"]
+IN_PAIRS = ["log", "sin", "cosh", "tanh", "arcsinh", "arccos", "arctan"]  # the rest swap the parts of these
+COMPLEX = ["multiply", "divide", "reciprocal", "exp", "exp2", "expm1", "sqrt", "power", *IN_PAIRS]
 FLOATS, COMPLEXES = [np.dtype("f4"), np.dtype("f8")], [np.dtype("c8"), np.dtype("c16")]
 TABLES = sorted(Path(np.__file__).parent.glob("_core/tests/data/umath-validation-set-*.csv"))
 
@@ -79,6 +80,35 @@ def test_complex_functions_on_a_sample(run, dtype):
     base, exponent = np.exp(1j * random.normal(0, 4, 199)).astype(dtype), np.arange(-99, 100).astype(dtype)
     assert ulps(run("power", base, exponent), true_values("power", base, exponent)).max() <= 4
     assert np.array_equal(run("power", np.full(199, 1j, dtype), exponent), 1j**exponent)
+
+
+@needs_long_double
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_complex_functions_on_axes_and_near_singular_points(run, dtype):
+    """A zero has NumPy's sign, which picks the side of a branch cut. A tiny part keeps its digits."""
+    step = np.finfo(dtype).eps
+    sizes = np.array([0, 1e-30, 1e-8, 0.3, 1 - step, 1, 1 + step, np.pi / 2, 2, np.pi, 30, 1e5, 1e30])
+    parts = np.concatenate([sizes, -sizes])
+    z = np.stack(np.meshgrid(parts, parts), -1).view(complex).ravel().astype(dtype)
+    exponents = (np.array([w], dtype) for w in (0.5, -2.5, 1j, 5, -3))
+    for op, *operands in [*((op, z) for op in IN_PAIRS), *(("power", z[abs(z) > 1e-9], w) for w in exponents)]:
+        got, true = run(op, *operands), true_values(op, *operands)
+        is_plain = np.isfinite(OPS[op].ufunc(*operands))  # NumPy's z**-3 is NaN where z**3 overflows
+        assert ulps(got, true)[is_plain].max() <= 4, op
+        if op != "power":
+            got, true = (each[is_plain].view(each.real.dtype) for each in (got, true))
+            assert (np.signbit(got) == np.signbit(true)).all(), op
+            assert ulps(got, true).max() <= 16, op
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_complex_powers_that_are_exact(run, dtype):
+    z = np.array([complex(x, y) for x in (0.0, -0.0, 1, -1, 2, -2) for y in (0.0, -0.0, 1, -1, 2)], dtype)[2:]
+    for n in (4, 5, 6, 7, 11):
+        want = np.power(z, np.array([n], dtype))
+        assert run("power", z, np.array([n], dtype)).tobytes() == want.tobytes(), n
+    bases, exponents, powers = np.array([[4, 2j, 10], [1.5, -2, -3], [8, -0.25, 1e-3]], dtype)
+    assert np.array_equal(run("power", bases, exponents), powers)
 
 
 @pytest.mark.skipif(not TABLES, reason="this NumPy was installed without its tests")
