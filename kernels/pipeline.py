@@ -20,6 +20,7 @@ from .passes.simplify import settle_writes, simplify
 from .passes.small_matrices import unroll_small_matrices
 from .passes.sorts import lower_sorts
 from .passes.subgraphs import inline, prune
+from .passes.updates import store_once
 from .schedule.choice import in_stages
 from .schedule.crossings import with_crossings
 
@@ -48,7 +49,7 @@ def optimise(graph: Graph, options: Options, target: Target) -> Optimised:
 
 def nests_of(optimised: Graph, options: Options, target: Target) -> Placed:
     graph = lower_sorts(optimised, target)
-    graph = cut_along_seams(gather_first(graph)) if options.fuse else graph
+    graph = cut_along_seams(store_once(gather_first(graph))) if options.fuse else graph
     graph = privatise_bins(graph, target)
     graph = settle_writes(lower_products(hand_to_blas(graph, target), target))
     groups, layouts = fuse(graph, options.fuse, target.widest_kernel)
