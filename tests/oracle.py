@@ -4,6 +4,7 @@ import enum
 import warnings
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 import numfuse as nf
 from numfuse.backends import runner
+from numfuse.backends.cuda.launcher import run_on_host
 from numfuse.backends.plan import Plan
 from numfuse.dsl.array.symbols import Exit
 from numfuse.dsl.python import launching, regions
@@ -41,7 +43,8 @@ def interpreted():
     """Graphs run through NumPy in this block, which spares a test of the front end the compiler's time."""
 
     def run_by_numpy(graph, options, on_device, symbols=(), plan_again=None):
-        return runner.interpreted(Plan(graph, graph, (), (), 0, 0), symbols)
+        run = runner.interpreted(Plan(graph, graph, (), (), 0, 0), symbols)
+        return runner._with_plan(partial(run_on_host, run, graph), run.plan) if on_device else run
 
     with (
         mock.patch.object(launching, "compiled", run_by_numpy),

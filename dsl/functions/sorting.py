@@ -121,6 +121,7 @@ def _in_place(array: Any, axis: Any) -> tuple[Traced, int]:
     """On long rows of the caller's, NumPy needs no second array."""
     a, axis = _rows(an_array(array), integer(axis))
     if not is_writeable(array) or (a._storage.ref is not None and a.shape[axis] > LONGEST_PROBED):
+        leave_to_device_library()
         raise NotCompiled
     return a, axis
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from operator import getitem
 from typing import Any
 
@@ -67,7 +68,7 @@ def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
     left = {each._storage for each in reachable([frame]) if type(each) is Traced}.difference(walker.trace.outside)
     if any(not left.isdisjoint(alias.versions) for alias in walker.aliases):  # the variable would get a copy
         raise Serial("it leaves a variable with an array that has another name")
-    walker.rewrite(side_by_side)
+    walker.rewrite(partial(side_by_side, counters=frozenset(walker.counters)))  # dead values of a step are there too
     trace, counter = walker.trace, next(iter(walker.counters))
     nodes = filter(None, [*(storage.node for storage in trace.storages), *(check.found for check in trace.checks)])
     if any(isinstance(node, Repeat) and node.counter is counter for node in walk(nodes)):

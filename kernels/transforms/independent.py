@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial, reduce
 from itertools import takewhile
 from math import prod
@@ -29,7 +30,19 @@ from ..ir.graph import (
     rewrite_from,
     walk,
 )
-from ..ir.lengths import Atom, example, greatest, is_surely, least, split, symbols_of, terms_of
+from ..ir.lengths import (
+    Assumption,
+    Atom,
+    assume,
+    assuming,
+    example,
+    greatest,
+    is_surely,
+    least,
+    split,
+    symbols_of,
+    terms_of,
+)
 from ..ir.nest import FEWEST_REGROUPED
 from ..ir.ops import OPS, can_fold, has_exact_identity, identity
 from ..ir.regions import spans, view
@@ -41,9 +54,12 @@ from .batching import NoBatching, batched, for_each
 LARGEST_STEP = 1 << 16  # elements; a larger step repays its own launches, and a batch of them could take much memory
 
 
-def side_by_side(roots: Sequence[Node]) -> list[Node]:
-    """The same values, with only the loops that must stay loops. Those keep their counters."""
-    return _with_loops(roots, _flattened)
+def side_by_side(roots: Sequence[Node], counters: frozenset[Atom] = frozenset()) -> list[Node]:
+    """The same values, with only the loops that must stay loops. Those keep their counters.
+
+    `counters` are those of the loops that the roots are inside.
+    """
+    return _with_loops(roots, partial(_flattened, counters))
 
 
 def _with_loops(roots: Sequence[Node], outcomes_of: Callable[[Repeat], Sequence[Node]]) -> list[Node]:
@@ -56,16 +72,22 @@ def _with_loops(roots: Sequence[Node], outcomes_of: Callable[[Repeat], Sequence[
     return rewrite(list(roots), rule)
 
 
-def _flattened(loop: Repeat) -> Sequence[Node]:
-    steps = opened(loop, loop.counter)
+def _flattened(outer: frozenset[Atom], loop: Repeat) -> Sequence[Node]:
+    steps, counters, report = opened(loop, loop.counter), outer | {loop.counter}, assume.get(None)
+
+    def unless_of_a_step(assumption: Assumption) -> None:
+        if not counters.isdisjoint(symbols_of([assumption.difference])):
+            raise NoBatching("something that may not hold in every step")
+        if report:
+            report(assumption)
+
     work = [node for node in walk(steps.roots) if node.operands]
     is_small = all(example(prod(domain_of(node))) <= LARGEST_STEP for node in work if not isinstance(node, Outcome))
-    steps = steps.with_roots(side_by_side(rewrite(steps.roots, lambda node: node, steps.given)))._replace(given={})
-    try:
-        if is_small and steps.goes_on is None:
+    roots = side_by_side(rewrite(steps.roots, lambda node: node, steps.given), counters)
+    steps = steps.with_roots(roots)._replace(given={})
+    if is_small and steps.goes_on is None:
+        with suppress(NoBatching), assuming(unless_of_a_step):
             return _AllSteps(steps).outcomes()
-    except NoBatching:
-        pass
     return closed(steps)
 
 

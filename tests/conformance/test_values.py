@@ -41,6 +41,7 @@ def test_a_norm_over_its_own_maximum_is_at_most_one():
     assert not any(np.isnan(f(random((1000, 64), seed))) for seed in range(10))
 
 
+@pytest.mark.c_backend
 def test_cumsum_differences_are_not_negative():
     f = nf.jit(lambda w: np.sqrt(np.diff(np.cumsum(w))))
     assert not np.isnan(f(WEIGHTS)).any()
@@ -147,6 +148,7 @@ def test_memory_does_not_grow_with_the_step_count():
     assert peak < 10 * x.nbytes
 
 
+@pytest.mark.c_backend
 def test_large_zeros_stay_untouched():
     @nf.jit
     def f(x):
@@ -216,6 +218,7 @@ def test_evaluate_division_by_a_zero_number():
     assert np.isinf(nf.evaluate("x * (1 / s)", {"s": 0.0, "x": vector()})).all()
 
 
+@pytest.mark.c_backend
 def test_float_scans_have_numpys_bits():
     for x in (random(100_003), random((3, 20_001), dtype="f4"), random((500, 33))):
         assert (nf.jit(lambda x: np.cumsum(x * 3, axis=-1))(x) == np.cumsum(x * 3, axis=-1)).all()

@@ -96,7 +96,15 @@ def horner(x, coefficients):
         x[i] = y
 
 
-@pytest.mark.parametrize("function", [escape_times, horner])
+def triangle(x, out):
+    for i in range(40):
+        total = x[i] * 0
+        for j in range(i):
+            total = total + x[j] * x[i]
+        out[i] = total
+
+
+@pytest.mark.parametrize("function", [escape_times, horner, triangle])
 def test_a_serial_loop_inside_runs_for_all_the_steps_at_once(function, emulated):
     agrees_on_device(function, normal(500), normal(500), calls=1)
     assert len(emulated) < 200

@@ -125,6 +125,7 @@ def test_a_partition_has_numpys_arrangement(function):
             assert agree(function, lambda n=length: (sample((3, n), "f8", exact=False),), strict=False)
 
 
+@pytest.mark.c_backend
 def test_an_end_of_a_partition_comes_sorted():
     def function(x):
         return np.partition(x, 5)[:, :5], np.argpartition(x, -3)[:, -3:] + 0, np.partition(x, 4)[:, 4]

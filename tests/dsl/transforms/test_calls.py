@@ -349,6 +349,7 @@ def test_a_pairwise_sum_stores_no_pairs():
     assert nf.explain(nf.value_and_grad(energy), points).temporary_bytes < 50 * points.nbytes
 
 
+@pytest.mark.c_backend
 def test_explain():
     def loss(x):
         for _ in range(100):

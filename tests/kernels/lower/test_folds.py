@@ -26,6 +26,7 @@ def test_running_sums_have_numpys_bits(shape, axis, dtype):
         np.testing.assert_array_equal(function(x), running(x))
 
 
+@pytest.mark.c_backend
 @pytest.mark.parametrize(("shape", "axis"), SCANS)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_running_products_have_numpys_bits(shape, axis, dtype):

@@ -71,6 +71,7 @@ def systems(a, b):
     return linalg.solve(a + 4 * np.eye(3), b)[..., 0] * linalg.det(a + 4 * np.eye(3))[:, None]
 
 
+@pytest.mark.c_backend
 def test_the_work_on_both_sides_fuses():
     explained = plan(systems, virtual(100_000, 3, 3), virtual(100_000, 3, 1))
     assert explained.temporary_bytes < 1000

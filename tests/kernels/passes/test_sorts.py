@@ -132,6 +132,7 @@ def test_a_short_sort_is_one_kernel_with_the_work_around_it(function):
     assert len(plan(function, virtual(15, 500, 500)).kernels) == 1
 
 
+@pytest.mark.c_backend
 @pytest.mark.parametrize(("shape", "is_kept"), [((1, 2_000), False), ((50, 2_000), True), ((1, 40_000), True)])
 def test_a_lone_row_must_be_long_to_beat_a_partition(shape, is_kept):
     explained = nf.explain(lambda x: np.partition(x, 20)[:, :20].sum(), np.ones(shape))
