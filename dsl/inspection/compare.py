@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from math import sqrt
@@ -14,11 +15,14 @@ import numpy as np
 from ...kernels.ir.graph import DType
 from ..config import config
 from ..python import jit
+from ..python.sites import Site
 from .cache import cache_info
+from .explain import Explanation
 from .wording import amount
 
 if TYPE_CHECKING:
     from .differences import Difference
+    from .timing import Time
 
 TIMING_SECONDS = 0.2  # for each side; a slower call is timed once
 MOST_SHOWN = 5
@@ -36,6 +40,12 @@ class Comparison(NamedTuple):
     compiles: int  # runs of the compiler; 0 if the kernels were cached
     numpy_bytes: int
     bytes: int
+    times: tuple[Time, ...]  # the parts of `seconds`, by kernel and by line, the longest first
+    explanation: Explanation  # of such calls
+
+    @property
+    def verdict(self) -> str:
+        return self.explanation.verdict
 
     @property
     def agrees(self) -> bool:
@@ -50,17 +60,22 @@ class Comparison(NamedTuple):
         return self.numpy_bytes - self.bytes
 
     def __repr__(self) -> str:
+        from .timing import table_of
+
         pace = f"{self.speedup:.1f}× faster" if self.speedup >= 1 else f"{1 / self.speedup:.1f}× slower"
         saving = f"{amount(abs(self.bytes_saved), 'B')} {'saved' if self.bytes_saved >= 0 else 'more'}"
         return "\n".join([
-            *self._verdict(),
+            *self._agreement(),
             f"{'':8}{'NumPy':>9}{'numfuse':>10}",
             f"{'time':8}{amount(self.numpy_seconds, 's'):>9}{amount(self.seconds, 's'):>10}   {pace}",
             f"{'memory':8}{amount(self.numpy_bytes, 'B'):>9}{amount(self.bytes, 'B'):>10}   {saving}",
             f"{'compile':17}{amount(self.compile_seconds, 's'):>10}   {'once' if self.compiles else 'cached'}",
+            "",
+            self.verdict,
+            *table_of(self.times),
         ])  # fmt: skip
 
-    def _verdict(self) -> list[str]:
+    def _agreement(self) -> list[str]:
         if not self.is_repeatable:
             return ["Not checked: two runs through NumPy differ from each other."]
         if self.differences:
@@ -82,9 +97,9 @@ class _Trial:
         except (TypeError, PicklingError) as error:
             raise TypeError(f"nf.compare works on copies of the arguments, and cannot make them: {error}") from None
 
-    def fresh(self) -> partial[Any]:
+    def fresh(self, function: Callable[..., Any] | None = None) -> partial[Any]:
         args, kwargs = self._snapshot.copy()
-        return partial(self._function, *args, **kwargs)
+        return partial(function or self._function, *args, **kwargs)
 
     def outcome(self) -> tuple[dict[str, Any], float]:
         """The parts of the result and of the arguments after a call, and the call's time."""
@@ -103,6 +118,18 @@ class _Trial:
             if perf_counter() > end:
                 return best
             call = self.fresh() if writes else call
+
+    def profile(self, site: Site, seconds: float) -> tuple[tuple[Time, ...], Explanation]:
+        """By a copy of the site, whose first call makes its tapes. The quickest of the other calls counts."""
+        from .timing import Stopwatch, times_of
+
+        stopwatch = Stopwatch(site := site._afresh())
+        self.fresh(site)()
+        best, end = stopwatch.measure(self.fresh(site)), perf_counter() + TIMING_SECONDS / 2
+        while perf_counter() < end:
+            best = min(best, stopwatch.measure(self.fresh(site)), key=Counter.total)
+        explanation = Explanation(site, site, site._journal)
+        return times_of(best, explanation, seconds), explanation
 
     def peak_bytes(self) -> int:
         import tracemalloc
@@ -135,6 +162,7 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
     """Runs a function or a spec through NumPy and compiled, on copies of the arguments.
 
     It checks the results, and whatever was written to the arguments, and measures time and memory on both sides.
+    It also says where the compiled call's time goes.
     """
     from .differences import differences
 
@@ -158,4 +186,5 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
         is_repeatable = not faults or all(d.error <= tolerance for d in differences(theirs.outcome()[0], want))
     error = max((difference.error for difference in found), default=0.0)
     compiling = max(first_seconds - seconds, 0)
-    return Comparison(faults, error, is_repeatable, numpy_seconds, seconds, compiling, compiles, numpy_peak, peak)
+    figures = numpy_seconds, seconds, compiling, compiles, numpy_peak, peak
+    return Comparison(faults, error, is_repeatable, *figures, *ours.profile(compiled, seconds))

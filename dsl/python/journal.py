@@ -124,7 +124,7 @@ class Journal:
         self.is_dry = is_dry
         self.records: dict[Hashable, Record] = {}
         self.evaluations: dict[Spot | None, Evaluations] = {}  # None is where calls arrive
-        self.instrument: Callable[[Tape, Trail], Tape] | None = None  # `nf.compare` fits tapes with stopwatches
+        self.instrument: Callable[[Tape, Record], Tape] | None = None  # `nf.compare` fits tapes with stopwatches
 
     def clear(self) -> None:
         self.records, self.evaluations = {}, {}
@@ -156,7 +156,7 @@ class Journal:
     def counted(self, tape: Tape, record: Record) -> Tape:
         """The tape, with its runs added to the record's."""
         tape = tape._replace(tally=record.tally)
-        return self.instrument(tape, record.trail) if self.instrument else tape
+        return self.instrument(tape, record) if self.instrument else tape
 
 
 def reason_for(error: BaseException, inside: Spot | None) -> Reason:
