@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+import re
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -25,8 +27,9 @@ class Note(NamedTuple):
 
 _MOVE = "Work is not fused across this line. If there is array work on both sides, move it to the start or the end."
 _MEASURE = "It is no slower than without numfuse. nf.compare shows its share of the time."
+_PRIVATE_MODULE = re.compile(r"\._\w+(?=\.)")
 _IF_IT_MATTERS = "That matters only if its steps are many and small. "
-_PLAIN_ARRAY = "Convert it to a plain array of numbers before the call."
+_PLAIN_ARRAY = "Pass a plain array of numbers instead."
 
 # These steps only serve a loop, or another step, which has a note of its own if it needs one.
 _INCIDENTAL = (
@@ -56,6 +59,7 @@ _UNMODELLED = {
 
 # By the first words of a refusal's text, which follows "Python runs this loop, because"
 _REFUSALS = {
+    "OverflowError": Note("an int has outgrown 64 bits", "Keep it smaller, as with a modulus, or use a float."),
     "loops are compiled only": Note(
         "loops need a C compiler and numfuse's own extension, and one of them is missing",
         "Install gcc or clang, and then install numfuse again.",
@@ -80,6 +84,8 @@ _REFUSALS = {
     "a function that calls itself": Note("it calls a function that calls itself", "Write that function as a loop."),
     "it could not be compiled": Note("compiling it failed", "The warning that came with that says more."),
 }
+
+_NEEDS_PYTHON_NUMBER = ("an integer that Python needs", "a number that Python needs")
 
 NO_COMPILER = Note(
     "There is no working C compiler, so NumPy does the work of each kernel.",
@@ -113,7 +119,8 @@ def is_library_call(reason: Reason) -> bool:
 
 def _about_step(reason: Reason, action: str) -> Note | None:
     why, what = reason.why, reason.callee if reason.is_librarys else reason.what
-    if why is Why.FOLLOWED or (why is Why.UNMODELLED and reason.what in _INCIDENTAL):
+    what = _PRIVATE_MODULE.sub("", what)
+    if why is Why.FOLLOWED or what.endswith("__exit__") or (why is Why.UNMODELLED and reason.what in _INCIDENTAL):
         return None
     if why is Why.UNKNOWN:
         return Note("What happens here depends on a call that nf.explain did not make.")
@@ -146,6 +153,8 @@ def _about_step(reason: Reason, action: str) -> Note | None:
 def _about_library_call(name: str) -> str:
     if name in ("getitem", "setitem"):
         return "NumPy does this indexing: it is not compiled for such an index."
+    if name.isidentifier() and hasattr(operator, name):
+        return "This operator is left to its operands' library, and work is not fused across it."
     if name in _compiled_names():
         return f"{name} is left to its library for these arguments, and work is not fused across it."
     return f"{name} is not compiled, so its library does it, and work is not fused across it."
@@ -171,9 +180,13 @@ def note_for_loop(stop: Stop) -> Note:
     if is_about_large_arrays(stop):
         return Note("Python takes the steps of this loop. Its arrays are large, so kernels for each step do better.")
     step = what.removeprefix("every step meets ").removeprefix("a step may meet ").removeprefix("of ")
-    note = _looked_up(_REFUSALS, step)
+    note, place = _looked_up(_REFUSALS, step), _place(inside, head) if inside and head else "a line"
+    if step in _NEEDS_PYTHON_NUMBER:
+        note = Note(
+            f"{place} needs a Python number in each step, as assigning to a list or a dict does",
+            "Use an array in place of the list or the dict.",
+        )
     if note is None and step != what:
-        place = _place(inside, head) if inside and head else "a line"
         cause = "" if step.endswith("Error") or "(" in step else f" ({step})"
         note = Note(
             f"{place} cannot be compiled inside a loop{cause}",
@@ -241,8 +254,8 @@ def note_for_region(reason: Reason) -> Note:
 
 def note_for_checks(failures: int, runs: int) -> Note:
     return Note(
-        f"A check on values failed in {failures:,} of {counted(runs, 'run')}, and NumPy then did all the work of these "
-        "kernels again. It fails where NumPy raises or has a special case, as for an index out of range.",
+        f"A check on values failed in {failures:,} of {counted(runs, 'run')}, and NumPy then did the kernels' work "
+        "over again. It fails where NumPy raises or has a special case, as for an index out of range.",
         "If that is common, test for such values before the call.",
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse, islice
 from types import CodeType
 
 from ...backends.planning import host_target
@@ -39,6 +40,7 @@ class Mark:
         self.is_small = False  # NumPy does its work, which is too little to compile
         self.is_library = False
         self.is_unknown = False
+        self.has_failed = False  # a check on values has
         self.varies = False  # one instruction of it has been both compiled and left to Python
 
     @classmethod
@@ -95,12 +97,16 @@ class Marks:
     def _add_part(self, part: Part) -> None:
         record, work = part.record, part.work.what
         if part.failure:
-            for spot in working_spots(record) or [None]:
+            for spot in sorted(working_spots(record), key=_order) or [None]:
                 self._leave(spot, advice.NOT_COMPILED if part.failure == "error" else advice.NO_COMPILER)
             return
         if type(work) is Routine:
             self._add_routine(work, record)
-        by_kernel = [set(record.trail.spots)] if type(work) is Routine else spots_of_kernels(record, part.plans)
+        by_kernel = (
+            [set(filterfalse(_raises, record.trail.spots))]
+            if type(work) is Routine
+            else spots_of_kernels(record, part.plans)
+        )
         for number, kernel, spots in zip(part.numbers, part.kernels, by_kernel, strict=True):
             self.spots_of_kernels.setdefault(number, set()).update(filter(None, map(self.own, spots)))
             for spot in spots:
@@ -127,8 +133,9 @@ class Marks:
             self._leave(None, advice.note_for_region(left))
         elif left:
             note = advice.note_for_region(left)
-            for spot in working_spots(record) if left.why is Why.TOO_SMALL else spots or [None]:
-                self._leave(spot, note, is_small=left.why is Why.TOO_SMALL)
+            is_small = left.why is Why.TOO_SMALL
+            for spot in sorted(working_spots(record), key=_order) or ([] if is_small else [first]):
+                self._leave(spot, note, is_small)
         for spot in spots:
             self.at(spot).is_plain |= bool(left)
             self.at(spot).is_compiled |= not left
@@ -140,7 +147,7 @@ class Marks:
         runs, failures = map(int, record.tally)
         for spot in (record.trail.checks or [None]) if failures else ():
             self.at(spot).notes[advice.note_for_checks(failures, runs)] = None
-            self.at(spot).is_python = self.at(spot).varies = True
+            self.at(spot).has_failed = self.at(spot).varies = True
 
     def _add_stop(self, stop: Stop, record: Record) -> None:
         mark, why = self.at(stop.spot), stop.reason.why
@@ -157,6 +164,7 @@ class Marks:
             mark.is_unknown, mark.notes[note] = True, None
         elif stop.spot is None or (id(stop.spot.code), stop.spot.line) not in self._looped or why is Why.ERROR:
             self._leave(stop.spot, note, is_library=advice.is_library_call(stop.reason))
+            mark.varies &= stop.spot not in record.trail.spots  # a transform walks it again, with the answer
 
     def _leave(self, spot: Spot | None, note: Note, is_small: bool = False, is_library: bool = False) -> None:
         mark = self.at(spot)
@@ -206,6 +214,10 @@ def _loop_stops(records: Iterable[Record]) -> Iterable[Stop]:
     return found.values()
 
 
+def _order(spot: Spot) -> tuple[int, int]:
+    return spot.line, spot.point
+
+
 def _action(spot: Spot) -> str:
     return listing_of(spot.code).instructions[spot.point].action
 
@@ -214,6 +226,6 @@ def _raises(spot: Spot | None) -> bool:
     """Whether it is part of a `raise` or a failing `assert`, which nobody needs to be told is Python's."""
     if spot is None:
         return False
-    onward = listing_of(spot.code).instructions[spot.point :]
+    onward = islice(listing_of(spot.code).instructions, spot.point, None)
     end = next(each for each in onward if each.target is not None or not each.falls_through)
     return end.action == "throw" and (end.positions.lineno or spot.line) <= spot.line

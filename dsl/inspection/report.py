@@ -106,6 +106,7 @@ def _verdict(name: str, found: CallPlans, marks: Marks) -> str:
         small and not kernels
     )
     rest += ["Python runs some calls whole"] * (marks.general.is_python and bool(kernels))
+    rest += ["NumPy has had to redo some of its work"] * any(mark.has_failed for mark in lines)
     rest += ["some of it cannot be seen without a call"] * any(mark.is_unknown for mark in lines)
     is_serial = any("serial" in mark.roles for mark in lines) and not marks.has_parallel_loop
     if any(advice.NO_COMPILER in mark.notes for mark in lines):
@@ -114,6 +115,8 @@ def _verdict(name: str, found: CallPlans, marks: Marks) -> str:
         extent = "partly compiled" if python or marks.general.is_python else "compiled"
         clauses = "; " * bool(rest) + joined(rest)
         return f"{name} is {extent}, as {counted(kernels, 'kernel')}{clauses}." + " Its loops are serial." * is_serial
+    if any(mark.is_unknown for mark in lines):
+        return f"{name} cannot be explained without a call."
     if found.retrace_reason:
         return f"{name} builds a lazy array, whose blocks are compiled when it is computed."
     if marks.general.is_python or marks.general.is_library:
@@ -148,7 +151,7 @@ def _about(evaluations: Evaluations, found: CallPlans) -> Note | None:
 def _functions(marks: Marks, root: CodeType | None) -> tuple[tuple[Function, ...], bool]:
     """Those that are to be listed, and whether that is all that matter. An inner function is listed in its place."""
     mattering = {code for (code, _), mark in marks.lines.items() if mark.matters}
-    codes = {id(code): code for code in (*[root] * bool(root), *map(marks.codes.get, marks.codes)) if code}
+    codes = {id(code): code for code in (root, *marks.codes.values()) if code}
     inner = {id(each) for code in codes.values() for each in codes_in(code) if each is not code}
     shown = [
         code
@@ -156,7 +159,8 @@ def _functions(marks: Marks, root: CodeType | None) -> tuple[tuple[Function, ...
         if code is root or (id(code) not in inner and any(id(each) in mattering for each in codes_in(code)))
     ]
     said: dict[Note, tuple[CodeType, int]] = {}
-    return tuple(_function(code, marks, said) for code in shown[:MOST_FUNCTIONS]), len(shown) <= MOST_FUNCTIONS
+    functions = (_function(code, marks, said) for code in shown[:MOST_FUNCTIONS])
+    return tuple(dict.fromkeys(functions)), len(shown) <= MOST_FUNCTIONS
 
 
 def _function(code: CodeType, marks: Marks, said: dict[Note, tuple[CodeType, int]]) -> Function:
@@ -168,7 +172,7 @@ def _function(code: CodeType, marks: Marks, said: dict[Note, tuple[CodeType, int
     lines = []
     for number in sorted(by_line):
         mark = Mark.merged(by_line[number])
-        notes = tuple(_once(note, (code, number), said) for note in mark.notes)
+        notes = _briefly([_once(note, (code, number), said) for note in mark.notes])
         lines.append(Line(number, texts.get(number, ""), *_label(mark), notes))
     return Function(title_of(code) + " (its source is not available)" * (not texts), tuple(lines))
 
@@ -181,10 +185,18 @@ def _once(note: Note, place: tuple[CodeType, int], said: dict[Note, tuple[CodeTy
     return Note(f"As at line {number}" + f" of {short_name(code.co_qualname)}" * (code is not place[0]) + ".")
 
 
+def _briefly(notes: list[Note]) -> tuple[Note, ...]:
+    """Advice that several notes of a line share comes after the last."""
+    last = {note.advice: note for note in notes}
+    return tuple(note if last[note.advice] == note else Note(note.reason) for note in dict.fromkeys(notes))
+
+
 def _label(mark: Mark) -> tuple[Kind, str]:
     native = [role for role in mark.roles if role != "Python loop"]
     compiled = ": ".join(filter(None, [numbered("kernel", mark.kernels), ", ".join(native)]))
-    other = "Python" if mark.is_python or mark.is_small else "library" if mark.is_library else ""
+    other = (
+        "Python" if mark.is_python or mark.has_failed else "library" if mark.is_library else "Python" * mark.is_small
+    )
     other = "Python loop" if "Python loop" in mark.roles else other or "unknown" * mark.is_unknown
     if mark.varies and other:
         return "mixed", f"{compiled or 'compiled'} or {other}"

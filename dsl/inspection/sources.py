@@ -45,7 +45,7 @@ def short_name(qualified: str) -> str:
 
 def name_of(function: Any) -> str:
     if transform := getattr(function, "_transform", None):
-        return f"The transform of {name_of(function._function or transform)}"
+        return f"The transform of {name_of(function._function or transform.code)}"
     function = function.func if type(function) is partial else function
     name = getattr(function, "__qualname__", None) or getattr(code_of(function), "co_qualname", None)
     return short_name(name) if name else "The spec" if hasattr(function, "program") else "The function"
