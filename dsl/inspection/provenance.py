@@ -29,6 +29,10 @@ def spots_of_kernels(record: Record, plans: Sequence[Plan]) -> list[set[Spot]]:
     """For each kernel in turn. Where nothing can be followed, as through `nf.vmap`, all is taken to be in each."""
     origins = _origins(record)
     found = [spots for plan in plans for spots in _followed(plan, record, origins)]
+    kernels = [kernel for plan in plans for kernel in plan.kernels]
+    for k in reversed(range(len(kernels) - 1)):
+        if not any(node.operands for node in kernels[k].nodes):  # it only fills memory for the next
+            found[k] = found[k + 1]
     return found if any(found) else [working_spots(record) for _ in found]
 
 

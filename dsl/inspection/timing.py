@@ -10,8 +10,12 @@ from time import perf_counter
 from types import FrameType
 from typing import Any, NamedTuple
 
+from ...backends.cpu import loader, toolchain
 from ...backends.cpu.laps import Laps
-from ...backends.runner import runner_of
+from ...backends.cpu.machine import cores
+from ...backends.plan import Plan
+from ...backends.runner import Runner, _launcher
+from ...kernels.ir.options import Options
 from ..array.trace import Place
 from ..array.trail import Work
 from ..python.journal import Record
@@ -97,7 +101,7 @@ class Stopwatch:
         runner: Any = work.runner
         plan, laps, whole = getattr(runner, "plan", None), Laps(), _Kernels(record, position, None)
         if plan and len(plan.kernels) > 1 and record.options.backend != "cuda":
-            runner = runner_of(plan, record.options, through=laps.in_place_of)
+            runner = _with_laps(plan, record.options, laps) or runner
 
         def run(*inputs: Any) -> Any:
             self._stop()
@@ -119,6 +123,13 @@ class Stopwatch:
             return results
 
         return run
+
+
+def _with_laps(plan: Plan, options: Options, laps: Laps) -> Runner | None:
+    if (compiler := toolchain.compiler()) is None:
+        return None
+    run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
+    return _launcher(plan, laps.in_place_of(run), functions, min(cores(), options.threads or cores()), ())
 
 
 def times_of(measured: Counter[Hashable], explanation: Explanation, seconds: float) -> tuple[Time, ...]:
