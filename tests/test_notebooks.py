@@ -92,6 +92,13 @@ def test_specs_and_plans_display_richly(session):
     assert [set(data) for data in shown] == [formula, formula, {"text/plain", "text/html"}]
 
 
+def test_the_lines_of_a_cell_are_listed(session):
+    session.outputs("@nf.jit\ndef cell(a):\n    return a + 1  # <b>\ncell(np.ones(9))")
+    (shown,) = session.outputs("nf.explain(cell)")
+    assert "\ncell\n" in shown["text/plain"] and "kernel 1  3      return a + 1  # <b>" in shown["text/plain"]
+    assert "# &lt;b&gt;" in shown["text/html"]
+
+
 CELL = """
     scale = 2.0
     def helper(a):

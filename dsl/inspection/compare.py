@@ -119,16 +119,16 @@ class _Trial:
                 return best
             call = self.fresh() if writes else call
 
-    def profile(self, site: Site, seconds: float) -> tuple[tuple[Time, ...], Explanation]:
+    def profile(self, original: Site, seconds: float) -> tuple[tuple[Time, ...], Explanation]:
         """By a copy of the site, whose first call makes its tapes. The quickest of the other calls counts."""
         from .timing import Stopwatch, times_of
 
-        stopwatch = Stopwatch(site := site._afresh())
+        stopwatch = Stopwatch(site := original._afresh())
         self.fresh(site)()
         best, end = stopwatch.measure(self.fresh(site)), perf_counter() + TIMING_SECONDS / 2
         while perf_counter() < end:
             best = min(best, stopwatch.measure(self.fresh(site)), key=Counter.total)
-        explanation = Explanation(site, site, site._journal)
+        explanation = Explanation(self._function, site, site._journal)
         return times_of(best, explanation, seconds), explanation
 
     def peak_bytes(self) -> int:

@@ -154,6 +154,7 @@ def _numbers(key: _Kernels, explanation: Explanation) -> tuple[int, ...]:
 
 def table_of(times: tuple[Time, ...]) -> list[str]:
     total = sum(time.seconds for time in times)
+    times = _by_lines(times) if len(times) > MOST_ROWS else times
     shown = [time for time in times[:MOST_ROWS] if time.seconds >= LEAST_SHARE * total]
     rows = [(time.seconds, *_described(time)) for time in shown]
     if (rest := sum(time.seconds for time in times[len(shown) :])) >= LEAST_SHARE * total:
@@ -162,9 +163,21 @@ def table_of(times: tuple[Time, ...]) -> list[str]:
     return [f"{lap / total:5.0%}{amount(lap, 's'):>10}  {what:{width}}  {where}".rstrip() for lap, what, where in rows]
 
 
+def _by_lines(times: tuple[Time, ...]) -> tuple[Time, ...]:
+    """The kernels of the same lines, as in the steps of an unrolled loop, share a row."""
+    groups: dict[Hashable, list[Time]] = {}
+    for time in times:
+        groups.setdefault((time.lines, bool(time.kernels)), []).append(time)
+    rows = (
+        Time(sum(each.seconds for each in group), sum((each.kernels for each in group), ()), group[0].lines)
+        for group in groups.values()
+    )
+    return tuple(sorted(rows, reverse=True))
+
+
 def _described(time: Time) -> tuple[str, str]:
     if not (time.kernels or time.lines):
-        return "numfuse", "checking arguments, and passing between Python and kernels"
+        return "numfuse", "checking arguments, freeing arrays, passing between Python and kernels"
     where = numbered("line", {line for _, line in time.lines})
     quote = linecache.getline(*time.lines[0]).strip() if len(time.lines) == 1 else ""
     quote = quote if len(quote) <= LONGEST_QUOTE else f"{quote[: LONGEST_QUOTE - 1]}…"

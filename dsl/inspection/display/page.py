@@ -49,9 +49,10 @@ _STYLE = """
 .nf-plan .nf-is-library{--nf-hue:#2f81f7}
 .nf-plan .nf-is-python,.nf-plan .nf-is-mixed{--nf-hue:#e8740c}
 .nf-plan .nf-is-plain{--nf-hue:#8888}
-.nf-plan .nf-label{padding:0 12px 0 8px;color:color-mix(in srgb,var(--nf-hue) 55%,currentColor)}
+.nf-plan .nf-label{min-width:16ch;padding:0 12px 0 8px;color:color-mix(in srgb,var(--nf-hue) 55%,currentColor)}
 .nf-plan .nf-number{padding-right:12px;text-align:right;opacity:.55;user-select:none}
-.nf-plan .nf-text{white-space:pre-wrap;overflow-wrap:anywhere}
+.nf-plan .nf-source pre.nf-text{margin:0;padding:0;border:0;background:none;color:inherit;font:inherit;
+ white-space:pre-wrap;overflow-wrap:anywhere}
 .nf-plan .nf-why{grid-column:3;max-width:100ch;padding:1px 8px 5px 0;font:12.5px/1.4 system-ui,sans-serif}
 .nf-plan .nf-text .k,.nf-plan .nf-text .kc,.nf-plan .nf-text .kn,.nf-plan .nf-text .ow
  {color:color-mix(in srgb,#a855f7 70%,currentColor)}
@@ -81,7 +82,7 @@ def _listing(function: Function) -> Iterator[str]:
         depth = len(line.text) - len(line.text.lstrip())
         yield (
             f'<div class="nf-source nf-is-{line.kind or "unmarked"}"><span class="nf-label">{escape(line.label)}</span>'
-            f'<span class="nf-number">{line.number}</span><span class="nf-text">{text}</span>'
+            f'<span class="nf-number">{line.number}</span><pre class="nf-text">{text}</pre>'
         )
         yield from (f'<div class="nf-why" style="margin-left:{depth * 7.2:.0f}px">{_note(x)}</div>' for x in line.notes)
         yield "</div>"

@@ -1,4 +1,6 @@
+import sys
 import threading
+import time
 import tracemalloc
 from dataclasses import dataclass
 from importlib import import_module
@@ -169,3 +171,22 @@ def test_copies_are_laid_out_and_overlap_as_the_originals(tmp_path):
 def test_amounts():
     cases = {0: "0 B", 12: "12 B", 999.7: "1 kB", 12_345_678: "12.3 MB", 0.00025: "250 µB", 1e30: "1e+30 B"}
     assert {value: amount(value, "B") for value in cases} == cases
+
+
+@pytest.mark.c_backend
+def test_it_says_where_the_time_went():
+    def function(a):
+        b = np.cumsum(a / a.sum())
+        time.sleep(0.005)
+        return b
+
+    compiled, tracer = nf.jit(function), sys.gettrace()
+    comparison = nf.compare(compiled, np.ones(400_000))
+    first = function.__code__.co_firstlineno
+    assert ((), ((__file__, first + 2),)) in [part[1:] for part in comparison.times]
+    kernels = [part for part in comparison.times if part.kernels]
+    assert sorted(part.kernels for part in kernels) == [(k + 1,) for k in range(len(nf.explain(compiled).kernels))]
+    assert len(kernels) > 1 and all(part.lines == ((__file__, first + 1),) for part in kernels)
+    assert sum(part.seconds for part in comparison.times) == pytest.approx(comparison.seconds)
+    assert comparison.verdict == nf.explain(compiled).verdict and comparison.verdict in repr(comparison)
+    assert f"line {first + 2}: time.sleep(0.005)" in repr(comparison) and sys.gettrace() is tracer

@@ -83,7 +83,7 @@ def test_users_text_is_escaped(tmp_path):
     names = {"np": np}
     exec(compile(path.read_text(), str(path), "exec"), names)
     page = page_of(nf.explain(names["function"], np.ones(1000)))
-    assert "    return np.unique(a) * 2  # <script>&" in map(text_of, page.findall(".//span[@class='nf-text']"))
+    assert "    return np.unique(a) * 2  # <script>&" in map(text_of, page.findall(".//pre[@class='nf-text']"))
     assert text_of(page.find(".//div[@class='nf-title']")) == f"function, in {path.name}"
 
     name = "</text><script>&"
