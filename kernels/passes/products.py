@@ -87,9 +87,6 @@ def _product(left: Node, right: Node, target: Target) -> Node:
         return _as_reduction(left, right)
     if target.is_gpu:  # cuBLAS takes every type and shape as it is
         return plain
-    is_flat = is_far(right) and rows <= 2 * target.lanes(dtype.itemsize) and columns >= 8 * rows
-    if is_flat and not row_stride and _row_stride(flipped(right)):
-        return flipped(_product(flipped(right), flipped(left), target))  # so that only the small operand is packed
     if dtype.kind == "c":
         return _in_real_parts(left, right, target)
     if depth >= 8 * DEPTH_SHARE and prod(batch) * rows * columns <= 256 * 256:
@@ -102,7 +99,7 @@ def _is_used_in_place(right: Node, rows: int) -> bool:
     """Each task packs the panels that it meets as it goes. Only a transpose is better done once for many tasks."""
     if _row_stride(right):
         return True
-    is_seldom = matrix_bytes(right) <= SMALL_BYTES or (is_far(right) and rows <= 2 * TILE_ROWS)
+    is_seldom = matrix_bytes(right) <= SMALL_BYTES or rows <= 2 * (TILE_ROWS if is_far(right) else FEW_ROWS)
     return is_seldom and bool(_row_stride(flipped(right)))
 
 
