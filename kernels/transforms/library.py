@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable
 
 from ..ir.graph import Constant, LibraryCall, Map, Matmul, Node, Pick, Update, length_value
 from ..ir.library import library_call
-from ..ir.regions import beneath, flipped, view
-from .algebra import apply, converted, positions, sliced, spread, sum_of, summed, times, with_axes
+from ..ir.nest import size_class
+from ..ir.regions import Span, beneath, box, flipped, upto, view
+from .algebra import apply, converted, positions, sliced, spread, sum_of, summed, times, with_axes, zeros_like
 from .cotangents import Cotangent, transposed
 from .marks import NoDerivative
 from .tangents import Changes, expansion, tangent
 
 LARGEST_EXPANDED = 4  # rows of a determinant
+SMALLEST_HALVED = 128  # rows of a triangle that is inverted
+MOST_HALVINGS = 2
 
 
 def _call_of(node: Pick) -> LibraryCall:
@@ -68,6 +71,18 @@ def _inverse(matrix: Node) -> Node:
     return library_call("inv", [matrix])[0]
 
 
+def _lower_inverse(matrix: Node, halvings: int = MOST_HALVINGS) -> Node:
+    """Of a lower triangle. NumPy's `inv` would factorise it again; by halves, a third of the work remains."""
+    *stack, side, _ = matrix.shape
+    if not halvings or size_class(side) < SMALLEST_HALVED:
+        return _inverse(matrix)
+    head, tail = upto(side // 2), Span(side // 2, side)
+    top, corner, bottom = (box([*map(upto, stack), *sides]) for sides in ((head, head), (tail, head), (tail, tail)))
+    first, last = (_lower_inverse(view(matrix, block), halvings - 1) for block in (top, bottom))
+    between = times(Matmul(last, Matmul(view(matrix, corner), first)), -1)
+    return Update(Update(Update(zeros_like(matrix), top, first), bottom, last), corner, between)
+
+
 def _above(matrix: Node) -> Node:
     """How far each element lies above the diagonal."""
     rank = len(matrix.shape)
@@ -104,7 +119,7 @@ def _slogdet(call: LibraryCall, node: Pick, change: Node) -> Node | None:
 
 def _cholesky(call: LibraryCall, node: Pick, change: Node) -> Node:
     is_lower = call.function.endswith("_lo")
-    inverse = _inverse(node if is_lower else _adjoint(node))
+    inverse = _lower_inverse(node if is_lower else _adjoint(node))
     inner = _half(Matmul(Matmul(inverse, _hermitian(call, change)), _adjoint(inverse)), is_lower)
     return Matmul(node, inner) if is_lower else Matmul(inner, node)
 

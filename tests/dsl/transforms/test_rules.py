@@ -298,3 +298,15 @@ def test_a_library_call_in_an_arm_that_is_not_taken_adds_no_nan(function):
 
 def test_a_nan_that_is_chosen_stays():
     assert np.isnan(nf.grad(lambda x: np.where(x < 0, np.sqrt(x), 0).sum())(np.array([-1.0, 1.0]))).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("shape", "upper"), [((131, 131), False), ((2, 263, 263), True)])
+def test_a_large_cholesky_factor_is_inverted_by_halves(shape, upper):
+    def log_determinant(k):
+        factor = np.linalg.cholesky((k + k.mT) / 2, upper=upper)
+        return 2 * np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum()
+
+    gradient = nf.grad(log_determinant)
+    for x in np.random.default_rng(0).standard_normal((2, *shape)):
+        k = x @ x.mT / shape[-1] + np.eye(shape[-1])
+        np.testing.assert_allclose(gradient(k), np.linalg.inv(k), atol=1e-12)
