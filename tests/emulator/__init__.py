@@ -17,7 +17,7 @@ from . import arrays, kernels
 
 
 def _matmul(left, right, out=None):
-    kernels.LAUNCHES.append(SimpleNamespace(kind="cublas"))
+    kernels.LAUNCHES.append(kernels.Launch(kind="cublas"))
     return arrays.call(np.matmul, left, right, out=out)
 
 

@@ -20,6 +20,7 @@ CHECKS = "-fsanitize=alignment,signed-integer-overflow,shift,integer-divide-by-z
 LINKING = ("-nostdlib", "-lgcc")  # the rest is in the process already, and linking it would double the time
 STATIC_SHARED_BYTES = 4096  # at most; the tests with NVRTC check that
 LAUNCHES = []
+Launch = cache(SimpleNamespace)  # equal ones are shared, or a test of memory would measure this list
 
 _lock = Lock()  # there is one set of fibers
 
@@ -85,7 +86,7 @@ class RawKernel:
         assert [argument.nbytes for argument in arguments] == [library.size_of(k) for k in range(3)]
         (blocks,) = grid
         assert 0 < blocks < 2**31 and 0 < block[0] * block[1] <= 256 and shared_mem + STATIC_SHARED_BYTES <= 48 << 10
-        LAUNCHES.append(SimpleNamespace(kind="raw", blocks=blocks, block=block, shared_bytes=shared_mem))
+        LAUNCHES.append(Launch(kind="raw", blocks=blocks, block=block, shared_bytes=shared_mem))
         self.backwards = not self.backwards
         with _lock:
             launch = (blocks, Dimensions(*block), shared_mem, self.backwards)
@@ -110,7 +111,7 @@ class ElementwiseKernel:
 
     def __call__(self, *args, size):
         assert len(args) == self.count and all(type(arg) is np.int64 for arg in args)
-        LAUNCHES.append(SimpleNamespace(kind="elementwise"))
+        LAUNCHES.append(Launch(kind="elementwise"))
         arguments = list(map(_argument, args))
         compile_kernel(self.source, self.options).entry(_pointers(arguments), ctypes.c_long(size))
         _check_memory()

@@ -64,6 +64,7 @@ def test_a_matrix_times_its_own_transpose_takes_about_half_the_work(gram, stack,
     assert plan(gram, x).flops < 0.6 * plan(np.matmul, x, x.copy()).flops
 
 
+@pytest.mark.c_backend
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [
