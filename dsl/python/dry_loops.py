@@ -18,6 +18,7 @@ from .frames import Frame
 from .journal import Journal, Reason, Stop, Why
 from .sites import History, tracing
 from .spots import spot_of_loop
+from .time_loops import TimeLoop
 
 
 def note_native_loop(
@@ -30,6 +31,8 @@ def note_native_loop(
     clone, args = _entry_at(frame, real)
     loop, token = NativeLoop(clone, frame.point, journal, is_own), active.set(None)
     try:
+        if TimeLoop(clone, frame.point, journal).note(args, options):
+            return True
         if loop.is_short(args[-1] if args else None):
             loop.note_few_steps()
             return False

@@ -29,6 +29,7 @@ from .objects import Outside
 from .regions import RegionSite, jump
 from .sites import PATIENCE, Site, float_errors_matter, tracing
 from .spots import spot_at, spot_of_loop
+from .time_loops import TimeLoop
 
 if TYPE_CHECKING:
     from .loops.entering import NativeLoop
@@ -179,13 +180,26 @@ class Entry(_Member):
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._options().backend != "numpy":
-            return self._loop(args) or self._region(args, kwargs)
+            return self._several_steps(args) or self._loop(args) or self._region(args, kwargs)
         with tracing(args, kwargs, self._options(), self._history) as trace:
             evaluator = Evaluator(trace)
             listing = self._of.listing
             inside = [k for k in self._of.states if listing.catchers(k)[-1:] == listing.catchers(self._point)[-1:]]
             trace.trail.spots = dict.fromkeys(filter(None, (spot_at(listing, k) for k in inside if k >= self._point)))
             return self._keep(self._recorded(self._plain_tape(evaluator, inside), trace, Reason(Why.BACKEND)))
+
+    @cached_property
+    def _time_loop(self) -> TimeLoop:
+        return TimeLoop(self._of, self._point, self._journal)
+
+    def _several_steps(self, args: tuple[Any, ...]) -> Tape | None:
+        if self._point not in self._of.native or float_errors_matter():
+            return None
+        tape = self._time_loop.tape(args, self._options(), self._history, self._otherwise([self._point]))
+        if tape is None:
+            return None
+        self._note_gain(has_kernels=True)
+        return self._keep(tape)
 
     @cached_property
     def _native(self) -> NativeLoop:
