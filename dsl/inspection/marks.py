@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse, islice
 from types import CodeType
 
@@ -97,8 +97,8 @@ class Marks:
     def _add_part(self, part: Part) -> None:
         record, work = part.record, part.work.what
         if part.failure:
-            for spot in sorted(working_spots(record), key=_order) or [None]:
-                self._leave(spot, advice.NOT_COMPILED if part.failure == "error" else advice.NO_COMPILER)
+            for place in _or_nowhere(sorted(working_spots(record), key=_order)):
+                self._leave(place, advice.NOT_COMPILED if part.failure == "error" else advice.NO_COMPILER)
             return
         if type(work) is Routine:
             self._add_routine(work, record)
@@ -134,8 +134,9 @@ class Marks:
         elif left:
             note = advice.note_for_region(left)
             is_small = left.why is Why.TOO_SMALL
-            for spot in sorted(working_spots(record), key=_order) or ([] if is_small else [first]):
-                self._leave(spot, note, is_small)
+            working: Sequence[Spot | None] = sorted(working_spots(record), key=_order)
+            for place in working or ([] if is_small else [first]):
+                self._leave(place, note, is_small)
         for spot in spots:
             self.at(spot).is_plain |= bool(left)
             self.at(spot).is_compiled |= not left
@@ -145,9 +146,9 @@ class Marks:
             if stop.reason.why not in _AT_HEADS:
                 self._add_stop(stop, record)
         runs, failures = map(int, record.tally)
-        for spot in (record.trail.checks or [None]) if failures else ():
-            self.at(spot).notes[advice.note_for_checks(failures, runs)] = None
-            self.at(spot).has_failed = self.at(spot).varies = True
+        for mark in map(self.at, _or_nowhere(record.trail.checks)) if failures else ():
+            mark.notes[advice.note_for_checks(failures, runs)] = None
+            mark.has_failed = mark.varies = True
 
     def _add_stop(self, stop: Stop, record: Record) -> None:
         mark, why = self.at(stop.spot), stop.reason.why
@@ -212,6 +213,11 @@ def _loop_stops(records: Iterable[Record]) -> Iterable[Stop]:
             ):
                 found[stop.spot] = stop
     return found.values()
+
+
+def _or_nowhere(spots: Iterable[Spot | None]) -> list[Spot | None]:
+    """With no line to blame, a note is about the whole function."""
+    return list(spots) or [None]
 
 
 def _order(spot: Spot) -> tuple[int, int]:
