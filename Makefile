@@ -35,8 +35,11 @@ test-front-end:
 test-windows test-arm:
 	PYTHON=$(PYTHON) tools/emulated_tests.sh $(@:test-%=%) $(ARGS)
 
+# SUITE is a module of benchmarks/suites, or several.
+SUITE ?= arrays
+
 bench: .venv/bench.installed
-	$(BIN)/python benchmarks/compare.py $(ARGS)
+	for suite in $(SUITE); do $(BIN)/python benchmarks/run.py $$suite $(ARGS) || exit; done
 
 # With no NVIDIA driver these two install nothing more, and say that they skip.
 HAS_GPU := $(shell command -v nvidia-smi)

@@ -22,8 +22,10 @@ import traceback
 import types
 
 import numpy as np
-from compare import PROJECT, Binary, JaxNamespace, agrees, torch_namespace, with_numpy
 from gpu_workloads import BY_HAND, WORKLOADS
+from harness.cases import PROJECT, TIGHT
+from harness.namespaces import Binary, JaxNamespace, torch_namespace, with_numpy
+from harness.results import agree
 
 import numfuse as nf
 from numfuse.backends.cuda import device
@@ -151,7 +153,7 @@ def measure(engine, work, inputs, expected):
     free_memory()
     try:
         call, wait = ENGINES[engine](work, inputs)
-        is_right = agrees(sampled(call()), expected, engine == PROJECT)
+        is_right = agree(sampled(call()), expected, TIGHT, engine == PROJECT)
         return median_seconds(call, wait) if is_right else "wrong"
     except Exception as error:  # cupy.fuse, for one, refuses most of the cases
         if engine == PROJECT:

@@ -1,12 +1,11 @@
 """What gpu.py times: the reference workloads, some of them again in float16, and gradients."""
 
-from dataclasses import replace
-
 import numpy as np
-import workloads
-from workloads import F32, Workload, normal, rows
+from harness.namespaces import Workload
+from suites import arrays
+from suites.arrays import F32, normal, rows
 
-WORKLOADS = dict(workloads.WORKLOADS)
+WORKLOADS = dict(arrays.WORKLOADS)
 BY_HAND = {}  # for each loss, its gradient in the first argument as a user of plain CuPy would write it
 
 
@@ -16,7 +15,7 @@ def _in_half(make):
 
 for _name in ("gelu", "softmax", "layer_norm", "dense_gelu", "plain_matmul"):
     _work = WORKLOADS[_name]
-    WORKLOADS[f"{_name}_f16"] = replace(_work, name=f"{_name}_f16", family="float16", make=_in_half(_work.make))
+    WORKLOADS[f"{_name}_f16"] = _work._replace(name=f"{_name}_f16", family="float16", make=_in_half(_work.make))
 
 
 def gradient(make, by_hand):

@@ -62,7 +62,7 @@ def as_cupy_compiles_it(cupy, kernel):
 def benchmark_kernels():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
-        workloads, compare = map(importlib.import_module, ("workloads", "compare"))
+        arrays, namespaces = map(importlib.import_module, ("suites.arrays", "harness.namespaces"))
 
     class Untouched:
         """Stands in for a random generator: planning needs no values."""
@@ -71,9 +71,9 @@ def benchmark_kernels():
             return lambda *args, dtype=float: np.zeros(args[-1], dtype)
 
     found = {}
-    for work in workloads.WORKLOADS.values():
-        args = work.make(Untouched(), workloads.SIZES["large"])
-        found |= {kernel.source: work.name for kernel in kernels_of(compare.with_numpy(work.function), *args)}
+    for work in arrays.WORKLOADS.values():
+        args = work.make(Untouched(), namespaces.SIZES["large"])
+        found |= {kernel.source: work.name for kernel in kernels_of(namespaces.with_numpy(work.function), *args)}
     return found
 
 

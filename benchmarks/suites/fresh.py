@@ -1,4 +1,4 @@
-"""Twenty more workloads, with other formulas, dtypes, odd sizes and layouts: `compare.py --suite fresh`.
+"""Twenty more workloads, with other formulas, dtypes, odd sizes and layouts.
 
 They were written after the compiler, as a check that its gains are general.
 """
@@ -6,19 +6,9 @@ They were written after the compiler, as a check that its gains are general.
 from math import isqrt
 
 import numpy as np
-from workloads import F32, F64, SIZES, Workload, normal
+from harness.namespaces import workload
 
-__all__ = ["SIZES", "WORKLOADS"]
-
-WORKLOADS = {}
-
-
-def workload(family, make, numexpr=None):
-    def register(function):
-        WORKLOADS[function.__name__] = Workload(function.__name__, family, function, make, numexpr)
-        return function
-
-    return register
+from .arrays import F32, F64, normal
 
 
 def table(rng, n, width, dtype=F64):

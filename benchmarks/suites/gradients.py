@@ -1,4 +1,4 @@
-"""A loss and its gradient in the first argument. Run: python race.py gradients
+"""A loss and its gradient in the first argument.
 
 JAX is the reference. Where a program has a loop or writes to an array, JAX gets a port with `lax.scan`.
 """
@@ -7,7 +7,8 @@ import functools
 import itertools
 
 import numpy as np
-from race import case, jax_port, using
+from harness.cases import case
+from harness.engines import jax_port, using
 
 
 def jax_gradient(function, arguments):

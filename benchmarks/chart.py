@@ -1,19 +1,16 @@
-"""Turns the JSON of `compare.py` into the manual's table, which it prints, and its chart.
+"""Turns the JSON of the `arrays` suite into the manual's table, which it prints, and its chart.
 
-python report.py results.json ../docs/performance.svg
+python chart.py results.json ../docs/performance.svg
 """
 
 import json
 import sys
 
 import matplotlib.pyplot as plt
-from compare import PROJECT
-from workloads import SIZES
-
-
-def against_best_peer(case):
-    peer, seconds = min(((e, t) for e, t in case["seconds"].items() if e != PROJECT), key=lambda pair: pair[1])
-    return peer, seconds / case["seconds"][PROJECT]
+from harness.cases import PROJECT
+from harness.namespaces import SIZES
+from harness.report import best_peer, ratio
+from harness.workers import Figures, Row
 
 
 def print_table(cases, names):
@@ -22,9 +19,9 @@ def print_table(cases, names):
     for name in names:
         cells = []
         for size in SIZES:
-            peer, ratio = against_best_peer(cases[name, size])
-            microseconds = cases[name, size]["seconds"][PROJECT] * 1e6
-            cells += [f"{microseconds:,.{1 if microseconds < 100 else 0}f}", f"{ratio:.1f}× {peer}"]
+            row = cases[name, size]
+            microseconds = row.figures[PROJECT].seconds * 1e6
+            cells += [f"{microseconds:,.{1 if microseconds < 100 else 0}f}", f"{ratio(row):.1f}× {best_peer(row)}"]
         print(f"| {name} | {' | '.join(cells)} |")
 
 
@@ -32,7 +29,7 @@ def draw(cases, names, path):
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": PROJECT}
     figure, axes = plt.subplots(figsize=(8, 7), layout="constrained")
     for size, marker in zip(SIZES, "osD", strict=True):
-        ratios = [against_best_peer(cases[name, size])[1] for name in names]
+        ratios = [ratio(cases[name, size]) for name in names]
         axes.scatter(ratios, names, marker=marker, label=f"{size} ({SIZES[size]:,} elements)", zorder=2)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log")
@@ -47,7 +44,11 @@ def draw(cases, names, path):
 
 if __name__ == "__main__":
     with open(sys.argv[1]) as file:
-        cases = {(case["name"], case["size"]): case for case in json.load(file)}
+        rows = [Row(*fields) for fields in json.load(file)]
+    cases = {
+        tuple(row.name.split()): row._replace(figures={engine: Figures(*each) for engine, each in row.figures.items()})
+        for row in rows
+    }
     names = list(dict.fromkeys(name for name, _ in cases))
     print_table(cases, names)
     draw(cases, names, sys.argv[2])

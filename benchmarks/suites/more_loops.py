@@ -1,9 +1,10 @@
-"""Fifteen more programs with loops, written after the compiler. Run: python race.py more_loops"""
+"""Fifteen more programs with loops, written after the compiler."""
 
 import math
 
 import numpy as np
-from race import case, numba_parallel, numba_port, plain, project
+from harness.cases import case
+from harness.engines import numba_parallel, numba_port, plain, project
 
 ENGINES = {"numpy": plain, "numfuse": project, "numba": numba_port, "numba_prange": numba_parallel}
 

@@ -1,10 +1,8 @@
-"""A GPT-2 forward pass in plain NumPy, beside JAX on the same source.
-
-python race.py gpt
-"""
+"""A GPT-2 forward pass in plain NumPy, beside JAX on the same source."""
 
 import numpy as np
-from race import case, jax_port, plain, project
+from harness.cases import case
+from harness.engines import jax_port, plain, project
 
 ENGINES = {"numpy": plain, "numfuse": project, "jax": jax_port}
 

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.integrate import solve_ivp
 
 # Lid-driven cavity flow: Navier-Stokes by projection
 
@@ -246,8 +247,6 @@ def lorenz(t, state, sigma=10.0, rho=28.0, beta=8 / 3):
 
 
 def integrate(rhs, start, end):
-    from scipy.integrate import solve_ivp
-
     return solve_ivp(rhs, (0, end), start, rtol=1e-8, atol=1e-8).y[:, -1]
 
 

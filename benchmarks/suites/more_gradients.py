@@ -1,8 +1,9 @@
-"""Five more losses, written before the transforms were tuned. Run: python race.py more_gradients"""
+"""Five more losses, written before the transforms were tuned."""
 
 import numpy as np
-from gradients import ENGINES, normal, scanned  # noqa: F401
-from race import case
+from harness.cases import case
+
+from .gradients import ENGINES, normal, scanned  # noqa: F401
 
 
 def ratings(rng, users=2_000, items=1_000, rank=16, count=100_000):

@@ -1,12 +1,11 @@
-"""Stencils in a time loop, as people write them for NumPy. Run: python race.py stencils
+"""Stencils in a time loop, as people write them for NumPy.
 
 JAX gets a port with `lax.fori_loop`, and Numba one with explicit loops, whose rows are shared among threads.
 """
 
-import functools
-
 import numpy as np
-from race import Resident, case, numba_parallel, plain, project, rebuilt, using
+from harness.cases import Resident, case
+from harness.engines import numba_parallel, plain, project, rebuilt, using
 
 ENGINES = {"numpy": plain, "numfuse": project}
 
@@ -22,8 +21,8 @@ def jax_steps(function, arguments):
     return (lambda *state: jax.block_until_ready(compiled(*state))), Resident(jax.device_put(arrays))
 
 
-def stencil(make, step, loops):
-    return case(make, jax=using(step, jax_steps), numba=using(loops, numba_parallel))
+def stencil(make, step, loops, name=None):
+    return case(make, name, jax=using(step, jax_steps), numba=using(loops, numba_parallel))
 
 
 def fields(count, shape, steps, dtype=np.float64):
@@ -35,9 +34,7 @@ def sizes(step, loops, **makers):
 
     def register(function):
         for name, make in makers.items():
-            stencil(make, step, loops)(functools.wraps(function)(function))
-            cases = function.__globals__["CASES"]
-            cases[name] = cases.pop(function.__name__)
+            stencil(make, step, loops, name)(function)
         return function
 
     return register

@@ -1,0 +1,1 @@
+"""One module for each suite. Its `CASES` are what run.py times."""
