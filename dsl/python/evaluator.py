@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Hashable
+from collections.abc import Callable, Generator, Hashable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_OPTIMIZED
 from operator import length_hint
 from typing import Any
 
+from ...kernels.ir.graph import Matmul
 from ..array.symbols import Exit
 from ..array.trace import Place, Trace
 from ..tape.recorder import Ref
@@ -176,10 +177,15 @@ class Evaluator:
             # Written out, steps that each take a length from data would need a plan for every combination of those.
             is_led_by_data = len(self.trace.staged) > start.staged and (steps + left > 1 or not is_for)
             is_led_by_data &= not self.trace.is_whole  # a transformed function has to be one region
-            if is_led_by_data or is_too_long(start, self.mark(), steps + 1, left, is_on_numbers):
+            if is_led_by_data or is_too_long(start, self.mark(), steps + 1, left, is_on_numbers, self.has_product):
                 self.refuse_loop(frame, start, is_outermost)
         else:  # the region began inside this loop
             raise Cut("the next step of a loop", len(self.visited))
+
+    def has_product(self, operations: int) -> bool:
+        """Among the last so many. A transformed function has to be one region, so there it makes no difference."""
+        latest = self.trace.storages[-operations:]
+        return not self.trace.is_whole and any(type(storage.node) is Matmul for storage in latest)
 
     def start_of_loop(self, frame: Frame) -> int | None:
         """The step at which the frame entered the loop that it is in, if that was after the region's start."""
@@ -191,7 +197,9 @@ class Evaluator:
         raise Cut("a long loop", start.step) if is_outermost else Exit("a long loop")
 
 
-def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbers: bool) -> bool:
+def is_too_long(
+    start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbers: bool, has_product: Callable[[int], bool]
+) -> bool:
     scale = 1 + steps_left / steps
     _, instructions, operations, work, counted, _ = (after - before for before, after in zip(start, now, strict=True))
     if steps + steps_left > MOST_STEPS or instructions * scale > MOST_INSTRUCTIONS or work > int(MOST_WORK / scale):
@@ -201,7 +209,9 @@ def is_too_long(start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbe
         return True
     if steps + steps_left <= 4 or operations * scale <= MOST_SMALL_OPERATIONS:
         return operations * scale > 2 * MOST_OPERATIONS
-    return operations * scale > MOST_OPERATIONS or work < SMALL_OPERATION * operations
+    if operations * scale > MOST_OPERATIONS or work < SMALL_OPERATION * operations:
+        return True
+    return has_product(operations // steps + 1)  # little is fused across one, so a step is better planned only once
 
 
 class _Handlers:

@@ -9,6 +9,7 @@ from oracle import agree, assert_alike
 
 import numfuse as nf
 from numfuse.dsl.python.sites import PATIENCE
+from numfuse.kernels.ir.graph import Matmul, walk
 
 pytestmark = pytest.mark.usefixtures("no_compiler")
 
@@ -177,3 +178,19 @@ def test_steps_whose_shapes_change():
 
     for strict in (False, True):
         assert agree(program, lambda: (np.ones(400, int),), strict=strict)
+
+
+def test_many_layers_with_products_share_one_plan(graphs):
+    def layers(x, weights):
+        for w in weights:
+            x = x + np.tanh(x @ w)
+            for _ in range(3):
+                x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+        return x
+
+    compiled, rng = nf.jit(layers), np.random.default_rng(0)
+    for _ in range(3):
+        x, weights = rng.random((100, 64)), list(rng.random((20, 64, 64)) / 64)
+        np.testing.assert_allclose(compiled(x, weights), layers(x, weights), atol=1e-9)
+    products = [sum(type(node) is Matmul for node in walk(graph.roots)) for graph in graphs]
+    assert max(products) == 1
