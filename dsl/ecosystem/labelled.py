@@ -25,11 +25,13 @@ from .wrappers import Call, Unsuited, Wrapper
 
 # These take the bare values of either library's arrays, and give NumPy's own.
 _ON_VALUES = """
-    array asarray average bincount column_stack concatenate convolve corrcoef correlate count_nonzero cov diff digitize
-    dot gradient histogram histogram2d hstack interp isin median nanmean nanmedian nanpercentile nanquantile nanstd
-    nansum nanvar outer percentile quantile roll select sort stack trapezoid vstack where
+    array asarray average bincount convolve corrcoef correlate count_nonzero cov diff digitize dot gradient histogram
+    histogram2d interp isin median nanmean nanmedian nanpercentile nanquantile nanstd nansum nanvar outer percentile
+    quantile roll sort trapezoid where
 """
-_NUMPY_ON_VALUES = {*(getattr(np, name) for name in _ON_VALUES.split()), np.linalg.norm}
+# These go over their operands, and a labelled array has items of its own: a frame's are the names of its columns.
+_ON_SEQUENCES = {np.column_stack, np.concatenate, np.hstack, np.select, np.stack, np.vstack}
+_NUMPY_ON_VALUES = {*(getattr(np, name) for name in _ON_VALUES.split()), *_ON_SEQUENCES, np.linalg.norm}
 _SCIPY_ON_VALUES = ("lfilter", "sosfilt", "softmax", "log_softmax", "logsumexp")
 _FACTS = ("dims", "dtype", "name", "ndim", "shape", "size")
 _PLAIN_LABELS = (str, bytes, int, float, complex, type(None), type, date, np.generic, np.ndarray, np.dtype)
@@ -217,7 +219,8 @@ def on_values(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
         return operand if (parts := parts_of(operand, kind)) is None else parts.data
 
     values, options = bare(args), {name: bare(value) for name, value in kwargs.items()}
-    if "out" in kwargs or "copy" in kwargs:
+    is_gone_over = function in _ON_SEQUENCES and any(isinstance(x, Wrapper) for x in (*args, *kwargs.values()))
+    if is_gone_over or "out" in kwargs or "copy" in kwargs:
         raise NotCompiled
     result = routing.route(function, values, options)
     given = {leaf._storage for leaf in leaves((values, options)) if type(leaf) is Traced}

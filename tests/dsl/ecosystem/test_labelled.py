@@ -39,3 +39,10 @@ def test_a_function_of_the_values_is_fused(function, wrap):
     make = seeded(lambda seed: tuple(map(wrap, np.random.default_rng(seed).random((2, 7)))), 0, 1)
     with interpreted():
         assert agree(lambda x, y: call(function, x, y), make, ulps=16, strict=True)
+
+
+@pytest.mark.parametrize("function", [np.column_stack, np.concatenate, np.hstack, np.stack, np.vstack])
+def test_a_labelled_array_that_is_gone_over_gives_its_own_items(function):
+    for wrap in (pd.DataFrame, lambda x: pd.Series(x[0], dtype="f4"), xr.DataArray):
+        with interpreted():
+            agree(lambda x: function(x * 2), lambda wrap=wrap: (wrap(np.ones((3, 2))),), strict=False, errors=Exception)
