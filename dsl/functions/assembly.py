@@ -36,10 +36,14 @@ from .common import (
 from .creation import diagonal_offsets
 from .writes import main_diagonal
 
+MOST_ROWS = 32  # of one array that is joined row by row; each is a write of its own to compile
+
 
 def _pieces(arrays: Any) -> list[Any]:
     if not hasattr(arrays, "__getitem__"):
         raise TypeError('arrays to join must be passed as a "sequence" type such as list or tuple.')
+    if not isinstance(arrays, list | tuple) and len(arrays) > MOST_ROWS:
+        raise NotCompiled
     return [as_traced(array) for array in arrays]
 
 

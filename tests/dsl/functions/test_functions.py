@@ -515,3 +515,10 @@ def test_einsum_does_not_round_partial_results_to_float16():
 
     arguments = np.full(4, 2.0**15, "f2"), np.full(4, 2.0**-16, "f2")
     assert_alike(nf.jit(contractions)(*arguments), contractions(*arguments))
+
+
+@pytest.mark.parametrize("join", [np.concatenate, np.vstack, np.column_stack])
+def test_the_rows_of_a_long_array_are_joined_by_numpy(join):
+    """A kernel would have a write for each row, and take seconds to compile."""
+    assert not nf.explain(lambda a: join(a * 2), np.ones((3, 2))).fallbacks
+    assert len(nf.explain(lambda a: join(a * 2), np.ones((3000, 2))).fallbacks) == 1
