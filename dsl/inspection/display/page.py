@@ -17,7 +17,7 @@ from .plans import details
 # Notebooks tell an output nothing of their theme, so each accent is mixed with the colour of the text around it.
 _STYLE = """
 .nf-plan{--nf-line:rgba(128,128,128,.3);--nf-mono:ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace;
- font-size:13px;line-height:1.5;text-align:left}
+ font-size:13px;line-height:1.5;text-align:left;scrollbar-color:#8888 transparent}
 .nf-plan .nf-row{display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 28px;margin:6px 0 10px}
 .nf-plan .nf-dim{opacity:.72}
 .nf-plan .nf-totals{margin-top:10px;padding-top:8px;border-top:1px solid var(--nf-line)}
@@ -41,7 +41,7 @@ _STYLE = """
 .nf-plan .nf-c{opacity:.65}
 .nf-plan .nf-verdict{font-size:15px;font-weight:600}
 .nf-plan .nf-title{margin:10px 0 3px;font-weight:600}
-.nf-plan .nf-listing{display:grid;grid-template-columns:max-content max-content minmax(0,1fr);
+.nf-plan .nf-listing{display:grid;grid-template-columns:fit-content(28ch) max-content minmax(0,1fr);
  font:12px/1.65 var(--nf-mono)}
 .nf-plan .nf-source{display:grid;grid-column:1/-1;grid-template-columns:subgrid;--nf-hue:transparent;
  border-left:3px solid var(--nf-hue);background:color-mix(in srgb,var(--nf-hue) 10%,transparent)}
@@ -51,12 +51,13 @@ _STYLE = """
 .nf-plan .nf-is-plain{--nf-hue:#8888}
 .nf-plan .nf-label{min-width:16ch;padding:0 12px 0 8px;color:color-mix(in srgb,var(--nf-hue) 55%,currentColor)}
 .nf-plan .nf-number{padding-right:12px;text-align:right;opacity:.55;user-select:none}
-.nf-plan .nf-source pre.nf-text{margin:0;padding:0;border:0;background:none;color:inherit;font:inherit;
- white-space:pre-wrap;overflow-wrap:anywhere}
+.nf-plan .nf-source pre.nf-text{margin:0;padding:0 0 0 calc(var(--nf-depth) + 4ch);border:0;background:none;
+ color:inherit;font:inherit;text-indent:calc(-4ch - var(--nf-depth));white-space:pre-wrap;word-break:normal;
+ overflow-wrap:anywhere}
 .nf-plan .nf-why{grid-column:3;max-width:100ch;padding:1px 8px 5px 0;font:12.5px/1.4 system-ui,sans-serif}
 .nf-plan .nf-text .k,.nf-plan .nf-text .kc,.nf-plan .nf-text .kn,.nf-plan .nf-text .ow
  {color:color-mix(in srgb,#a855f7 70%,currentColor)}
-.nf-plan .nf-text .nb,.nf-plan .nf-text .nf,.nf-plan .nf-text .nd{color:color-mix(in srgb,#2f81f7 70%,currentColor)}
+.nf-plan .nf-text .nb,.nf-plan .nf-text .nf{color:color-mix(in srgb,#2f81f7 70%,currentColor)}
 .nf-plan .nf-text [class^=m],.nf-plan .nf-text [class^=s]{color:color-mix(in srgb,#d1466f 70%,currentColor)}
 .nf-plan .nf-text [class^=c]{opacity:.65}
 """
@@ -82,7 +83,8 @@ def _listing(function: Function) -> Iterator[str]:
         depth = len(line.text) - len(line.text.lstrip())
         yield (
             f'<div class="nf-source nf-is-{line.kind or "unmarked"}"><span class="nf-label">{escape(line.label)}</span>'
-            f'<span class="nf-number">{line.number}</span><pre class="nf-text">{text}</pre>'
+            f'<span class="nf-number">{line.number}</span>'
+            f'<pre class="nf-text" style="--nf-depth:{depth}ch">{text}</pre>'
         )
         yield from (f'<div class="nf-why" style="margin-left:{depth * 7.2:.0f}px">{_note(x)}</div>' for x in line.notes)
         yield "</div>"
