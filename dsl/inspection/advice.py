@@ -25,7 +25,7 @@ class Note(NamedTuple):
     advice: str = ""
 
 
-_MOVE = "Work is not fused across this line. If there is array work on both sides, move it to the start or the end."
+MOVE = "Work is not fused across this line. If you can, move it to the start or the end."
 _MEASURE = "It is no slower than without numfuse. nf.compare shows its share of the time."
 _PRIVATE_MODULE = re.compile(r"\._\w+(?=\.)")
 _IF_IT_MATTERS = "That matters only if its steps are many and small. "
@@ -40,10 +40,10 @@ _INCIDENTAL = (
 
 # By the first words of an exit's text
 _UNMODELLED = {
-    "a statement that is left to Python": Note("numfuse does not compile this kind of statement.", _MOVE),
-    "a with statement": Note("Python enters and leaves a `with` block. What is inside it is still compiled.", _MOVE),
-    "numpy.errstate": Note("Python enters and leaves a `with` block. What is inside it is still compiled.", _MOVE),
-    "the text of an object": Note("Only Python turns a float, an array or an object into text.", _MOVE),
+    "a statement that is left to Python": Note("numfuse does not compile this kind of statement.", MOVE),
+    "a with statement": Note("Python enters and leaves a `with` block. What is inside it is still compiled.", MOVE),
+    "numpy.errstate": Note("Python enters and leaves a `with` block. What is inside it is still compiled.", MOVE),
+    "the text of an object": Note("Only Python turns a float, an array or an object into text.", MOVE),
     "a value that changes from call to call": Note(
         "This line needs the exact value of something that has kept changing from call to call.",
         "Work is not fused across this line. If you can, do it in the caller and pass in the result.",
@@ -95,7 +95,11 @@ NOT_COMPILED = Note(
     "Compiling failed, with a warning, so NumPy does the work.", "Under strict=True the call raises the error."
 )
 FOLLOWED_LIBRARY = Note("numfuse follows this call into its library, and compiles what it can there.")
-PLAIN = "A line that is marked Python but has no note does no arithmetic on arrays, so it has nothing to gain."
+BLOCK = Note(
+    "Work is not fused across the edge of a `try` or a `with`, so that Ctrl-C meets the right handler.",
+    "If there is array work on both sides, put all of it inside the block.",
+)
+PLAIN = "A line that is marked Python but has no note does no arithmetic on arrays."
 
 
 def note_for_stop(stop: Stop) -> Note | None:
@@ -132,7 +136,7 @@ def _about_step(reason: Reason, action: str) -> Note | None:
     if is_library_call(reason):
         return Note(_about_library_call(what), _MEASURE)
     if why is Why.FALLBACK or reason.is_librarys:
-        return Note(f"Only Python can call {what}." if " " not in what else f"This is not compiled: {what}.", _MOVE)
+        return Note(f"Only Python can call {what}." if " " not in what else f"This is not compiled: {what}.", MOVE)
     if why is Why.NEEDS_VALUE and action in ("branch", "truth", "not_"):
         return Note(
             "Python takes this branch by a value that is computed from arrays, so work is not fused across it.",
@@ -146,8 +150,8 @@ def _about_step(reason: Reason, action: str) -> Note | None:
     if why is Why.OVERLAP:
         return Note("An array that is written shares memory with another one.", "Pass a copy of the one that is read.")
     if why is Why.ERROR:
-        return Note(f"This line seemed about to raise {what}, so Python ran it, and raised any real error.")
-    return _looked_up(_UNMODELLED, what) or Note(f"This is not compiled: {what or 'a step of this line'}.", _MOVE)
+        return Note(f"This line raised {what}, or a call in it raised and caught one, so Python ran it.")
+    return _looked_up(_UNMODELLED, what) or Note(f"This is not compiled: {what or 'a step of this line'}.", MOVE)
 
 
 def _about_library_call(name: str) -> str:

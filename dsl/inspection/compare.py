@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from math import sqrt
 from time import perf_counter
-from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...kernels.ir.graph import DType
 from ..config import config
-from ..python import jit
+from ..python import Jit, jit
 from ..python.sites import Site
 from .cache import cache_info
 from .explain import Explanation
+from .sources import unbound
 from .wording import amount
 
 if TYPE_CHECKING:
@@ -62,7 +62,8 @@ class Comparison(NamedTuple):
     def __repr__(self) -> str:
         from .timing import table_of
 
-        pace = f"{self.speedup:.1f}× faster" if self.speedup >= 1 else f"{1 / self.speedup:.1f}× slower"
+        ratio = round(max(self.speedup, 1 / self.speedup), 1)
+        pace = "as fast" if ratio == 1 else f"{ratio}× {'faster' if self.speedup > 1 else 'slower'}"
         saving = f"{amount(abs(self.bytes_saved), 'B')} {'saved' if self.bytes_saved >= 0 else 'more'}"
         return "\n".join([
             *self._agreement(),
@@ -72,7 +73,7 @@ class Comparison(NamedTuple):
             f"{'compile':17}{amount(self.compile_seconds, 's'):>10}   {'once' if self.compiles else 'cached'}",
             "",
             self.verdict,
-            *table_of(self.times),
+            *table_of(self.times, self.explanation),
         ])  # fmt: skip
 
     def _agreement(self) -> list[str]:
@@ -158,6 +159,15 @@ def _tolerance(parts: Iterable[Any]) -> float:
     return sqrt(max((np.finfo(dtype).eps for dtype in dtypes if dtype.kind in "fc"), default=np.finfo(float).eps))
 
 
+def _with_all_arguments(function: Any, args: Any, kwargs: Any) -> tuple[Site, tuple[Any, ...], dict[str, Any]]:
+    """What is bound to a function must be copied too, even if `nf.jit` was put on afterwards."""
+    function, args, kwargs = unbound(function, args, kwargs)
+    if isinstance(function, Jit) and unbound(function._original)[0] is not function._original:
+        inner, args, kwargs = _with_all_arguments(function._original, args, kwargs)
+        return jit(inner, **function._family.changes), args, kwargs
+    return jit(function), args, kwargs
+
+
 def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
     """Runs a function or a spec through NumPy and compiled, on copies of the arguments.
 
@@ -166,11 +176,11 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
     """
     from .differences import differences
 
-    if isinstance(function, MethodType):  # its object is an argument too
-        return compare(function.__func__, function.__self__, *args, **kwargs)
+    compiled, args, kwargs = _with_all_arguments(function, args, kwargs)
     before = _parts(args, kwargs)
-    compiled = jit(function)
-    ours, theirs = _Trial(compiled, args, kwargs), _Trial(compiled._original, args, kwargs)
+    # A transform has no plain function, so NumPy runs its graph.
+    plain = compiled._afresh() if hasattr(compiled, "_transform") else compiled._original
+    ours, theirs = _Trial(compiled, args, kwargs), _Trial(plain, args, kwargs)
     with config(backend="numpy"):  # for the jit functions and specs that it calls
         want, _ = theirs.outcome()
     compiles = cache_info().compiles

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .snapshots import Array
+from .snapshots import SHARED, Array
 
 _LABELS = ("index", "columns", "dims")  # of pandas and xarray
 
@@ -43,7 +43,7 @@ def _contents(value: Any) -> list[tuple[str, Any]] | None:
     """None for what is compared whole."""
     if type(value) is np.ndarray and value.dtype == object:
         return [(".shape", value.shape), *((f"{list(index)}", item) for index, item in np.ndenumerate(value))]
-    if isinstance(value, np.generic | None) or type(value) is np.ndarray or callable(value):
+    if value is None or isinstance(value, (np.generic, *SHARED)) or type(value) is np.ndarray:
         return None
     if isinstance(value, Mapping):
         return [(f"[{key!r}]", item) for key, item in value.items()]
@@ -63,10 +63,12 @@ def _contents(value: Any) -> list[tuple[str, Any]] | None:
 def _state(value: Any) -> list[tuple[str, Any]] | None:
     """What a copy of the object would be made from."""
     try:
-        recipe = [*value.__reduce_ex__(4), None]
-    except TypeError:  # a module, a file
+        recipe = value.__reduce_ex__(4)
+    except TypeError:  # a file, a generator
         return None
-    arguments, state = recipe[1:3]
+    if isinstance(recipe, str):  # the name of a global, such as a ufunc
+        return None
+    arguments, state = [*recipe, None][1:3]
     fields = state if isinstance(state, dict) else {"state": state}
     return [(".arguments", arguments), *((f".{name}", item) for name, item in fields.items())]
 

@@ -6,15 +6,16 @@ import inspect
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from textwrap import indent
-from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from ...backends.plan import Plan
 from ..python import jit
 from ..python.dry_run import dry_run
+from ..python.sites import Site
 from ..spec.compiled import Compiled
 from .call_plans import CallPlans
 from .graph_text import Names, draw
+from .sources import unbound
 from .wording import counted
 
 if TYPE_CHECKING:
@@ -106,8 +107,10 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     if not callable(function):
         raise TypeError(f"nf.explain takes a spec or a function, and then its arguments, not {type(function).__name__}")
     is_given, called = bool(args or kwargs), function
-    while isinstance(function, MethodType):
-        args, function = (function.__self__, *args), function.__func__
+    function, args, kwargs = unbound(function, args, kwargs)
+    beneath = inspect.unwrap(function, stop=lambda each: isinstance(each, Site))
+    if isinstance(beneath, Site) and beneath._journal.records and not is_given:  # it has a decorator over `nf.jit`
+        function = beneath
     site = jit(function)
     has_calls = bool(site._journal.records) and not (isinstance(site, Compiled) and _takes_no_arguments(site))
     is_dry = is_given or (not has_calls and _takes_no_arguments(called))

@@ -10,6 +10,7 @@ from types import CodeType
 from ...backends.planning import host_target
 from ...kernels.loops.pipeline import optimised
 from ...kernels.loops.routine import Block, Loop, Routine, statements
+from ..array.trace import Place
 from ..array.trail import Spot
 from ..python.bytecode.reader import listing_of
 from ..python.journal import Record, Stop, Why
@@ -67,6 +68,8 @@ class Marks:
         stops = [stop for record in records for stop in record.stops]
         self._callers = {id(stop.callee): stop.spot for stop in reversed(stops) if type(stop.callee) is CodeType}
         self._compiled = {spot for record in records if not record.left for spot in _done_by(record)}
+        self._passed = {spot for record in records for spot in _done_by(record)}
+        self._is_parted = sum(bool(working_spots(record)) for record in records) > 1
         self._is_one_call = found._journals[0].is_dry
         self._looped: set[tuple[int, int]] = set()  # the lines of compiled loops
         for part in found._parts:
@@ -90,6 +93,12 @@ class Marks:
             return self.general
         self.codes.setdefault(id(spot.code), spot.code)
         return self.lines[id(spot.code), spot.line]
+
+    def by_line(self) -> dict[Place, Mark]:
+        found = defaultdict[Place, list[Mark]](list)
+        for (code, line), mark in self.lines.items():
+            found[Place(self.codes[code].co_filename, line)].append(mark)
+        return {place: Mark.merged(marks) for place, marks in found.items()}
 
     def _is_foreign(self, code: CodeType) -> bool:
         return is_library(code) and not (self._root and code.co_filename == self._root.co_filename)
@@ -152,11 +161,14 @@ class Marks:
 
     def _add_stop(self, stop: Stop, record: Record) -> None:
         mark, why = self.at(stop.spot), stop.reason.why
+        if why is Why.BLOCK:
+            mark.notes |= {advice.BLOCK: None} if record.trail.works else {}
+            return
         if why is Why.FOLLOWED and stop.reason.is_librarys:
             mark.is_library, mark.notes[advice.FOLLOWED_LIBRARY] = True, None
         note = None if _raises(stop.spot) else advice.note_for_stop(stop)
-        if why is Why.ERROR and stop.reason.is_librarys and stop.spot in self._compiled and record.tally[0] == 1:
-            return  # the library has filled a cache of its own, as logging does
+        if why is Why.ERROR and stop.spot in self._passed and record.tally[0] == 1:
+            return  # it happened once, as when logging fills its cache
         if note is None:
             mark.is_plain |= not (why is Why.FOLLOWED and stop.spot and not record.left)
         elif record.is_loop:
@@ -171,7 +183,7 @@ class Marks:
         mark = self.at(spot)
         if is_small and spot and (id(spot.code), spot.line) in self._looped:
             return  # it is the rest of a step that has left C
-        mark.notes[note] = None
+        mark.notes[note if self._is_parted or note.advice != advice.MOVE else Note(note.reason)] = None
         mark.is_small |= is_small
         mark.is_library |= is_library
         mark.is_python |= not (is_small or is_library)

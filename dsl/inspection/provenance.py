@@ -26,7 +26,7 @@ def working_spots(record: Record) -> set[Spot]:
 
 
 def spots_of_kernels(record: Record, plans: Sequence[Plan]) -> list[set[Spot]]:
-    """For each kernel in turn. Where nothing can be followed, as through `nf.vmap`, all is taken to be in each."""
+    """For each kernel in turn. Where nothing can be followed, all is taken to be in each."""
     origins = _origins(record)
     found = [spots for plan in plans for spots in _followed(plan, record, origins)]
     kernels = [kernel for plan in plans for kernel in plan.kernels]

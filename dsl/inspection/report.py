@@ -96,11 +96,14 @@ def _without_calls(found: CallPlans, name: str) -> Report:
 
 
 def _verdict(name: str, found: CallPlans, marks: Marks) -> str:
-    lines = [*marks.lines.values(), marks.general]
+    own = marks.by_line().values()
+    lines = [*own, marks.general]
     kernels = len(marks.spots_of_kernels)
-    python, library = sum(mark.is_python for mark in marks.lines.values()), sum(mark.is_library for mark in lines)
+    python, library = sum(mark.is_python for mark in own), sum(mark.is_library for mark in lines)
     small = sum(mark.is_small and not mark.is_python for mark in lines)
-    rest = [f"Python runs {counted(python, 'line')}"] * bool(python)
+    loops = sum(mark.is_python and "Python loop" in mark.roles and not mark.kernels for mark in own)
+    run = [counted(count, noun) for count, noun in ((loops, "loop"), (python - loops, "line")) if count]
+    rest = [f"Python runs {joined(run)}"] * bool(python)
     rest += [f"{counted(library, 'line')} call{'s' * (library == 1)} a library"] * bool(library)
     rest += [f"{counted(small, 'line')} ha{'s' if small == 1 else 've'} too little work to compile"] * bool(
         small and not kernels
@@ -113,7 +116,7 @@ def _verdict(name: str, found: CallPlans, marks: Marks) -> str:
         return f"{name} is not compiled: there is no C compiler."
     if kernels:
         extent = "partly compiled" if python or marks.general.is_python else "compiled"
-        clauses = "; " * bool(rest) + joined(rest)
+        clauses = "".join(f"; {clause}" for clause in rest)
         return f"{name} is {extent}, as {counted(kernels, 'kernel')}{clauses}." + " Its loops are serial." * is_serial
     if any(mark.is_unknown for mark in lines):
         return f"{name} cannot be explained without a call."
@@ -122,7 +125,7 @@ def _verdict(name: str, found: CallPlans, marks: Marks) -> str:
     if marks.general.is_python or marks.general.is_library:
         return f"{name} is not compiled: Python runs all of it."
     if rest:
-        return f"{name} has no kernel, so it is no faster: {joined(rest)}."
+        return f"{name} has no kernel, so it is no faster: {'; '.join(rest)}."
     return f"{name} has no kernel: it computes no array."
 
 

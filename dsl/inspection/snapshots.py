@@ -15,7 +15,7 @@ from ..python.sites import Site
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-_SHARED = (type, FunctionType, ModuleType, Site)  # as in deepcopy
+SHARED = (type, FunctionType, ModuleType, Site)  # as in deepcopy
 _ALIGNMENT = 64
 
 
@@ -38,7 +38,7 @@ class _Pickler(pickle.Pickler):
         self._aside = aside
 
     def persistent_id(self, item: Any) -> int | None:
-        if not (isinstance(item, _SHARED) or _is_plain_array(item)):
+        if not (isinstance(item, SHARED) or _is_plain_array(item)):
             return None
         self._aside[id(item)] = item
         return id(item)

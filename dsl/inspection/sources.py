@@ -1,15 +1,30 @@
-"""The text of a function, where there is any, and the other functions that are written inside it."""
+"""The function behind a callable, its text where there is any, and the other functions that are written inside it."""
 
 from __future__ import annotations
 
-import inspect
 import linecache
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from textwrap import dedent
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
+
+from ..python import Jit
+from ..python.sites import Site
+
+
+def unbound(function: Any, args: tuple[Any, ...] = (), kwargs: Any = ()) -> tuple[Callable[..., Any], Any, Any]:
+    """The same call, with all that a method, a partial or a callable object holds among the arguments."""
+    while True:
+        if type(function) is MethodType:
+            function, args = function.__func__, (function.__self__, *args)
+        elif type(function) is partial and not any(type(x).__name__ == "_PlaceholderType" for x in function.args):
+            function, args, kwargs = function.func, (*function.args, *args), function.keywords | dict(kwargs)
+        elif not isinstance(function, Site | type) and isinstance(type(function).__call__, FunctionType | Jit):
+            function, args = type(function).__call__, (function, *args)
+        else:
+            return function, args, dict(kwargs)
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -46,7 +61,7 @@ def short_name(qualified: str) -> str:
 def name_of(function: Any) -> str:
     if transform := getattr(function, "_transform", None):
         return f"The transform of {name_of(function._function or transform.code)}"
-    function = function.func if type(function) is partial else function
+    function = unbound(function)[0]
     name = getattr(function, "__qualname__", None) or getattr(code_of(function), "co_qualname", None)
     return short_name(name) if name else "The spec" if hasattr(function, "program") else "The function"
 
@@ -58,10 +73,8 @@ def code_of(function: Any) -> CodeType | None:
             function = function._function or transform.code
         elif hasattr(function, "_family"):
             function = function._original
-        elif type(function) is partial:
-            function = function.func
-        elif inspect.ismethod(function):
-            function = function.__func__
+        elif (inner := unbound(function)[0]) is not function:
+            function = inner
         else:
             function = function.__code__ if type(function) is FunctionType else function
             return function if type(function) is CodeType else None

@@ -35,7 +35,7 @@ class Time(NamedTuple):
     """With kernels, it is theirs. With none, it is Python's on one line; with no line either, numfuse's own."""
 
     seconds: float
-    kernels: tuple[int, ...]  # numbered as `nf.explain` does; several, if they cannot be timed apart
+    kernels: tuple[int, ...]  # numbered as in the comparison's explanation; several, if they cannot be timed apart
     lines: tuple[Place, ...]
 
 
@@ -152,11 +152,12 @@ def _numbers(key: _Kernels, explanation: Explanation) -> tuple[int, ...]:
     return tuple(numbers[key.positions.start : key.positions.stop] or numbers if key.positions else numbers)
 
 
-def table_of(times: tuple[Time, ...]) -> list[str]:
-    total = sum(time.seconds for time in times)
+def table_of(times: tuple[Time, ...], explanation: Explanation) -> list[str]:
+    total, marks = sum(time.seconds for time in times), explanation._marks.by_line()
+    in_libraries = {place for place, mark in marks.items() if mark.is_library and not mark.is_python}
     times = _by_lines(times) if len(times) > MOST_ROWS else times
     shown = [time for time in times[:MOST_ROWS] if time.seconds >= LEAST_SHARE * total]
-    rows = [(time.seconds, *_described(time)) for time in shown]
+    rows = [(time.seconds, *_described(time, in_libraries)) for time in shown]
     if (rest := sum(time.seconds for time in times[len(shown) :])) >= LEAST_SHARE * total:
         rows.append((rest, counted(len(times) - len(shown), "other"), ""))
     width = max((len(what) for _, what, _ in rows), default=0)
@@ -175,10 +176,11 @@ def _by_lines(times: tuple[Time, ...]) -> tuple[Time, ...]:
     return tuple(sorted(rows, reverse=True))
 
 
-def _described(time: Time) -> tuple[str, str]:
+def _described(time: Time, in_libraries: set[Place]) -> tuple[str, str]:
     if not (time.kernels or time.lines):
-        return "numfuse", "checking arguments, freeing arrays, passing between Python and kernels"
+        return "numfuse", "checking arguments, building results, passing between Python and kernels"
     where = numbered("line", {line for _, line in time.lines})
     quote = linecache.getline(*time.lines[0]).strip() if len(time.lines) == 1 else ""
     quote = quote if len(quote) <= LONGEST_QUOTE else f"{quote[: LONGEST_QUOTE - 1]}…"
-    return numbered("kernel", time.kernels) or "Python", where + f": {quote}" * bool(quote)
+    what = numbered("kernel", time.kernels).removeprefix("in ")
+    return what or ("library" if time.lines[0] in in_libraries else "Python"), where + f": {quote}" * bool(quote)

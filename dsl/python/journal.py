@@ -48,6 +48,7 @@ class Why(Enum):
     FOLLOWED = auto()  # a call, whose callee has records of its own
     UNKNOWN = auto()  # a dry run cannot tell, without a value that it does not have
     LOST = auto()  # nor can it go on
+    BLOCK = auto()  # none: a region ends at the start of a `try` or a `with`
     # A loop, at its head
     REFUSED = auto()
     PUT_OFF = auto()  # refused for one step, after which it is tried again

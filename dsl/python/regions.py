@@ -159,6 +159,8 @@ class RegionSite(Site):
                 if is_followed := bool(callee := self._follow(evaluator, frame)):
                     stop = Stop(stop.spot, Reason(Why.FOLLOWED, is_librarys=stop.reason.is_librarys), callee.__code__)
                 stops.append(stop)
+            elif ending.reason.what == "the start of a block":
+                stops.append(Stop(spot_at(frame.listing, point), Reason(Why.BLOCK)))
             if evaluator.trace.on_device and not (is_followed or ending.is_cut or ending.is_mishap):
                 is_diverted = divert(frame, ending.cause)
             if not ending.is_cut:

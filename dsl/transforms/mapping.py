@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import Node, Reduce
+from ...kernels.ir.graph import Node, Reduce, walk
 from ...kernels.ir.repeats import Placeholder
 from ...kernels.transforms.batching import batched, for_each
 from ..array.arrays import Traced
@@ -95,7 +95,12 @@ class Mapped:
             if (node := node_of(array)) is not one:
                 rows[...] = wrap(for_each(node, batch_of(node), size))
         axes = along(walker, tree, self.out_axes, "out_axes", _is_axis)
-        return tree.filled(walker, map(_result, nodes, batched(nodes, given, size), axes, [size] * len(nodes)))
+        origins = trace.trail.origins
+        made = [node for node in walk(nodes) if node in origins]
+        batches = batched([*nodes, *made], given, size)
+        for node, batch in zip(made, batches[len(nodes) :], strict=True):  # for `nf.explain`
+            origins.setdefault(batch or node, origins[node])
+        return tree.filled(walker, map(_result, nodes, batches, axes, [size] * len(nodes)))
 
     def refusal(self, cause: Cause) -> None:
         return None

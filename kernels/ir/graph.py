@@ -476,6 +476,11 @@ def rewrite_from(
     for old in walk(roots, lambda node: () if node in new else node.operands):
         if old not in new:
             new[old] = rule(old, old.with_operands(tuple(new[operand] for operand in old.operands)))
+    return rewritten(roots, new)
+
+
+def rewritten(roots: list[Node], new: dict[Node, Node]) -> list[Node]:
+    """The last step of a rewrite, which `nf.explain` listens to."""
     if (log := rewrites.get()) is not None:
         log.append(new)
     return [new[root] for root in roots]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ..ir.graph import Graph, Input, Map, Node, Overwrite, Update, View, rewrite, walk
+from ..ir.graph import Graph, Input, Map, Node, Overwrite, Update, View, rewrite, rewritten, walk
 from ..ir.lengths import example, is_surely
 from ..ir.regions import as_box, view
 
@@ -48,7 +48,7 @@ def _reading_back(graph: Graph) -> Graph:
 
     for node in sorted(order, key=lambda node: (due[node], not isinstance(node, Overwrite))):
         new[node] = node.with_operands(tuple(operand(node, value) for value in node.operands))
-    return graph.with_roots([new[root] for root in graph.roots])
+    return graph.with_roots(rewritten(graph.roots, new))
 
 
 def _is_filled(update: Update) -> bool:

@@ -59,7 +59,10 @@ class Listing(NamedTuple):
     heads: frozenset[int]  # the points that loops jump back to
 
     def line(self, point: int) -> int:
-        return self.instructions[point].positions.lineno or self.code.co_firstlineno
+        """A jump that has no line of its own, as at the end of a loop's body, has that of its target."""
+        own = self.instructions[point]
+        line = own.positions.lineno or (own.target is not None and self.instructions[own.target].positions.lineno)
+        return line or self.code.co_firstlineno
 
     def catchers(self, point: int) -> list[Handler]:
         """The `try` and `with` blocks around a point, the innermost first."""

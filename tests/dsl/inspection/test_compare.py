@@ -3,6 +3,7 @@ import threading
 import time
 import tracemalloc
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 import dask.array as da
@@ -70,6 +71,34 @@ def test_no_argument_is_changed():
     assert nf.compare(lambda a, rng: a + rng.random(100), out, rng).agrees
     assert (field.values == 1).all() and field.steps == 0 and not out.any()
     assert rng.random() == np.random.default_rng(0).random()
+
+
+class Model(Field):
+    def __call__(self, factor):
+        self.values *= factor
+        return np.sin
+
+
+def test_what_a_callable_holds_is_an_argument_too():
+    model = Model(np.ones(100))
+    bound = (
+        model,
+        model.__call__,
+        partial(Model.__call__, model),
+        partial(np.multiply, model.values, out=model.values),
+    )
+    for function in (*bound, *map(nf.jit, bound)):
+        comparison = nf.compare(function, 2.0)
+        assert comparison.agrees and comparison.is_repeatable and (model.values == 1).all()
+
+
+@pytest.mark.parametrize("transform", [nf.grad, nf.value_and_grad, nf.vmap])
+def test_a_transform_is_compared_with_its_graph_on_numpy(transform):
+    def energy(a):
+        return np.sum(np.tanh(a) ** 2)
+
+    for function in (energy, lambda a: energy(a)):
+        assert nf.compare(transform(function), np.linspace(0, 1, 600).reshape(20, 30)).agrees
 
 
 def test_every_call_sees_the_original_values():
@@ -173,10 +202,14 @@ def test_amounts():
     assert {value: amount(value, "B") for value in cases} == cases
 
 
+def test_a_librarys_time_is_not_called_pythons():
+    assert "library  line" in repr(nf.compare(lambda a: np.unique(a), np.linspace(1, 0, 100_000)))
+
+
 @pytest.mark.c_backend
 def test_it_says_where_the_time_went():
     def function(a):
-        b = np.cumsum(a / a.sum())
+        b = np.cumsum(np.cumsum(a)[::-1])
         time.sleep(0.005)
         return b
 

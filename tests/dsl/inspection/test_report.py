@@ -3,7 +3,7 @@
 import gc
 import logging
 import weakref
-from functools import partial
+from functools import partial, wraps
 
 import dask.array as da
 import numpy as np
@@ -34,7 +34,10 @@ def labels(explanation):
 
 
 def words(explanation):
-    return " ".join(str(explanation._report).split())
+    """Those of the notes, and not of the source."""
+    report = explanation._report
+    notes = [*report.notes, *(note for each in report.functions for line in each.lines for note in line.notes)]
+    return " ".join(text for note in notes for text in note)
 
 
 def double(a):
@@ -49,7 +52,7 @@ def parted(a):
 
 def test_each_line_is_marked_alike_by_the_calls_so_far_and_by_one_call():
     so_far, one = called(parted, (X,), (X,)), nf.explain(parted, X)
-    verdict = "parted is partly compiled, as 1 kernel; Python runs 1 line and 1 line calls a library."
+    verdict = "parted is partly compiled, as 1 kernel; Python runs 1 line; 1 line calls a library."
     assert str(so_far).splitlines()[:2] == [verdict, "From 2 calls."]
     assert labels(so_far) == ["", "compiled", "Python", "kernel 1 + library", "", "kernel 1"]
     assert [label.replace("2", "1") for label in labels(one)] == labels(so_far) and so_far.fallbacks == one.fallbacks
@@ -63,7 +66,7 @@ def test_lines_are_followed_through_the_passes_to_their_kernels():
         return first, second
 
     explanation = nf.explain(function, np.ones((5, 300)), np.ones(70_000))
-    for text, op in (("first =", "reduce"), ("second =", "tanh")):
+    for text, op in (("first =", "fold add"), ("second =", "tanh")):
         (number,) = (k for k, kernel in enumerate(explanation.kernels, 1) if op in kernel.schedule)
         assert line_with(explanation, text).label == f"kernel {number}"
 
@@ -98,9 +101,57 @@ def test_methods_lambdas_partials_and_transforms():
     assert labels(called(partial(double, X), ())) == ["", "kernel 1"]
 
 
+def test_a_jit_function_is_found_behind_a_decorator_a_partial_or_an_object():
+    class Model:
+        @nf.jit
+        def __call__(self, a):
+            return a * 2
+
+    for function, name in ((wraps(f := nf.jit(double))(lambda a: f(a)), "double"), (Model(), "Model.__call__")):
+        function(X)
+        assert nf.explain(function).verdict == f"{name} is compiled, as 1 kernel."
+    assert nf.explain(partial(f, X))._report.basis == "From 1 call."
+
+
+def test_lines_are_followed_through_vmap_and_through_the_steps_of_a_stencil():
+    def norm(row):
+        squares = row * row
+        return squares.sum()
+
+    def diffuse(u):
+        for _ in range(4):
+            u[1:-1] += 0.1 * (u[2:] + u[:-2] - 2 * u[1:-1])
+
+    assert line_with(nf.explain(nf.vmap(norm), np.ones((300, 300))), "squares =").label == "kernel 1"
+    explanation = nf.explain(diffuse, X)
+    assert line_with(explanation, "+=").label == numbered("kernel", range(1, len(explanation.kernels) + 1))
+
+
+def test_a_log_line_in_a_loop_is_no_error_and_the_first_line_is_no_work():
+    log = logging.getLogger(f"{__name__}.loop")  # its first call catches a KeyError
+
+    def function(a):
+        total = 0.0
+        for k in range(100):
+            total += a[k]
+            if k % 10 == 0:
+                log.debug("step")
+        return total
+
+    explanation = called(function, (X,), (X,))
+    assert "KeyError" not in words(explanation) and "Python runs" not in explanation.verdict
+    assert line_with(explanation, "def function").label == ""
+
+
+def test_the_verdict_counts_loops_and_counts_a_line_once():
+    assert called(prints_always, (X,)).verdict.endswith("Python runs 1 loop and 1 line.")
+    assert called(lambda a: np.unique((lambda b: np.unique(b))(a)), (X,)).verdict.endswith("1 line calls a library.")
+
+
 def test_a_jit_function_that_python_calls_is_listed_too():
     inner = nf.jit(parted)
-    assert line_with(called(lambda a: inner(a), (X,)), "print").label == "Python"
+    explanation = called(lambda a: inner(a), (X,))
+    assert line_with(explanation, "print").label == "Python"
 
 
 def test_a_line_that_is_compiled_in_some_calls():
@@ -158,12 +209,14 @@ def test_one_call_sees_past_a_while_loop_and_into_a_generator():
             total /= 2
         return a * total
 
-    assert nf.explain(function, X).verdict == "function is compiled, as 3 kernels. Its loops are serial."
+    explanation = nf.explain(function, X)
+    assert line_with(explanation, "sum(").label.startswith("kernel 1: ")
+    assert line_with(explanation, "return").label == f"kernel {len(explanation.kernels)}"
 
 
 def test_a_library_that_catches_its_own_error_is_no_error():
     fresh = logging.getLogger(f"{__name__}.fresh")  # its first call misses a cache
-    assert nf.explain(lambda a: fresh.debug("x") or a * 2, X).kernels
+    assert nf.explain(lambda a: (fresh.debug("x"), a * 2), X).kernels
 
 
 def prints_between(a):
@@ -221,6 +274,21 @@ def over_numbers(a, lengths):
     return total
 
 
+def tries_some(a):
+    b = a * 2
+    try:
+        return b * 2
+    except ValueError:
+        return None
+
+
+def tries_all(a):
+    try:
+        return a * 2 * 2
+    except ValueError:
+        return None
+
+
 def yields(a):
     yield a * 2
 
@@ -228,6 +296,7 @@ def yields(a):
 Y = X.copy()
 ADVICE = {
     "move it to the start": ((prints_between, X), (prints_first, X)),
+    "all of it inside the block": ((tries_some, np.ones(60_000)), (tries_all, np.ones(60_000))),
     "np.where keeps": ((lambda a: a if a[0] > 9 else a * 2, X), (lambda a: np.where(a[0] > 9, a, a * 2), X)),
     "np.minimum for min": ((lambda a: a * min(a[0], 2), X), (lambda a: a * np.minimum(a[0], 2), X)),
     "seldom true": ((prints_always, X), (prints_seldom, X)),
