@@ -48,6 +48,7 @@ _UNMODELLED = {
         "This line needs the exact value of something that has kept changing from call to call.",
         "Work is not fused across this line. If you can, do it in the caller and pass in the result.",
     ),
+    "a use of a selected": Note("pandas does this to the selected rows, so they are copied out first."),
     "a long list": Note("It takes a long list, which Python goes through.", "Keep the items in an array instead."),
     "a write to an unaligned": Note(
         "It writes to an array that is unaligned or byte-swapped, or whose elements overlap.",
@@ -126,6 +127,8 @@ def _about_step(reason: Reason, action: str) -> Note | None:
     what = _PRIVATE_MODULE.sub("", what)
     if why is Why.FOLLOWED or what.endswith("__exit__") or (why is Why.UNMODELLED and reason.what in _INCIDENTAL):
         return None
+    if what == "numfuse.dsl.python.jit.Jit":
+        return Note("It makes a new jit function at each call.", "Define that once, outside, or leave out its nf.jit.")
     if why is Why.UNKNOWN:
         return Note("What happens here depends on a call that nf.explain did not make.")
     if why is Why.LOST:

@@ -58,9 +58,15 @@ def short_name(qualified: str) -> str:
     return qualified.rpartition("<locals>.")[2]
 
 
+def _transformed(site: Any) -> Any:
+    """A lambda is known by its code alone, and a pullback is only a graph."""
+    return site._function or getattr(site._transform, "code", None)
+
+
 def name_of(function: Any) -> str:
-    if transform := getattr(function, "_transform", None):
-        return f"The transform of {name_of(function._function or transform.code)}"
+    if hasattr(function, "_transform"):
+        inner = _transformed(function)
+        return f"The transform of {name_of(inner).removeprefix('The transform of ')}" if inner else "The pullback"
     function = unbound(function)[0]
     name = getattr(function, "__qualname__", None) or getattr(code_of(function), "co_qualname", None)
     return short_name(name) if name else "The spec" if hasattr(function, "program") else "The function"
@@ -69,8 +75,8 @@ def name_of(function: Any) -> str:
 def code_of(function: Any) -> CodeType | None:
     """That of the function which the user wrote."""
     while True:
-        if transform := getattr(function, "_transform", None):
-            function = function._function or transform.code
+        if hasattr(function, "_transform"):
+            function = _transformed(function)
         elif hasattr(function, "_family"):
             function = function._original
         elif (inner := unbound(function)[0]) is not function:

@@ -98,6 +98,9 @@ def test_methods_lambdas_partials_and_transforms():
     assert nf.explain(model.predict).verdict == "Model.predict is compiled, as 1 kernel."
     assert nf.explain(gradient).verdict == "The transform of <lambda> is compiled, as 1 kernel."
     assert line_with(nf.explain(gradient), "nf.grad").label == "kernel 1"
+    _, pullback = nf.vjp(np.sin, X)
+    assert nf.explain(pullback, X).verdict == "The pullback is compiled, as 1 kernel."
+    assert nf.explain(nf.vmap(nf.vmap(double)), np.ones((9, 9))).verdict.startswith("The transform of double is")
     assert labels(called(partial(double, X), ())) == ["", "kernel 1"]
 
 
@@ -289,6 +292,10 @@ def tries_all(a):
         return None
 
 
+def jits_inside(a):
+    return nf.jit(double)(a)
+
+
 def yields(a):
     yield a * 2
 
@@ -297,6 +304,7 @@ Y = X.copy()
 ADVICE = {
     "move it to the start": ((prints_between, X), (prints_first, X)),
     "all of it inside the block": ((tries_some, np.ones(60_000)), (tries_all, np.ones(60_000))),
+    "leave out its nf.jit": ((jits_inside, X), (lambda a: double(a), X)),
     "np.where keeps": ((lambda a: a if a[0] > 9 else a * 2, X), (lambda a: np.where(a[0] > 9, a, a * 2), X)),
     "np.minimum for min": ((lambda a: a * min(a[0], 2), X), (lambda a: a * np.minimum(a[0], 2), X)),
     "seldom true": ((prints_always, X), (prints_seldom, X)),
