@@ -68,16 +68,16 @@ class Stopwatch:
         return self._seconds
 
     def _stop(self) -> None:
-        self._seconds[self._running[-1]] += perf_counter() - self._since  # type: ignore[assignment]
+        lap = perf_counter() - self._since
+        self._seconds[self._running[-1]] += lap  # type: ignore[assignment]
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         """The time in a library counts towards the line that has called it."""
-        if is_library(frame.f_code) and frame.f_code.co_filename != self._home:
-            return None
         self._stop()
-        self._running.append(self._running[-1])
+        if is_users := not is_library(frame.f_code) or frame.f_code.co_filename == self._home:
+            self._running.append(self._running[-1])
         self._since = perf_counter()
-        return self._on_line
+        return self._on_line if is_users else None
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
         self._stop()
@@ -104,10 +104,10 @@ class Stopwatch:
             runner = _with_laps(plan, record.options, laps) or runner
 
         def run(*inputs: Any) -> Any:
-            self._stop()
             tracer = sys.gettrace()
             sys.settrace(None)
             try:
+                self._stop()
                 start = perf_counter()
                 results = runner(*inputs)
                 if laps.error:
@@ -115,10 +115,10 @@ class Stopwatch:
                 if runner is not work.runner and plan and plan.checks:  # the last result says if the others hold
                     results = results[: -plan.checks] if results[-1] else work.runner(*inputs)  # type: ignore[misc]
                 seconds = perf_counter() - start
+                for positions, lap in laps.seconds.items() or [(None, seconds)]:
+                    self._seconds[whole._replace(positions=positions)] += lap  # type: ignore[assignment]
             finally:
                 sys.settrace(tracer)
-            for positions, lap in laps.seconds.items() or [(None, seconds)]:
-                self._seconds[whole._replace(positions=positions)] += lap  # type: ignore[assignment]
             self._since = perf_counter()
             return results
 
