@@ -77,14 +77,14 @@ def _packed(nest: Nest, target: Target, new_buffer: Callable[[int], int]) -> lis
 
 def _loop_to_cut(nest: Nest, target: Target) -> int | None:
     loop = _cut_fold(nest)
-    if loop is None and (loop := loop_to_split(nest)) is not None:
+    if loop is None and (loop := loop_to_split(nest, can_stop=not target.is_gpu)) is not None:
         return loop if _pays_to_split(outline_of(nest), loop, target) else None
     return loop
 
 
 def _in_chunks(nest: Nest, loop: int, target: Target, new_buffer: Callable[[int], int]) -> list[Nest]:
     length = nest.tiles[loop] or (gpu_tiling.chunk_length if target.is_gpu else chunk_length)(nest, loop)
-    return split(nest, loop, length, new_buffer)
+    return split(nest, loop, length, new_buffer, can_stop=not target.is_gpu)
 
 
 def _cut_fold(nest: Nest) -> int | None:

@@ -47,11 +47,12 @@ def can_split(nest: Nest, loop: int) -> bool:
     return bool(whole) and not (ordered or in_panels or collides or loop in nest.unrolled)
 
 
-def loop_to_split(nest: Nest) -> int | None:
+def loop_to_split(nest: Nest, can_stop: bool) -> int | None:
+    """With `can_stop`, a task that searches may stop at its first hit. A GPU's teams never do."""
     long = [loop for loop, extent in enumerate(nest.extents) if can_split(nest, loop) and extent >= SHORTEST_SPLIT]
     # The first hit is found soonest by one task that goes from the start.
     is_search = any(is_arg(term.op) and decided_by(nest.terms, term) is not None for term in nest.terms)
-    return long[0] if long and not (is_search and len(nest.stores) == 1) else None
+    return long[0] if long and not (can_stop and is_search and len(nest.stores) == 1) else None
 
 
 def chunk_length(nest: Nest, loop: int) -> int:
@@ -68,7 +69,7 @@ def chunk_length(nest: Nest, loop: int) -> int:
     return max(length // CHUNK_STEP, 1) * CHUNK_STEP
 
 
-def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) -> list[Nest]:
+def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int], can_stop: bool) -> list[Nest]:
     """The partial results of the first folds over `loop`, perhaps their totals, and then the rest of the work."""
     chunks = len(nest.extents)  # the new loop
     wide = with_loops(nest, range(chunks + 1))
@@ -95,7 +96,7 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
     if max(rounds) > 1:  # the next cut sorts them out
         early, rest, outer_stores = [], wide.stores, []
 
-    cutter = _Cutter(wide, loop, new_buffer, is_alone=len(first) == 1 and not early)
+    cutter = _Cutter(wide, loop, new_buffer, may_flag=can_stop and len(first) == 1 and not early)
     moved: list[int] = []
     reloaded: dict[int, int] = {}
     for k, term in enumerate(terms):
@@ -120,9 +121,9 @@ def split(nest: Nest, loop: int, length: int, new_buffer: Callable[[int], int]) 
 class _Cutter:
     """Collects the terms of all the parts in one list, from which each part takes what its stores need."""
 
-    def __init__(self, nest: Nest, loop: int, new_buffer: Callable[[int], int], is_alone: bool) -> None:
-        """With `is_alone`, one fold is all that the chunks compute."""
-        self.nest, self.loop, self.new_buffer, self.is_alone = nest, loop, new_buffer, is_alone
+    def __init__(self, nest: Nest, loop: int, new_buffer: Callable[[int], int], may_flag: bool) -> None:
+        """With `may_flag`, one fold is all that the chunks compute, and a search may skip those after a hit."""
+        self.nest, self.loop, self.new_buffer, self.may_flag = nest, loop, new_buffer, may_flag
         self.flag_stores: list[int] = []
         self.chunks = len(nest.extents) - 1
         self.terms: list[Term] = []
@@ -137,7 +138,7 @@ class _Cutter:
         """The term that stands for `term` in the rest of the work."""
         dtype = self.terms[term.args[0]].dtype
         value = term._replace(kind=TermKind.FOLD, dtype=dtype, args=term.args[:1], op=value_fold(term.op))
-        if self.is_alone and not (free or is_arg(term.op)) and decided_by(self.terms, term) is not None:
+        if self.may_flag and not (free or is_arg(term.op)) and decided_by(self.terms, term) is not None:
             flag = temporary(self.nest, dtype, [], self.new_buffer)
             self.flag_stores.append(self.store(self.add(Term(TermKind.CONSTANT, dtype, bits=bytes(1))), flag))
             value = value._replace(accesses=(flag,))

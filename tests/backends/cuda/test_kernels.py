@@ -121,6 +121,8 @@ def test_row_programs_are_one_launch(function, shapes, emulated):
         (lambda x: x.sum(0), (400_000, 50)),
         (lambda x: x.argmax(0), (5_000_000, 3)),
         (lambda x: x.var(0), (6000, 5000)),
+        (lambda x: (x > 1).argmax(), (16_000_000,)),
+        (lambda x: (x > 1).argmin(1), (3, 4_000_000)),
         (np.cumsum, (20_000_000,)),
         (np.cumprod, (12_000_000,)),
         (np.prod, (12_000_000,)),
@@ -132,6 +134,14 @@ def test_awkward_folds_fill_the_device(function, shape):
     passes = [kernel for kernel in kernels if f"< {max(shape)}:" in kernel.schedule]
     assert passes and all(threads(kernel) >= 50_000 for kernel in passes)
     assert not any("atomic" in kernel.source for kernel in kernels)
+
+
+def test_a_long_search_takes_no_launch_to_clear_a_flag(emulated):
+    x = np.zeros(150_001)
+    x[[77_777, 149_000]] = 1
+    agrees(lambda x: (x > 0).argmax(), x)
+    emulated.clear()
+    assert nf.jit(lambda x: (x > 0).any())(x) and len(emulated) == 2
 
 
 def test_large_products_go_to_cublas_with_one_kernel_after(emulated):
