@@ -195,13 +195,23 @@ class _Placer:
         old = self.places[base]
         if self.inherits(first, now):
             clash = any(_clashes(group, base, update.region, roots[update]) for update in run)
-            if not clash or 2 * prod(first.region.shape) <= base.size or as_box(first.region) is None:
+            if not clash or not _is_large(first) or self.must_stay(run[-1], old):
                 return old, clash
         # Copying what is not written costs less than a detour, and a time loop then flips between two buffers.
         new, stale = self.vacated(first, now) or (self.allocate(first)[0], [whole(base.shape)])
         for rest in min(around(first.region, base.shape), stale, key=lambda parts: sum(prod(p.shape) for p in parts)):
             self.copy(base.dtype, rest.shape, old.part(rest), new.part(rest), "the array's old values are still needed")
         return new, False
+
+    def must_stay(self, update: Update, place: Place) -> bool:
+        """Whether `place` is the argument that the update is meant for, and no later update would flip back to it."""
+        if update not in self.destinations or place != _place_of(self.destinations[update]):
+            return False
+        later: Overwrite = update
+        while heirs := self.heirs.get(later):
+            if _is_large(later := heirs[-1]):
+                return False
+        return True
 
     def place_of_scatter(self, node: Scatter, group: Group, now: int) -> Place:
         base = node.operands[0]
@@ -270,6 +280,13 @@ class _Placer:
 
 def _place_of(node: Input) -> Place:
     return Place(node.slot, node.offset, node.strides)
+
+
+def _is_large(update: Overwrite) -> bool:
+    """Whether it fills a box that is most of its array."""
+    if not isinstance(update, Update):
+        return False
+    return 2 * prod(update.region.shape) > update.size and as_box(update.region) is not None
 
 
 def _clashes(group: Group, base: Node, region: Region, index: Index) -> bool:

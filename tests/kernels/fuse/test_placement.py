@@ -57,6 +57,19 @@ def test_a_time_loop_flips_between_two_buffers(steps):
     agrees(relax, normal(4000), rtol=0)
 
 
+def test_one_step_in_place_copies_only_its_new_values():
+    def relax(u):
+        u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+
+    def with_a_wall(u):
+        relax(u)
+        u[0] = u[1]
+
+    for function, launches in ((relax, 2), (with_a_wall, 3)):
+        assert len(plan(function, virtual(300, 200)).kernels) == launches
+        agrees(function, normal(300, 200), rtol=0)
+
+
 def test_two_arguments_swap():
     def swap(a, b):
         a[...], b[...] = b.copy(), a[::-1].copy()
