@@ -68,6 +68,7 @@ def test_a_loop_writes_once():
     assert u[0] == 2000
 
 
+@pytest.mark.c_backend  # a GPU would be done before the signal came
 @pytest.mark.parametrize("error", [TimeoutError, SystemExit])
 def test_a_signal_does_not_repeat_a_write(error):
     def f(u, x):

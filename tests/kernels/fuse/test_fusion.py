@@ -191,6 +191,7 @@ def test_a_product_is_not_made_again_for_each_panel_of_the_next():
     assert max(kernel.schedule.count("product") for kernel in kernels) == 1
 
 
+@pytest.mark.c_backend
 def test_layers_that_share_a_mask_share_their_code():
     def layers(x):
         mask = 1 - np.tri(len(x))
