@@ -27,7 +27,7 @@ _REFUSALS = (TypeError, ValueError, AttributeError, NotImplementedError)
 
 def twins(cupy: Any) -> Iterator[tuple[Any, Any]]:
     """Each of CuPy's functions that means what one of NumPy's does, with that one."""
-    for theirs, ours in ((cupy, np), (getattr(cupy, "linalg", None), np.linalg)):
+    for theirs, ours in ((cupy, np), *((getattr(cupy, name, None), getattr(np, name)) for name in ("linalg", "fft"))):
         for name in set(ours.__all__) - _UNLIKE:
             function, twin = getattr(theirs, "__dict__", {}).get(name), vars(ours).get(name)
             if callable(function) and callable(twin) and function is not twin and not isinstance(function, type):

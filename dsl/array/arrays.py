@@ -32,6 +32,9 @@ class Traced(ArrayFace):
     def __class__(self) -> type:
         return self.dtype.type if self._scalar else self._storage.kind
 
+    def _is_hosts(self) -> bool | None:
+        return self._storage.is_hosts
+
     @property
     def dtype(self) -> DType:
         dtype = np.finfo(self._storage.dtype).dtype if self._window.part else self._storage.dtype

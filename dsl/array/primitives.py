@@ -173,9 +173,14 @@ def fails_if(found: Any) -> None:
         current_trace().check(Check(node_of(as_traced(found))))
 
 
-def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True) -> None:
-    """Warns from the user's line at every call, or at those in which the traced truth value `when` holds."""
+def warn(message: str, category: type[Warning] = RuntimeWarning, when: Any = True, is_cupys: bool = False) -> None:
+    """Warns from the user's line at every call, or at those in which the traced truth value `when` holds.
+
+    To look at a value on a device means a wait, so there the second kind is given only if CuPy gives it too.
+    """
     trace = current_trace()
+    if type(when) is Traced and trace.on_device and not is_cupys:
+        return
     if category is not _IGNORED.get() and (type(when) is Traced or when):
         found = node_of(when) if type(when) is Traced else None
         trace.check(Check(found, partial(_warn_at, trace.place, message, category)))

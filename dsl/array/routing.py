@@ -40,6 +40,10 @@ class Routed(Symbol):
     def _answer(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return compile_call(function, args, kwargs)
 
+    def _is_hosts(self) -> bool | None:
+        """Whether it is NumPy's array and not CuPy's, if that is settled."""
+        return None
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return route(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
 
@@ -79,7 +83,7 @@ def composite_of(function: Any) -> Callable[..., Any] | None:
 
 def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """One call of the user's, or of a composite's. Where no region is being evaluated, it is simply made."""
-    if active.get() is None:
+    if (trace := active.get()) is None:
         return function(*args, **kwargs)
     try:
         dtype = _dtype_for_lists(function, args, kwargs)
@@ -90,7 +94,7 @@ def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         )
         kwargs = {name: plain(value, dtype) for name, value in kwargs.items()}
         found = list(leaves((args, kwargs)))
-        routed = (leaf for leaf in found if issubclass(type(leaf), Routed))
+        routed = [leaf for leaf in found if issubclass(type(leaf), Routed)]
         first = max(routed, key=operator.attrgetter("_priority"), default=None)
         if first is not None and first._priority > 0:
             return first._answer(function, args, kwargs)
@@ -98,11 +102,22 @@ def route(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             raise NotCompiled
         if first is None or first._priority < 0:
             return TABLE[Routed](function, args, kwargs)
-        return compile_call(function, args, kwargs)
+        earlier = len(trace.storages)
+        result = compile_call(function, args, kwargs)
+        if trace.on_device:
+            _take_side(trace.storages[earlier:], {leaf._is_hosts() for leaf in routed})
+        return result
     except NotCompiled as refusal:
         if refusal.step is None:  # the outermost call is the one that the user wrote
             refusal.what = name_of(function)
         raise
+
+
+def _take_side(made: list[Any], sides: set[bool | None]) -> None:
+    """What a call makes is CuPy's if an operand is, and NumPy's if all are, whatever its values come from."""
+    for storage in made:
+        if storage.ref is None and (False in sides or sides == {True}):
+            storage.is_hosts = False not in sides
 
 
 def _dtype_for_lists(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

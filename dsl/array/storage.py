@@ -50,7 +50,7 @@ class Storage:
         self.base: Ref | None = None  # the array as others see it
         self.kind: type = np.ndarray
         self.is_awkward = False  # kernels cannot write it, so NumPy does
-        self.is_hosts = False  # it is a NumPy array of the caller's
+        self.is_hosts: bool | None = None  # it is NumPy's or CuPy's, as the caller's array or its operands are
         self.swapped = False
         self.version = 0
         self.latest: tuple[Window, Node] | None = None  # the last write
@@ -75,13 +75,13 @@ class Storage:
         """In a region on a device: whether it is one of the caller's NumPy arrays, or is made from those alone."""
         trace = self.trace
         if self.ref is not None or self.node is None or trace.options.backend == "cuda":
-            return self.is_hosts
+            return self.ref is not None and bool(self.is_hosts)
         sides = {storage.ref: storage.is_hosts for storage in trace.outside}
         if not any(sides.values()):
             return False
         nodes = walk([self.node])
-        found = {sides.get(trace.slots[node.slot]) for node in nodes if isinstance(node, Input)}
-        return True in found and False not in found and trace.uploads.isdisjoint(nodes)
+        found = {sides.get(trace.slots[node.slot]) for node in nodes if isinstance(node, Input)} | {self.is_hosts}
+        return True in found and False not in found and (self.is_hosts or trace.uploads.isdisjoint(nodes))
 
     def whole(self) -> Node:
         if self.node is not None:

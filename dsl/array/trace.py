@@ -114,6 +114,7 @@ class Trace:
         self.storages: list[Any] = []  # every `Storage`, in the order of their making
         self.outside: list[Any] = []  # those of the caller's arrays
         self.on_device = False  # it has a CuPy array, so all that it makes is on the device
+        self.is_beside_device = False  # its frame has a CuPy array, which the step after the region may take
         self.uploads: set[Node] = set()  # the values that the user's code has sent to the device
         self.is_reusable = True  # its tape may serve later calls
         self.work = 0  # the elements that have been read, roughly

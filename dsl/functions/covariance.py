@@ -36,7 +36,7 @@ def cov(
 
     total = as_traced(x.shape[1], float)[()] if weights is None else np.sum(weights)
     freedom = total - (ddof if shares is None or not ddof else ddof * np.sum(weights * shares) / total)
-    warn(NO_FREEDOM, when=x.shape[1] <= ddof if weights is None else freedom <= 0)
+    warn(NO_FREEDOM, when=x.shape[1] <= ddof if weights is None else freedom <= 0, is_cupys=True)
     x = (x - np.average(x, 1, weights, keepdims=True)).astype(x.dtype)
     weighted = x if weights is None else x * weights
     products = np.dot(x, np.conjugate(weighted.T) if x.dtype.kind == "c" else weighted.T)

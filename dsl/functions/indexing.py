@@ -114,7 +114,8 @@ def _indices(table: Traced, parts: list[Any]) -> tuple[list[Any], Shape]:
     is_blank = 0 in (table.shape[axis] for axis in indices)
     if 0 not in picked if is_blank else not has_surely(picked, 0):
         trailing = (..., *[None] * (len(whole) - first))
-        indices = {axis: _in_bounds(index, axis, table.shape[axis])[trailing] for axis, index in indices.items()}
+        wraps = current_trace().on_device and not all(map(_is_on_host, (table, *indices.values())))
+        indices = {axis: _in_bounds(x, axis, table.shape[axis], wraps)[trailing] for axis, x in indices.items()}
     if is_blank or has_surely(shape, 0):
         return [], shape
     for k, axis in enumerate(whole):
@@ -122,8 +123,12 @@ def _indices(table: Traced, parts: list[Any]) -> tuple[list[Any], Shape]:
     return [indices[axis] for axis in range(table.ndim)], shape
 
 
-def _in_bounds(index: Any, axis: int, length: int) -> Any:
-    """`index` as int64 values in `0 <= i < length`, with a check that raises where NumPy would."""
+def _is_on_host(array: Any) -> bool:
+    return type(array) is not Traced or array._storage.is_on_host()
+
+
+def _in_bounds(index: Any, axis: int, length: int, wraps: bool) -> Any:
+    """`index` as int64 values in `0 <= i < length`. Unless it `wraps`, a check raises where NumPy would."""
     index = index.astype(INDEX, copy=False)
     if not length:
         raise IndexError(f"index is out of bounds for axis {axis} with size 0")
@@ -136,7 +141,7 @@ def _in_bounds(index: Any, axis: int, length: int) -> Any:
         )
     (low, high), holds = range_of(index), current_trace().measures.holds
     is_proven = holds(low + length) and holds(length - 1 - high)
-    if not is_proven and current_trace().on_device:  # CuPy wraps it around, and so nothing waits for a check
+    if not is_proven and wraps:  # as in CuPy, and so nothing waits for a check
         return as_traced(index % length)
     if not is_proven:
         fails_if(np.any((index < -length) | (index >= length)))

@@ -192,7 +192,7 @@ def _register_extreme(function: Any, ufunc: np.ufunc) -> None:
         result = reduce(ufunc, a, axis, keepdims=keepdims, initial=initial, where=where)
         if ufunc in (np.fmax, np.fmin) and result.dtype.kind in "fc":
             what = "slice" if isinstance(a, np.ndarray) else "axis"
-            warn(f"All-NaN {what} encountered", when=np.isnan(result).any())
+            warn(f"All-NaN {what} encountered", when=np.isnan(result).any(), is_cupys=True)
         return result
 
 

@@ -46,7 +46,7 @@ def class_of(value: Any) -> type:
     if kind in (Instance, OutsideList, OutsideDict):
         return value.kind  # type: ignore[no-any-return]
     if issubclass(kind, Operand):
-        return device.library().ndarray if _is_on_device(value) else value.__class__  # type: ignore[no-any-return]
+        return device.library().ndarray if is_on_device(value) else value.__class__  # type: ignore[no-any-return]
     if kind is Flags:
         return type(np.empty(0).flags)
     if kind is Function or kind is Partial:
@@ -58,7 +58,7 @@ def class_of(value: Any) -> type:
     return kind
 
 
-def _is_on_device(operand: Operand) -> bool:
+def is_on_device(operand: Any) -> bool:
     """To composites it is NumPy's array or scalar all the same."""
     if type(operand) not in (Traced, Selection) or not current_trace().on_device:
         return False

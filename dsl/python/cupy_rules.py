@@ -49,8 +49,13 @@ def _as_twin(twin: Any, machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
         raise
     if type(result) is Traced and result._storage.is_on_host():  # as from `cupy.asarray`
         machine.trace.uploads.add(upload := Map("copy", (node := node_of(result)).dtype, node))
-        return wrap(upload, memory_order(result))
-    return as_traced(result) if isinstance(twin, np.ufunc) and is_number(result) else result
+        result = wrap(upload, memory_order(result))
+    elif isinstance(twin, np.ufunc) and is_number(result):
+        result = as_traced(result)
+    for leaf in leaves(result):
+        if type(leaf) is Traced and leaf._storage.ref is None:
+            leaf._storage.is_hosts = False
+    return result
 
 
 def _array_module(cupy: Any, machine: Machine, /, *args: Any) -> Any:

@@ -41,6 +41,7 @@ from ..array.windows import Array, real_view
 from ..operators import OPERATORS
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
+from .attributes import is_on_device
 from .bytecode.flow import consumptions_of, depth_after, loops_of, states_of
 from .bytecode.listing import Absent, Instruction
 from .containers import OutsideDict, OutsideList
@@ -122,7 +123,7 @@ class DryRun(Evaluator):
         graphs = [with_lengths(graph, example) for graph in graphs_of(trace, wanted)]
         if not self.is_muted():
             is_whole = is_last and not self.cuts
-            gains = is_worth_compiling(size_of(graphs), is_whole, trace)
+            gains = is_whole or is_worth_compiling(size_of(graphs), is_whole, trace)
             for graph in graphs * gains:
                 trace.trail.add(graph, None, trace.slots)
             is_left = not (gains or is_whole or not trace.is_reusable)
@@ -210,7 +211,8 @@ class DryRun(Evaluator):
         return value
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        """Calls one of NumPy's functions for real."""
+        """Calls one of NumPy's functions for real. What it makes of CuPy's arrays stands for CuPy's."""
+        is_cupys = any(is_on_device(opened(leaf)) for leaf in leaves((args, kwargs)))
         try:
             args, kwargs = self.real(args), self.real(kwargs)
         except (_Lost, Exit):
@@ -220,7 +222,11 @@ class DryRun(Evaluator):
             result = function(*args, **kwargs)
         finally:
             active.reset(token)
-        return self._lifted(result)
+        result = self._lifted(result)
+        for leaf in leaves(result):
+            if is_cupys and type(leaf) is Traced:
+                leaf._storage.is_hosts = False
+        return result
 
     def _lifted(self, value: Any) -> Any:
         if type(value) is list or (isinstance(value, tuple) and not hasattr(value, "_fields")):

@@ -78,6 +78,14 @@ def graphs_of(trace: Trace, wanted: list[Storage]) -> list[Graph]:
     return [graph for graph in (sharing_calls(*graphs) if writes else graphs) if graph.roots]
 
 
+def is_hosts_work(trace: Trace) -> bool:
+    """Whether a region on a device reads and makes only NumPy's arrays, as after `.get()`. The processor runs that."""
+    if not trace.on_device or trace.options.backend == "cuda" or not trace.outside or trace.uploads:
+        return False
+    wanted = (storage for storage in trace.storages if storage.result is not None)
+    return all(storage.is_on_host() for storage in (*trace.outside, *wanted))
+
+
 def _checks_of(trace: Trace) -> list[Check]:
     """Each value that is read from a GPU means a wait, so there all the failures make one."""
     failures = [check.found for check in trace.checks if check.found and not check.warn]

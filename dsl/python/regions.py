@@ -24,7 +24,7 @@ from .evaluator import STOPPED, Cut, Evaluator
 from .following import is_compilable
 from .frames import Frame
 from .journal import Reason, Stop, Why, reason_for, stop_at
-from .launching import Size, graphs_of, launch, size_of
+from .launching import Size, graphs_of, is_hosts_work, launch, size_of
 from .lowering import Lowering
 from .objects import Bound, Function, Instance, opened
 from .positions import STAND_INS
@@ -111,9 +111,11 @@ class RegionSite(Site):
         history, options, errors_matter = self._history, self._options(), float_errors_matter()
         history.misses += 1
         ending: Ending | None = None
+        is_for_host = False
         while True:
             with tracing(args, kwargs, options, history) as trace:
                 evaluator, trace.may_check = Evaluator(trace), not retry
+                trace.on_device &= not is_for_host
                 frame = self._frame(evaluator)
                 try:
                     region = self._evaluate(evaluator, frame, ending)
@@ -131,6 +133,9 @@ class RegionSite(Site):
                     continue
                 if history.learn(evaluator.trace):
                     ending = None
+                    continue
+                if not is_for_host and is_hosts_work(trace):
+                    ending, is_for_host = None, True
                     continue
                 tape, left = self._tape(region, errors_matter)
                 record = self._journal.record(trace, is_call, left, region.stops, self._names)
@@ -161,7 +166,8 @@ class RegionSite(Site):
                 stops.append(stop)
             elif ending.reason.what == "the start of a block":
                 stops.append(Stop(spot_at(frame.listing, point), Reason(Why.BLOCK)))
-            if evaluator.trace.on_device and not (is_followed or ending.is_cut or ending.is_mishap):
+            has_device_arrays = evaluator.trace.on_device or evaluator.trace.is_beside_device
+            if has_device_arrays and not (is_followed or ending.is_cut or ending.is_mishap):
                 is_diverted = divert(frame, ending.cause)
             if not ending.is_cut:
                 place = clone.resumption(clone.stretch(point, point))

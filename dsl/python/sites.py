@@ -154,7 +154,8 @@ def tracing(args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, his
     tape.check(StepKind.EQUAL, list(filters.value), filters)
 
     trace = Trace(tape, options, runner_of, history.volatile, history.variety)
-    trace.on_device = any(is_device_array(item) for ref in tape.arguments for item in items_of(ref.value))
+    items = (item for ref in tape.arguments for item in items_of(ref.value))
+    trace.on_device = trace.is_beside_device = any(map(is_device_array, items))
     token = active.set(trace)
     try:
         with np.errstate(all="ignore"), assuming(trace.measures.assume):

@@ -76,6 +76,76 @@ def test_cupys_functions_give_its_arrays_in_a_call_on_numpys():
     assert type(copy) is cp.ndarray and copy.tolist() == TABLE.tolist()
 
 
+def overwritten(array, value):
+    array[:] = value
+    return array + 1
+
+
+SIDES = {
+    "CuPy's range and NumPy's scalar": lambda x: cp.arange(5) * TABLE[0],
+    "CuPy's zeros, filled": lambda x: overwritten(cp.zeros(5), TABLE.max()),
+    "a copy on the device, filled": lambda x: overwritten(cp.asarray(TABLE), TABLE[0]),
+    "a result, filled": lambda x: overwritten(x * 2, TABLE[0]),
+    "like a device's array": lambda x: np.zeros_like(x) + TABLE[0],
+    "NumPy's result, filled": lambda x: overwritten(TABLE * 2, 1),
+    "like NumPy's array": lambda x: np.zeros_like(TABLE),
+    "a copy on each side": lambda x: (TABLE.copy(), cp.asarray(TABLE))[0],
+}
+
+
+@pytest.mark.parametrize("function", SIDES.values(), ids=SIDES)
+def test_an_array_is_on_the_side_that_made_it(function):
+    compiled, x = nf.jit(lambda x: (function(x), x + 1)), cp.asarray(normal(5))
+    for _ in range(2):
+        got, want = compiled(x)[0], function(x)
+        assert type(got) is type(want) and got.tolist() == want.tolist()
+
+
+def test_work_on_what_has_come_back_stays_on_the_processor(emulated):
+    def program(x):
+        v = cp.asnumpy(x * 2)
+        v = (v - v.min()) / np.ptp(v)
+        v = v[v > 0.1] if v.mean() > 0 else v
+        return np.setdiff1d(x, v)  # CuPy gets this call, with `v` copied
+
+    compiled = nf.jit(program)
+    for x in (np.arange(-512, 513) / 1024, np.arange(-256, 769) / 1024):
+        on_device, v = cp.asarray(x), (x - x.min()) / np.ptp(x)
+        compiled(on_device)
+        emulated.clear()
+        TRANSFERS.clear()
+        got = compiled(on_device)
+        assert TRANSFERS["waits"] == 1 and len(emulated) == 1
+        assert got.tolist() == np.setdiff1d(x, v[v > 0.1]).tolist()
+
+
+def test_numpys_arrays_beside_cupys_keep_their_bounds():
+    where = np.array([0, 4])
+    compiled, x = nf.jit(lambda x: (TABLE[where], x[where] + 1)), cp.asarray(TABLE)
+    assert [each.tolist() for each in compiled(x)] == [[-2, 2], [-1, 3]]
+    where[1] = 7
+    with pytest.raises(IndexError, match="out of bounds"):
+        compiled(x)
+
+
+def test_cupys_fourier_functions_are_numpys():
+    def power(xp, x):
+        return np.sum(np.abs(xp.fft.fftshift(xp.fft.rfft(x)) * xp.fft.rfftfreq(len(x))) ** 2)
+
+    reference = nf.config(backend="numpy")(nf.grad(lambda x: power(np, x)))
+    agrees_on_device(nf.grad(lambda x: power(cp, x)), normal(40), reference=reference)
+
+
+def test_explain_shows_the_launches_of_a_call(emulated):
+    x = cp.asarray(normal(50, 50))
+    for function in (cp.sort, lambda x: cp.exp(cp.fft.rfft(x * 2)), lambda x: cp.ascontiguousarray(x.T)):
+        compiled = nf.jit(lambda x, function=function: function(x))
+        explained = nf.explain(compiled, x)
+        emulated.clear()
+        compiled(x)
+        assert len(explained.kernels) == len(emulated)
+
+
 def test_explain_needs_no_device_for_cupys_functions(emulated):
     with nf.config(backend="cuda"):
         explanation = nf.explain(nf.jit(lambda z: softmax_in(cp, z)), normal(7, 5))
@@ -151,6 +221,15 @@ def test_short_sorts_do_not_wait_for_a_look_at_ties():
     x = np.round(normal(50, 6))
     assert not agrees_on_device(np.argsort, x, reference=lambda x: np.argsort(x, stable=True))
     assert not agrees_on_device(lambda x: np.partition(x, 2), x, reference=np.sort)
+
+
+def test_a_call_waits_only_for_the_warnings_that_cupy_gives():
+    x = normal(50, 6)
+    x[3, 2] = np.nan
+    assert not agrees_on_device(lambda x: (np.nanmean(x, 0), np.nanstd(x, 1), x[x > 0].mean()), x)
+    x[3] = np.nan
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        nf.jit(lambda x: np.nanmax(x, 1))(cp.asarray(x))
 
 
 def test_all_checks_share_one_wait():
