@@ -4,8 +4,8 @@
     python tools/gpu_check.py pack [--with REQUIREMENT]... [ARCHIVE]     where there is one
     tar xf numfuse-gpu.tar.gz && python3 numfuse-gpu/numfuse/tools/gpu_check.py run [--minutes N]     on the machine
 
-`pack` takes the checkout, and the small wheels that an image with CUDA, NumPy and CuPy lacks, for each version of
-Python. `run` installs them beside the checkout, and takes a smoke test, the benchmark and the suite in steps of at most
+`pack` takes the checkout, and the wheels that an image with CUDA and CuPy may lack, for each version of Python.
+`run` installs them beside the checkout, and takes a smoke test, the benchmark and the suite in steps of at most
 nine minutes. It writes report.md after each step, and a second `run` goes on where the first stopped.
 """
 
@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 NAME = "numfuse-gpu"
 PYTHONS = "3.11,3.12,3.13,3.14"
 GLIBCS = ("2014", "_2_17", "_2_27", "_2_28")
-TOOLS = ("pytest", "pytest-xdist", "hypothesis", "threadpoolctl", "setuptools")
+TOOLS = ("pytest", "pytest-xdist", "hypothesis", "threadpoolctl", "setuptools", "scipy")
 FAMILIES = ("elementwise", "reduction", "scan", "matmul", "float16", "gradient")
 SIZES = ("1", "256", "4096")
 STEP_SECONDS = 9 * 60
@@ -64,11 +64,10 @@ for name, function in {
 
 
 def requirements():
-    """NumPy is left out, since the machine's CuPy has come with one."""
+    """NumPy is among them, since the machine's may be too old."""
     import tomllib
 
-    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    return [*(each for each in needed if not each.startswith("numpy")), *TOOLS]
+    return [*tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"], *TOOLS]
 
 
 def pack(options):
@@ -181,7 +180,7 @@ def main():
     commands = parser.add_subparsers(required=True)
     packing, running = commands.add_parser("pack"), commands.add_parser("run")
     packing.add_argument("archive", nargs="?", type=Path, default=Path(f"{NAME}.tar.gz"))
-    packing.add_argument("--with", dest="more", action="append", default=[], help="such as scipy or cupy-cuda13x")
+    packing.add_argument("--with", dest="more", action="append", default=[], help="such as pandas or cupy-cuda13x")
     packing.add_argument("--pythons", default=PYTHONS)
     packing.add_argument("--machine", default="x86_64", choices=["x86_64", "aarch64"])
     packing.set_defaults(command=pack)

@@ -26,11 +26,11 @@ def test_the_archive_has_the_checkout_and_wheels_for_each_python(tool, monkeypat
 
     def download(command):
         version = next(word for word in command if word.startswith("--python-version")).partition("=")[2]
-        assert {"pip", "scipy", "pytest"} <= set(command) and any(word.startswith("cffi") for word in command)
+        assert {"pip", "pandas", "pytest", "scipy"} <= set(command) and any(word.startswith("cffi") for word in command)
         Path(command[command.index("--dest") + 1], f"cffi-{version}.whl").touch()
 
     monkeypatch.setattr(subprocess, "check_call", download)
-    tool.pack(SimpleNamespace(archive=tmp_path / "a.tar.gz", more=["scipy"], pythons="3.11,3.14", machine="x86_64"))
+    tool.pack(SimpleNamespace(archive=tmp_path / "a.tar.gz", more=["pandas"], pythons="3.11,3.14", machine="x86_64"))
     with tarfile.open(tmp_path / "a.tar.gz") as archive:
         names = {name.removeprefix("numfuse-gpu/") for name in archive.getnames()}
     assert {"wheels/cffi-3.11.whl", "wheels/cffi-3.14.whl", "numfuse/csrc/cuda/target.h"} <= names
