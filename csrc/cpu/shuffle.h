@@ -44,6 +44,13 @@ INLINE T FN(take_lanes)(T into, T chunk, Unsigned position, int first) {
 // Where lanes load one by one, idle ones repeat an active one. With none active, they all read this.
 CONSTANT E FN(one) = 1;
 
+#define STRIDED_ELEMENT(lane) p[lane < count ? lane * stride : 0]
+
+// A test for each of so many lanes, at each use, would take the compiler longer than the rest of the kernel.
+#define HAS_MANY_LANES (W >= 32)
+
+OUT_OF_LINE T FN(load_strided_part)(const E *p, i64 stride, i64 count) { return (T){EACH_LANE(STRIDED_ELEMENT)}; }
+
 INLINE T FN(load_strided)(const E *p, i64 stride, i64 count) {
     int is_full = KNOWN(count >= W);
     if (KNOWN(stride == 1)) return FN(load)(p, count);
@@ -63,8 +70,7 @@ INLINE T FN(load_strided)(const E *p, i64 stride, i64 count) {
         return v;
     }
     if (count <= 0) p = &FN(one);
-#define STRIDED_ELEMENT(lane) p[lane < count ? lane * stride : 0]
-    return (T){EACH_LANE(STRIDED_ELEMENT)};
+    return HAS_MANY_LANES && !is_full ? FN(load_strided_part)(p, stride, count) : (T){EACH_LANE(STRIDED_ELEMENT)};
 }
 
 OUT_OF_LINE void FN(store_strided_part)(E *p, i64 stride, T v, i64 count) {
