@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from math import prod
 from typing import NamedTuple
@@ -27,7 +27,7 @@ from ..ir.graph import (
     Update,
     Zeros,
 )
-from ..ir.lengths import example, greatest, rounded_up
+from ..ir.lengths import example, maximum, rounded_up, steps_in
 from ..ir.library import nest_of_call
 from ..ir.nest import Nest, Term
 from ..ir.regions import are_disjoint, around, as_box, dense_strides, whole
@@ -310,7 +310,7 @@ def share_workspace(nests: Sequence[Nest], sizes: Mapping[int, int]) -> tuple[di
     """A byte offset for each temporary in `sizes`, reusing the room of those that are dead, and the total."""
     touched = [{a.buffer for term in nest.terms for a in term.accesses if a.buffer in sizes} for nest in nests]
     last = {buffer: now for now, buffers in enumerate(touched) for buffer in buffers}
-    rooms = {buffer: rounded_up(sizes[buffer], 64) for buffer in last}
+    rooms = {buffer: steps_in(sizes[buffer], 64) for buffer in last}  # in cache lines, so that offsets divide exactly
     starts: dict[int, int] = {}  # for the examples of the lengths
     neighbours: dict[int, list[int]] = {}  # those that are alive at the same time
     live: list[int] = []
@@ -328,10 +328,18 @@ def share_workspace(nests: Sequence[Nest], sizes: Mapping[int, int]) -> tuple[di
         live = [buffer for buffer in live if last[buffer] > now]
     # Other lengths keep this order from the bottom up, each temporary just above the neighbours that are below it.
     ends: dict[int, int] = {}
+    below: dict[int, set[int]] = {}
+
+    def highest(buffers: set[int]) -> int:
+        tops, covered = [], set[int]()
+        for buffer in sorted(buffers, key=lambda k: (-starts[k], k)):
+            if buffer not in covered:
+                tops.append(ends[buffer])
+                covered |= below[buffer]
+        # Among hundreds of temporaries, `greatest` would search for proofs for minutes.
+        return reduce(maximum, dict.fromkeys(tops or [0]))
+
     for buffer in sorted(starts, key=starts.__getitem__):
-        ends[buffer] = rooms[buffer] + _highest(ends[other] for other in neighbours[buffer] if other in ends)
-    return {buffer: end - rooms[buffer] for buffer, end in ends.items()}, _highest(ends.values())
-
-
-def _highest(ends: Iterable[int]) -> int:
-    return reduce(greatest, dict.fromkeys(ends), 0)
+        below[buffer] = {other for other in neighbours[buffer] if other in ends}
+        ends[buffer] = rooms[buffer] + highest(below[buffer])
+    return {buffer: 64 * (end - rooms[buffer]) for buffer, end in ends.items()}, 64 * highest(set(ends))

@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple
 
-from .lengths import Assumption, Atom, Integer, Length
+from .lengths import Assumption, Atom, Integer, Length, atoms_within
 
 _INT64 = range(-(2**63), 2**63)  # a program that needs any other number fails
 
@@ -71,6 +71,8 @@ def program_of(symbols: Sequence[Atom], outputs: Iterable[Integer] = (), checks:
         if relation != "not_equal" or bound in _INT64:
             emit(Opcode[relation.upper()], of_length(difference - constant), of_length(bound))
     words = list(outputs)
+    for atom in atoms_within(output for output in words if type(output) is Length):
+        of_atom(atom)  # from the inside out, since offsets in a workspace may be nested too deeply for recursion
     for position, output in enumerate(words):
         if type(output) is Length:
             words[position] = 0

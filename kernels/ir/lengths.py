@@ -278,15 +278,20 @@ def evaluated(n: Integer, values: Mapping[Atom, Integer]) -> Integer:
     return sum(k * prod(map(value, monomial)) for monomial, k in n.terms.items())
 
 
-def symbols_of(lengths: Iterable[Integer]) -> list[Atom]:
-    """Those at any depth, oldest first."""
+def atoms_within(lengths: Iterable[Integer]) -> list[Atom]:
+    """Those at any depth, oldest first, so that each comes after those inside it."""
     found: set[Atom] = set()
     pending = list(lengths)
     while pending:
         for atom in atoms_of(pending.pop()) - found:
             found.add(atom)
             pending += atom.operands
-    return sorted((atom for atom in found if atom.op is None), key=_age)
+    return sorted(found, key=_age)
+
+
+def symbols_of(lengths: Iterable[Integer]) -> list[Atom]:
+    """Those at any depth, oldest first."""
+    return [atom for atom in atoms_within(lengths) if atom.op is None]
 
 
 def substituted(value: Any, replace: Callable[[Length], Any]) -> Any:
@@ -355,7 +360,12 @@ def greatest(a: Integer, b: Integer) -> Integer:
     """`max`, with no assumption."""
     if type(a) is type(b) is int:
         return max(a, b)
-    return a if proves(a - b) else b if proves(b - a) else compound("maximum", a, b, (a, b), ()).length
+    return a if proves(a - b) else b if proves(b - a) else maximum(a, b)
+
+
+def maximum(a: Integer, b: Integer) -> Integer:
+    """`greatest`, with no attempt to prove which it is."""
+    return max(a, b) if type(a) is type(b) is int else compound("maximum", a, b, (a, b), ()).length
 
 
 def rounded_up(n: Integer, step: Integer) -> Integer:

@@ -1,9 +1,16 @@
 """Writes happen in place where they safely can, and temporaries share memory."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from oracle import agrees
 from plans import normal, plan, virtual
+
+from numfuse.backends.cpu.formula import formula
+from numfuse.kernels.fuse.placement import share_workspace
+from numfuse.kernels.ir.lengths import symbol, symbols_of
+from numfuse.kernels.ir.nest import Access, Nest, Term, TermKind
 
 
 def one_row(a):
@@ -94,3 +101,23 @@ def test_temporaries_do_not_add_up():
         return u
 
     assert plan(smooth, virtual(8000)).temporary_bytes <= 3 * 8000 * 8
+
+
+def test_hundreds_of_temporaries_share_a_workspace_of_any_size():
+    rng, count = np.random.default_rng(0), 600
+    n, m = symbol("n", 1000, [2]), symbol("m", 700, [2])
+    sizes = {k: 8 * (n * m, n, m, (n + 2) * (m + 2))[rng.integers(4)] for k in range(count)}
+    lives = [range(k, k + rng.choice([2, 3, 9, 300])) for k in range(count)]
+
+    def nest_at(now):
+        used = tuple(Access(k, 0, (), ()) for k, life in enumerate(lives) if now in (life[0], life[-1]))
+        return Nest((Term(TermKind.LOAD, np.dtype("f8"), accesses=used),), (), (), frozenset())
+
+    offsets, total = share_workspace([nest_at(now) for now in range(count + 300)], sizes)
+    numbers = formula(symbols_of([n, m]), [total // 8, *(offsets[k] // 8 for k in sizes), *sizes.values()])
+    for lengths in [(1000, 700), (2, 90_000), (501, 3)]:
+        whole, *rest = numbers(*lengths)
+        starts, stops = rest[:count], [at + size // 8 for at, size in zip(rest[:count], rest[count:], strict=True)]
+        assert min(starts) == 0 and max(stops) <= whole
+        for one, other in combinations(range(count), 2):
+            assert other not in lives[one] or stops[one] <= starts[other] or stops[other] <= starts[one]
