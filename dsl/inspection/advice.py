@@ -29,13 +29,15 @@ MOVE = "Work is not fused across this line. If you can, move it to the start or 
 _MEASURE = "It is no slower than without numfuse. nf.compare shows its share of the time."
 _PRIVATE_MODULE = re.compile(r"\._\w+(?=\.)")
 _IF_IT_MATTERS = "That matters only if its steps are many and small. "
+_VALUES = "To have a loop over a column compiled, go over its .to_numpy()."
 _PLAIN_ARRAY = "Pass a plain array of numbers instead."
 
 # These steps only serve a loop, or another step, which has a note of its own if it needs one.
 _INCIDENTAL = (
     "a loop", "a long loop", "the next step of a loop", "the end of a loop", "a value that only CPython can make",
     "an iterator that is an object", "a function that CPython has begun to make", "the start of a block",
-    "the end of a block", "iter", "enumerate", "zip", "reversed", "range",
+    "the end of a block", "iter", "enumerate", "zip", "reversed", "range", "an operation on a enumerate",
+    "an operation on a zip",
 )  # fmt: skip
 
 # By the first words of an exit's text
@@ -49,6 +51,7 @@ _UNMODELLED = {
         "Work is not fused across this line. If you can, do it in the caller and pass in the result.",
     ),
     "a use of a selected": Note("pandas does this to the selected rows, so they are copied out first."),
+    "a use of a pandas": Note("Python goes over, tests or shows a pandas object here.", _VALUES),
     "a long list": Note("It takes a long list, which Python goes through.", "Keep the items in an array instead."),
     "a write to an unaligned": Note(
         "It writes to an array that is unaligned or byte-swapped, or whose elements overlap.",

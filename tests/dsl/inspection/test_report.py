@@ -7,6 +7,7 @@ from functools import partial, wraps
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 
 import numfuse as nf
@@ -310,6 +311,7 @@ ADVICE = {
     "seldom true": ((prints_always, X), (prints_seldom, X)),
     "Use an array in place of the list": ((fill, [0.0] * 100), (fill, np.zeros(100))),
     "Go over an array": ((over_objects, X, ["a"] * 2000), (over_numbers, X, np.ones(2000, int))),
+    ".to_numpy()": ((over_numbers, X, pd.Series(np.ones(2000, int))), (over_numbers, X, np.ones(2000, int))),
     "Pass a copy": ((add_twice, Y[1:], Y[:-1]), (add_twice, Y[1:], Y[:-1].copy())),
     "Pass a plain array": ((double, X.astype(object)), (double, X)),
     "Keep the items in an array": ((lambda a: np.stack(a) * 2, [X[:9]] * 3000), (double, np.ones((3000, 9)))),
