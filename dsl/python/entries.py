@@ -177,6 +177,7 @@ class Entry(_Member):
         self._of, self._point = clone, point
         self._names = [clone.listing.variables[slot] for slot in clone.states[point].slots]
         self._serial_calls = 0  # in which a GPU could not take all the steps of this loop at once
+        self._why_serial: Stop | None = None  # of a loop whose steps are launches
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._options().backend != "numpy":
@@ -217,7 +218,8 @@ class Entry(_Member):
         if type(outcome) is Tape:
             self._note_gain(has_kernels=True)
             return self._keep(outcome)
-        record = self._native.note(outcome)  # type: ignore[arg-type]
+        stop = self._why_serial  # what keeps the processor from compiling a GPU's loop is of no interest
+        record = self._journal.note(False, None, [stop]) if stop else self._native.note(outcome)  # type: ignore[arg-type]
         if not outcome.is_final:  # type: ignore[union-attr]
             points = [self._point] if self._serial_calls else self._of.body(self._point)  # a GPU's body needs regions
             return self._journal.counted(Recorder(args).tape(None, self._otherwise(points)), record)
@@ -235,9 +237,9 @@ class Entry(_Member):
             except Serial as why:
                 # A first step is often unlike the others, and a few odd calls should not cost a loop its kernels.
                 self._serial_calls += 1 if self._point in self._of.entered else PATIENCE // 2 + 1
-                if self._serial_calls > PATIENCE:
+                if self._options().backend == "cuda" or not all(storage.is_hosts for storage in trace.outside):
                     head = spot_of_loop(self._of.listing, self._point)
-                    self._journal.note(False, None, [Stop(head, Reason(Why.LAUNCHES, str(why)))])
+                    self._why_serial = Stop(head, Reason(Why.LAUNCHES, str(why)))
                 return Recorder(args).tape(None, one_step) if self._serial_calls <= PATIENCE else None
             launch(trace, wanted, graphs)
             self._note_gain(has_kernels=True)

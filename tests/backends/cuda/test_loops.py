@@ -350,6 +350,13 @@ def test_explain_says_why_a_loop_is_slow(emulated):
     assert kernel.launch and not emulated
 
 
+@pytest.mark.parametrize(("backend", "place"), [("auto", cp.asarray), ("cuda", np.asarray)])
+def test_explain_says_the_same_after_a_call(backend, place):
+    compiled = nf.jit(smooth, backend=backend)
+    compiled(place(normal(1100)))
+    assert "launched one after another, because a step needs the one before it" in repr(nf.explain(compiled))
+
+
 def test_explain_shows_kernels_for_lengths_and_for_loops_under_a_gradient(emulated):
     w, group, x = (cp.asarray(each) for each in (normal(6), np.arange(200) % 6, normal(200)))
     for function in (nf.jit(lambda w, group, x: np.bincount(group, x) * w), nf.grad(stepped)):

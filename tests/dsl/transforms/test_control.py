@@ -409,6 +409,7 @@ def test_an_error_in_an_arm_or_a_step_is_raised(by_numpy):
         nf.grad(loss)(np.ones(3), np.arange(12))
 
 
+@pytest.mark.c_backend
 @table({name: LOOPS[name] for name in ("history", "stops_early")})
 def test_the_interpreter_takes_a_loop(function):
     x = np.array([0.3, -0.4, 0.6])
