@@ -4,6 +4,7 @@ import math
 import random
 import warnings
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.special
@@ -107,6 +108,13 @@ def parts(array):
     return np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array[None]
 
 
+def exact_power(base, exponent):
+    """mpmath has no signed zero, so the side of the cut is chosen here."""
+    with mpmath.workprec(120):
+        logarithm = mpmath.log(mpmath.mpc(base.real, abs(base.imag)))
+        return complex(mpmath.exp(complex(exponent) * (logarithm.conjugate() if np.signbit(base.imag) else logarithm)))
+
+
 def agreement(loop, got, arrays):
     if loop.op == "fma":
         a, b, c = (array.astype(np.longdouble) for array in arrays)
@@ -133,6 +141,9 @@ def agreement(loop, got, arrays):
     if not is_rounded:
         return same
     true = function(*(array.astype(np.result_type(array, np.longdouble)) for array in arrays))
+    if loop.op.endswith("power") and true.dtype.itemsize == got.dtype.itemsize == 16 and is_complex:  # no wider type
+        for k in np.flatnonzero(~same & np.isfinite([got, *arrays]).all(axis=0) & (arrays[0] != 0)):
+            true[k] = exact_power(*(array[k] for array in arrays))
     if loop.op == "log1p" and is_complex:  # NumPy rounds 1 + z
         z = arrays[0].astype(np.clongdouble)
         true = np.where(np.abs(z) < 1e-9, z - z * z / 2, true)
