@@ -43,7 +43,12 @@ windows)
         rm "$home/python/DLLs/_wmi.pyd" # Wine 8 crashes in it, and `platform` can do without
         winecfg -v win10
     fi
-    python() { PYTHONPATH=$(winepath --windows "$PYTHONPATH") wine "$home/python/python.exe" "$@" </dev/null 2>&1 | cat; }
+    python() {
+        (
+            trap 'wineserver --kill || :' EXIT # a console that a test leaves behind would keep the pipe open
+            PYTHONPATH=$(winepath --windows "$PYTHONPATH") wine "$home/python/python.exe" "$@" </dev/null 2>&1
+        ) | cat
+    }
     tests+=(tests/backends/cpu/test_{store,threads,toolchain}.py)
     unset CC
     ;;
