@@ -14,7 +14,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..ir.graph import Call, Empty, Graph, LibraryCall, Node, Overwrite, Pick, View, walk
-from ..ir.lengths import greatest
+from ..ir.lengths import greatest, maximum
 from .group import Group
 from .traits import memory_of
 
@@ -39,7 +39,7 @@ class Usage(NamedTuple):
             live.update(self.touched[group])
             peaks[now] = None
             now -= _total(temporary for temporary in self.touched[group] if last[temporary] is group)
-        return reduce(greatest, peaks)
+        return reduce(maximum, peaks)
 
     @property
     def largest(self) -> int:

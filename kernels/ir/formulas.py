@@ -64,15 +64,16 @@ def program_of(symbols: Sequence[Atom], outputs: Iterable[Integer] = (), checks:
     def fold(opcode: Opcode, registers: list[int]) -> int:
         return reduce(lambda a, b: emit(opcode, a, b), registers)
 
+    words, checks = list(outputs), list(checks)
+    # From the inside out, since atoms may be nested too deeply for recursion.
+    for atom in atoms_within([*(n for n in words if type(n) is Length), *(check.difference for check in checks)]):
+        of_atom(atom)
     for difference, relation in checks:
         # The constant term stands apart, so that the checks on one length share its register.
         constant = difference.terms.get((), 0)
         bound = max(-constant, _INT64.start) if relation == "greater_equal" else -constant
         if relation != "not_equal" or bound in _INT64:
             emit(Opcode[relation.upper()], of_length(difference - constant), of_length(bound))
-    words = list(outputs)
-    for atom in atoms_within(output for output in words if type(output) is Length):
-        of_atom(atom)  # from the inside out, since offsets in a workspace may be nested too deeply for recursion
     for position, output in enumerate(words):
         if type(output) is Length:
             words[position] = 0

@@ -2,6 +2,7 @@
 
 import operator
 import random
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,7 @@ from numfuse.kernels.ir.lengths import (
     greatest,
     is_surely,
     least,
+    maximum,
     memoized,
     proves,
     symbol,
@@ -145,3 +147,13 @@ def test_a_size_class_assumes_just_its_own_range():
         (atom,) = symbols_of([n])
         allowed = [k for k in range(1, 400) if all(each.holds({atom: k}) for each in assumptions)]
         assert allowed == [k for k in range(1, 400) if size_class(k) == found]
+
+
+def test_a_check_may_nest_thousands_of_maxima(formula):
+    n, m = symbol("n", 5, [0]), symbol("m", 7, [0])
+    peak = reduce(maximum, (k * n + (3000 - k) * m for k in range(3001)))
+    assumptions = []
+    with assuming(assumptions.append):
+        assert peak < 30_000
+    checked = formula(symbols_of([n, m]), [], assumptions)
+    assert [checked(9, 2), checked(10, 2), checked(2, 10)] == [(), None, None]
