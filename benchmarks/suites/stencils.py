@@ -3,6 +3,8 @@
 JAX gets a port with `lax.fori_loop`, and Numba one with explicit loops, whose rows are shared among threads.
 """
 
+from copy import copy
+
 import numpy as np
 from harness.cases import Resident, case
 from harness.engines import numba_parallel, plain, project, rebuilt, using
@@ -21,8 +23,14 @@ def jax_steps(function, arguments):
     return (lambda *state: jax.block_until_ready(compiled(*state))), Resident(jax.device_put(arrays))
 
 
+def numba_steps(function, arguments):
+    """The ports overwrite their arrays. They get copies, as the programs make for themselves."""
+    compiled, arguments = numba_parallel(function, arguments)
+    return (lambda *state: compiled(*map(copy, state))), arguments
+
+
 def stencil(make, step, loops, name=None):
-    return case(make, name, jax=using(step, jax_steps), numba=using(loops, numba_parallel))
+    return case(make, name, jax=using(step, jax_steps), numba=using(loops, numba_steps))
 
 
 def fields(count, shape, steps, dtype=np.float64):
