@@ -29,10 +29,10 @@ from ..kernels.ir.graph import (
     Pick,
     Recurrence,
     Reduce,
-    Region,
     Reshape,
     Scan,
     Scatter,
+    Section,
     Shape,
     Slot,
     Update,
@@ -207,7 +207,7 @@ def _memory(node: Input, inputs: tuple[Any, ...]) -> Array:
     return _window(np.asarray(inputs[node.slot]), node.dtype, node.shape, strides, node.offset * size)
 
 
-def _part(base: Array, region: Region) -> Array:
+def _part(base: Array, region: Section) -> Array:
     strides = strides_through(region, base.strides)
     return _window(base, base.dtype, region.shape, strides, dot(region.starts, base.strides))
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.ir.graph import DType, LibraryCall
-from ..kernels.ir.library import FUNCTIONS, Function
+from ..kernels.ir.library import FUNCTIONS, LibraryFunction
 
 _MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath", "blas": "numpy"}
 _GET_ARRAY_FUNCTIONS = 365  # the position of `_PyDataType_GetArrFuncs` in the table of NumPy's C API
@@ -97,7 +97,7 @@ def dtypes_of(call: LibraryCall) -> tuple[DType, ...]:
 
 
 @cache
-def is_reentrant(function: Function) -> bool:
+def is_reentrant(function: LibraryFunction) -> bool:
     """Whether threads may call it at once. The LAPACK that NumPy falls back on, if built with none, keeps state."""
     return function.module != "linalg" or bool(np.show_config("dicts")["Build Dependencies"]["lapack"].get("found"))
 

@@ -14,7 +14,7 @@ from ..kernels.ir.library import is_library_call
 from ..kernels.ir.nest import WRITES, Nest, flops
 from ..kernels.ir.options import Options
 from ..kernels.ir.regions import dense_strides
-from ..kernels.ir.statements import Function, Kept, Parameter
+from ..kernels.ir.statements import Kept, KernelFunction, Parameter
 from ..kernels.ir.target import GPU, Target, scratch_room
 from ..kernels.lower.loop_text import draw
 from ..kernels.lower.loops import lower
@@ -111,7 +111,7 @@ def _kept_bytes(kept: Kept, tiles: Sequence[int]) -> int:
 @lru_cache(maxsize=4096)
 def _generate(
     outline: Nest, target: Target, baked: Shape | None, frugal: bool, licence: Licence | None, is_in_wave: bool
-) -> tuple[Function, Code, str]:
+) -> tuple[KernelFunction, Code, str]:
     unrolling = best_schedule(outline, target).unrolling._replace(is_frugal=frugal)
     unrolling = unrolling._replace(is_large=False) if is_in_wave else unrolling  # what it stores must stay in cache
     outline, bake = outline._replace(extents=baked or outline.extents), baked is not None

@@ -171,11 +171,11 @@ def runner_of(plan: Plan, options: Options, symbols: Sequence[Atom] = ()) -> Run
             if toolchain.works(compiler):
                 raise
         else:
-            return _launcher(plan, run, functions, min(cores(), options.threads or cores()), symbols)
+            return launcher_of(plan, run, functions, min(cores(), options.threads or cores()), symbols)
     return interpreted(plan, symbols)
 
 
-def _launcher(plan: Plan, run: int, functions: list[int], most_threads: int, symbols: Sequence[Atom]) -> Runner:
+def launcher_of(plan: Plan, run: int, functions: list[int], most_threads: int, symbols: Sequence[Atom]) -> Runner:
     """Lays the plan out as the program that csrc/runtime.h describes."""
     launches: list[int] = []
     scratch_bytes: dict[int, None] = {}

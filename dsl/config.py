@@ -99,7 +99,7 @@ def _scope(changes: dict[str, Any]) -> Iterator[None]:
         scoped.reset(token)
 
 
-class Block:
+class ConfigBlock:
     """What `nf.config(...)` returns. It changes nothing until it is entered, so it complains if it never is."""
 
     def __init__(self, changes: dict[str, Any]) -> None:
@@ -143,8 +143,8 @@ class Config:
     strict: bool
     cache_dir: str | os.PathLike[str] | None
 
-    def __call__(self, **changes: Unpack[Changes]) -> Block:
-        return Block(checked(changes))
+    def __call__(self, **changes: Unpack[Changes]) -> ConfigBlock:
+        return ConfigBlock(checked(changes))
 
     def __getattr__(self, name: str) -> Any:
         if name not in Options._fields:

@@ -21,7 +21,7 @@ Use: TypeAlias = tuple[str, tuple[DType, ...], DType, int]  # op or primitive, o
 I32, I64, U8, F16, F32, F64 = (np.dtype(code) for code in ("i4", "i8", "u1", "f2", "f4", "f8"))
 
 
-class Instance(NamedTuple):
+class HeaderInstance(NamedTuple):
     """A template header, included for one dtype."""
 
     header: str
@@ -32,7 +32,7 @@ class Instance(NamedTuple):
 class Expression(NamedTuple):
     text: str
     dtype: DType
-    instances: tuple[Instance, ...] = ()
+    instances: tuple[HeaderInstance, ...] = ()
 
 
 def _by_name(names_by_header: dict[str, str]) -> dict[str, str]:
@@ -208,29 +208,31 @@ def _part(dtype: DType) -> DType:
 
 
 @cache
-def _instances(use: Use) -> tuple[Instance, ...]:
+def _instances(use: Use) -> tuple[HeaderInstance, ...]:
     name, operand_dtypes, result_dtype, _ = use
     if name in OPS:
         wanted = _pattern(*use).instances
     else:
         dtypes = (*operand_dtypes, result_dtype)
-        wanted = tuple(Instance(header, dtype) for dtype in dtypes if (header := _HEADERS[_family(dtype)].get(name)))
-    return Instance("cpu/lanes.h", BOOL), *(needed for instance in wanted for needed in _closure(instance))
+        wanted = tuple(
+            HeaderInstance(header, dtype) for dtype in dtypes if (header := _HEADERS[_family(dtype)].get(name))
+        )
+    return HeaderInstance("cpu/lanes.h", BOOL), *(needed for instance in wanted for needed in _closure(instance))
 
 
-def _closure(instance: Instance) -> list[Instance]:
+def _closure(instance: HeaderInstance) -> list[HeaderInstance]:
     header, dtype, source = instance
-    needs = [Instance(needed, dtype) for needed in _NEEDS.get(header, ())]
-    needs += [Instance(needed, _part(dtype)) for needed in _NEEDS_FOR_PARTS.get(header, ())]
+    needs = [HeaderInstance(needed, dtype) for needed in _NEEDS.get(header, ())]
+    needs += [HeaderInstance(needed, _part(dtype)) for needed in _NEEDS_FOR_PARTS.get(header, ())]
     if header in _ANY_TYPE:
-        needs.append(Instance(_HEADERS[_family(dtype)]["load_strided"], dtype))
+        needs.append(HeaderInstance(_HEADERS[_family(dtype)]["load_strided"], dtype))
     if source is not None and source.kind == "f":
-        needs += [Instance("cpu/vector.h", dtype), Instance("cpu/vector.h", source)]
+        needs += [HeaderInstance("cpu/vector.h", dtype), HeaderInstance("cpu/vector.h", source)]
     return [*(indirect for needed in needs for indirect in _closure(needed)), instance]
 
 
 @cache
-def _block(instance: Instance, lanes: int, header: str | None) -> str:
+def _block(instance: HeaderInstance, lanes: int, header: str | None) -> str:
     source = "" if instance.source is None else f"#define SOURCE {_stem(instance.source)}\n"
     return f'{source}#define TYPE {_stem(instance.dtype)}\n#define W {lanes}\n#include "{header or instance.header}"'
 
@@ -241,7 +243,7 @@ def _pattern(op: str, operand_dtypes: tuple[DType, ...], result_dtype: DType, la
     return _Speller(lanes).apply(op, operands, result_dtype)
 
 
-def _compose(text: str, dtype: DType, operands: Sequence[Expression], *instances: Instance) -> Expression:
+def _compose(text: str, dtype: DType, operands: Sequence[Expression], *instances: HeaderInstance) -> Expression:
     """`text`, with the operands in place of {0}, {1} and so on."""
     inherited = (instance for operand in operands for instance in operand.instances)
     return Expression(text.format(*(operand.text for operand in operands)), dtype, (*inherited, *instances))
@@ -316,7 +318,11 @@ class _Speller(NamedTuple):
             return self.cast(self.cast(value, step), target)
         if target == BOOL:
             return self.call("not_equal", source, BOOL, value, self.constant(0, source))
-        instance = Instance("cpu/half.h", F32) if F16 in (source, target) else Instance("cpu/cast.h", target, source)
+        instance = (
+            HeaderInstance("cpu/half.h", F32)
+            if F16 in (source, target)
+            else HeaderInstance("cpu/cast.h", target, source)
+        )
         return _compose(f"{type_name(target, self.lanes)}_from_{_stem(source)}({{0}})", target, [value], instance)
 
     def constant(self, number: int, dtype: DType) -> Expression:
@@ -326,7 +332,7 @@ class _Speller(NamedTuple):
     def call(self, name: str, dtype: DType, result: DType, *operands: Expression) -> Expression:
         """The function `name` of the template instance for `dtype`."""
         arguments = ", ".join(f"{{{number}}}" for number in range(len(operands)))
-        instance = Instance(_HEADERS[_family(dtype)][name], dtype)
+        instance = HeaderInstance(_HEADERS[_family(dtype)][name], dtype)
         return _compose(f"{name}_{type_name(dtype, self.lanes)}({arguments})", result, operands, instance)
 
 

@@ -13,7 +13,7 @@ from ...kernels.ir.graph import INDEX, Constant, DType, LengthValue, Map, Node
 from ...kernels.ir.lengths import Atom, Integer, terms_of
 from ...kernels.ir.target import Target
 from ...kernels.loops.lanes import part_size
-from ...kernels.loops.routine import Foreign, Label, Memory, Read, Variable, variable_of
+from ...kernels.loops.routine import ForeignCall, Label, Memory, Read, Variable, variable_of
 from .c_ops import Use, element_name, spell, type_name
 from .scalar_ops import literal, spell_scalar, variable_type
 
@@ -75,7 +75,7 @@ def member(node: Node) -> str:
     return "pointer" if type(node) is Memory else element_name(node.dtype)
 
 
-class Text:
+class FunctionText:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.lines: list[str] = []
@@ -145,7 +145,7 @@ class Text:
         if not node.operands:
             return self.leaf(node)
         operands = list(map(self.leaf, node.operands))
-        if type(node) is Foreign:
+        if type(node) is ForeignCall:
             types = ", ".join(variable_type(operand.dtype) for operand in node.operands[1:])
             return f"(({variable_type(node.dtype)} (*)({types})){operands[0]})({', '.join(operands[1:])})"
         assert type(node) is Map

@@ -13,7 +13,6 @@ from ...kernels.loops.lanes import Lanes
 from ...kernels.loops.roles import cost_of
 from ...kernels.loops.routine import (
     Allocate,
-    Assign,
     Bail,
     Block,
     Jump,
@@ -21,6 +20,7 @@ from ...kernels.loops.routine import (
     Loop,
     Read,
     Reduction,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -58,7 +58,7 @@ def vectors_in_flight(lanes: Lanes) -> int:
     """A step that waits for its own results goes faster beside others."""
     loop = lanes.loop
     inside = list(statements(loop.body))
-    elements = [s.target if type(s) is Store else s.value for s in inside if isinstance(s, Assign | Store)]
+    elements = [s.target if type(s) is Store else s.value for s in inside if isinstance(s, SetVariable | Store)]
     if any(type(each) is Read and lanes.access(each).pattern in ("strided", "scattered") for each in elements):
         return 1
     if len(inside) > LARGE_BODY or not (loop.reductions or any(type(each) is Loop for each in inside)):
@@ -249,15 +249,15 @@ class LanesPrinter:
 
     def needs_a_lane(self, run: Block) -> bool:
         """A load that is the same for all lanes is safe only if one of them makes it."""
-        loads = (each.value for each in run if type(each) is Assign and type(each.value) is Read)
+        loads = (each.value for each in run if type(each) is SetVariable and type(each.value) is Read)
         is_unsafe = any(not self.varies(load) or load.memory in self.lanes.private for load in loads)
         return is_unsafe or any(isinstance(each, Loop | Allocate) for each in run) or cost_of(run) >= WORTH_SKIPPING
 
     def statement(self, statement: Statement) -> None:
         match statement:
-            case Assign(target, value) if target in self.lanes.varying:
+            case SetVariable(target, value) if target in self.lanes.varying:
                 self.assign(target, value)
-            case Assign(target, value):
+            case SetVariable(target, value):
                 self.text.assign(target, value)
             case Allocate(target, size):
                 self.text.allocate(target, size, self.most * self.width)

@@ -10,9 +10,9 @@ from ...kernels.ir.statements import (
     Assign,
     Break,
     For,
-    Function,
     If,
     Integer,
+    KernelFunction,
     Let,
     Multiply,
     Pointer,
@@ -35,7 +35,7 @@ class Printer:
 
     index = "i64"  # the type of positions and strides
 
-    def __init__(self, function: Function, target: Target) -> None:
+    def __init__(self, function: KernelFunction, target: Target) -> None:
         self.function, self.lanes, self.target = function, function.lanes, target
         self.uses: set[tuple[str, tuple[DType, ...], DType, int]] = set()
         self.products: set[str] = set()

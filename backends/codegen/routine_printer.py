@@ -28,7 +28,7 @@ from ...kernels.loops.tidy import holders
 from ..hashing import digest
 from ..plan import Code
 from .c_ops import prelude
-from .c_text import Names, Text, declaration, member
+from .c_text import FunctionText, Names, declaration, member
 from .lanes_printer import LanesPrinter, combined, start_of, vectors_in_flight
 from .serial_printer import SerialPrinter
 
@@ -68,7 +68,7 @@ class _RoutinePrinter:
 
     def assumptions(self) -> str:
         """In wide integers, since the parameters may be of any size until these have been tested."""
-        text = Text(self.names)
+        text = FunctionText(self.names)
         for difference, relation in self.routine.assumptions:
             text.emit(f"if (!({text.length(difference)} {_RELATIONS[relation]} 0)) return 0;")
         words = enumerate(self.routine.parameters)

@@ -12,7 +12,6 @@ from ...kernels.loops.roles import SHORT_LOOP, cost_of, own_cost
 from ...kernels.loops.routine import (
     Allocate,
     Append,
-    Assign,
     Bail,
     Block,
     Checkpoint,
@@ -20,6 +19,7 @@ from ...kernels.loops.routine import (
     Label,
     Loop,
     Memory,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -27,7 +27,7 @@ from ...kernels.loops.routine import (
     variable_of,
 )
 from .c_ops import element_name
-from .c_text import Names, Text, declaration, member
+from .c_text import FunctionText, Names, declaration, member
 
 LARGEST_ON_STACK = 4096  # bytes of one array
 STEPS_BETWEEN_LOOKS = 4096  # of an innermost loop, which counts its work in such runs
@@ -35,7 +35,7 @@ MOST_UNROLLED = 4
 MOST_SELECTED = 2  # assignments of floats in the arms of a branch that the C compiler may turn into selections
 
 
-class SerialPrinter(Text):
+class SerialPrinter(FunctionText):
     """For the routine's own function or, with `may_undo` set, for a task, which fails where the routine bails."""
 
     def __init__(
@@ -116,7 +116,7 @@ class SerialPrinter(Text):
 
     def statement(self, statement: Statement) -> None:
         match statement:
-            case Assign(target, value):
+            case SetVariable(target, value):
                 self.assign(target, value)
             case Allocate(target, size):
                 self.allocate(target, size)
@@ -238,7 +238,7 @@ def _is_short(statement: Statement) -> bool:
 
 
 def _moves_a_float(statement: Statement) -> bool:
-    return type(statement) is Assign and type(statement.value) is Variable and statement.value.dtype.kind == "f"
+    return type(statement) is SetVariable and type(statement.value) is Variable and statement.value.dtype.kind == "f"
 
 
 def _landing(block: Block, place: int) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...kernels.fuse.placement import Launch
 from ...kernels.ir.lengths import example, is_surely, steps_in
-from ...kernels.ir.library import FUNCTIONS, Function
+from ...kernels.ir.library import FUNCTIONS, LibraryFunction
 from ...kernels.ir.nest import Nest, Term, TermKind, size_class
 from ...kernels.schedule.costs import WAKE_CYCLES
 from ..codegen.printer import SIGNATURE
@@ -25,14 +25,14 @@ FEWEST_TASKS = 8
 TRANSFORMS_PER_TASK = 16  # each task works out the roots of unity for itself
 
 
-class Limits(NamedTuple):
+class BlasLimits(NamedTuple):
     """What keeps OpenBLAS from serving several threads at once."""
 
     rows: int  # on more it starts threads of its own, which ours would wait for in turn
     cycles: int  # it takes locks, so each further thread needs this much more work in a call
 
 
-DIRECT, ITERATIVE = Limits(63, 5000), Limits(25, 1200)
+DIRECT, ITERATIVE = BlasLimits(63, 5000), BlasLimits(25, 1200)
 
 _PRELUDE = ('#include "cpu/numpy_call.h"',)
 _PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
@@ -97,7 +97,7 @@ def call_flops(nest: Nest) -> int:
     return example(prod(_merged_stack(nest).values())) * _item_cycles(FUNCTIONS[nest.terms[-1].op], lengths)
 
 
-def _code(function: Function) -> Code:
+def _code(function: LibraryFunction) -> Code:
     style = function.name.removeprefix("stable_") if function.module == "sort" else "gufunc"
     body = f"    run_share({style}_items, buffers, (const numpy_call *)parameters, task, scratch);"
     name = f"call_{style}"
@@ -128,7 +128,7 @@ def _merged_stack(nest: Nest) -> dict[int | None, int]:
     return dict(merged) or {None: 1}
 
 
-def _item_cycles(function: Function, lengths: Sequence[int]) -> int:
+def _item_cycles(function: LibraryFunction, lengths: Sequence[int]) -> int:
     longest = max(lengths)
     if function.module == "blas":
         return 2 * prod(lengths)
@@ -138,11 +138,11 @@ def _item_cycles(function: Function, lengths: Sequence[int]) -> int:
     return (300 + (side + 20) * side * longest // 2) * (8 if _is_iterative(function) else 1)
 
 
-def _is_iterative(function: Function) -> bool:
+def _is_iterative(function: LibraryFunction) -> bool:
     return function.name.startswith(("eig", "svd"))
 
 
-def _share(function: Function, items: int, lengths: Sequence[int]) -> int | None:
+def _share(function: LibraryFunction, items: int, lengths: Sequence[int]) -> int | None:
     """The items of one task, or None where threads would not pay."""
     if function.module == "blas":  # it has threads of its own
         return None

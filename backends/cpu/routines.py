@@ -29,7 +29,7 @@ class Kind(IntEnum):
     CAPSULE = 3
 
 
-class Form(NamedTuple):
+class WordForm(NamedTuple):
     """How a value of Python's goes into words, or comes out of them."""
 
     kind: Kind
@@ -38,15 +38,15 @@ class Form(NamedTuple):
     is_writeable: bool = False
 
 
-def form_of_number(kind: type) -> Form:
-    return Form(Kind.NUMPY_SCALAR if issubclass(kind, np.generic) else Kind.PYTHON_NUMBER, np.dtype(kind))
+def form_of_number(kind: type) -> WordForm:
+    return WordForm(Kind.NUMPY_SCALAR if issubclass(kind, np.generic) else Kind.PYTHON_NUMBER, np.dtype(kind))
 
 
 class Way(NamedTuple):
     """The way on from a checkpoint. `place` is jumped to with the values passed, these values, and an error or None."""
 
     place: Any
-    forms: tuple[Form, ...]
+    forms: tuple[WordForm, ...]
     cost: int  # in rare exits; a routine that takes too many for the work that it does no longer applies
 
 
@@ -54,12 +54,12 @@ class Item(NamedTuple):
     """What is appended to a list, which is among the values passed. With no `build`, it is the one value itself."""
 
     list_at: int
-    forms: tuple[Form, ...]
+    forms: tuple[WordForm, ...]
     build: Callable[..., Any] | None
 
 
 class Interface(NamedTuple):
-    inputs: tuple[Form, ...]
+    inputs: tuple[WordForm, ...]
     words: int
     ways: tuple[Way | None, ...]  # by checkpoint
     items: tuple[Item, ...]

@@ -9,7 +9,7 @@ from ...kernels.ir.statements import (
     Apply,
     Barrier,
     For,
-    Function,
+    KernelFunction,
     Multiply,
     Pointer,
     Primitive,
@@ -46,7 +46,7 @@ _ELEMENT_OPENING = "INLINE void {name}(const Words<{count}> &parameters, {index}
 
 
 class CudaPrinter(Printer):
-    def __init__(self, function: Function, is_elementwise: bool, licence: Licence) -> None:
+    def __init__(self, function: KernelFunction, is_elementwise: bool, licence: Licence) -> None:
         super().__init__(function, GPU)
         self.is_elementwise, self.licence = is_elementwise, licence
         self.index = "i32" if licence.is_narrow else "i64"

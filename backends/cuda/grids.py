@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...kernels.ir.lengths import greatest, least, steps_in
 from ...kernels.ir.nest import NOWHERE, WRITES, Access, Nest, TermKind
-from ...kernels.ir.statements import Function
+from ...kernels.ir.statements import KernelFunction
 from ...kernels.ir.target import BLOCK_SCRATCH, BLOCK_THREADS, WARP
 from ...kernels.schedule.gpu.costs import MULTIPROCESSORS
 from ..plan import Grid
@@ -15,7 +15,7 @@ from ..plan import Grid
 MOST_WORDS = 480  # a launch takes 4 KB of parameters; any more go through memory
 
 
-def is_elementwise(nest: Nest, function: Function) -> bool:
+def is_elementwise(nest: Nest, function: KernelFunction) -> bool:
     """Whether each element is a task on a thread of its own, so that it can be an ElementwiseKernel."""
     is_map = not any(term.loops for term in nest.terms) and not function.kept
     return is_map and function.lanes == 1 and len(function.parameters) <= MOST_WORDS
@@ -39,7 +39,7 @@ def licence_of(nest: Nest) -> Licence:
     return Licence(all(n < 1 << 30 for n in (nest.size(range(len(nest.extents))), *reaches)), written.isdisjoint(read))
 
 
-def grid_of(nest: Nest, function: Function, parameters: Sequence[int], tasks: int, scratch_bytes: int) -> Grid:
+def grid_of(nest: Nest, function: KernelFunction, parameters: Sequence[int], tasks: int, scratch_bytes: int) -> Grid:
     lanes = function.lanes
     # Few tasks go in small blocks, so that every multiprocessor gets some.
     spread = greatest(steps_in(tasks, 2 * MULTIPROCESSORS), max(WARP // lanes, 1))

@@ -22,7 +22,7 @@ from .routing import native as native
 from .selecting import BasicKey, rearranged
 from .storage import new_storage
 from .symbols import NotCompiled, Symbol, as_length, holds_symbol, plain
-from .trace import Check, Place, current_trace
+from .trace import Check, SourceLine, current_trace
 from .windows import Array, Window, axis_order, dense, has_lengths, layout_of, result_layout, through
 
 EMPTY_MEAN = "Mean of empty slice"
@@ -196,7 +196,7 @@ def ignoring(category: type[Warning]) -> Iterator[None]:
         _IGNORED.reset(token)
 
 
-def _warn_at(place: Place | None, message: str, category: type[Warning]) -> None:
+def _warn_at(place: SourceLine | None, message: str, category: type[Warning]) -> None:
     if place is None:  # a spec has no lines, so the warning goes to its caller's
         warnings.warn(message, category, stacklevel=3)
     else:

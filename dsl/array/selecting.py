@@ -8,7 +8,7 @@ from itertools import compress
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
-from ...kernels.ir.graph import Region, Shape
+from ...kernels.ir.graph import Section, Shape
 from ...kernels.ir.lengths import example, greatest, has_surely, is_surely, least, memoized
 from ...kernels.ir.regions import dense_strides, strides_through
 from .windows import Array, Window, through, within
@@ -25,7 +25,7 @@ class InRange(NamedTuple):
     position: int
 
 
-def indexed(shape: Shape, key: BasicKey) -> Region:
+def indexed(shape: Shape, key: BasicKey) -> Section:
     """The region that a basic index picks. An integer is assumed to be in range, and a bound to keep its sign."""
     given = sum(part is not None and part is not ... for part in key)
     if given > len(shape):
@@ -46,7 +46,7 @@ def indexed(shape: Shape, key: BasicKey) -> Region:
             position = part.position if type(part) is InRange else _position(part, len(moves), shape[len(moves)])
             moves.append((position, 0, 0))
     steps = tuple(tuple(step * (k == axis) for k in range(len(lengths))) for _, step, axis in moves)
-    return Region(tuple(lengths), tuple(start for start, _, _ in moves), steps)
+    return Section(tuple(lengths), tuple(start for start, _, _ in moves), steps)
 
 
 def _position(index: int, axis: int, length: int) -> int:
@@ -84,7 +84,7 @@ def rearranged(layout: Window, window: Window, view_function: Callable[[Array], 
     shape = tuple(next(compress(window.shape, column), 1) for column in columns)
     starts = tuple((n - 1) * is_flipped for n, is_flipped in zip(window.shape, digits(seen.offset), strict=True))
     steps = tuple(tuple(column[axis] for column in columns) for axis in range(len(places)))
-    return within(layout, window, Region(shape, starts, steps))._replace(writeable=seen.writeable)
+    return within(layout, window, Section(shape, starts, steps))._replace(writeable=seen.writeable)
 
 
 def new_shape(size: int, wanted: Sequence[int]) -> Shape:
@@ -122,10 +122,10 @@ def _runs(window: Window, equal: Callable[[int, int], bool]) -> tuple[Shape, Sha
     return tuple(length for length, _ in runs), tuple(stride for _, stride in runs)
 
 
-def _subdivided(lengths: Shape, shape: Shape, equal: Callable[[int, int], bool]) -> Region | None:
+def _subdivided(lengths: Shape, shape: Shape, equal: Callable[[int, int], bool]) -> Section | None:
     """The region that cuts each of `lengths` into neighbouring axes of `shape`, if there is one."""
     if has_surely(lengths, 0):
-        return Region(shape, (0,) * len(lengths), ((0,) * len(shape),) * len(lengths))
+        return Section(shape, (0,) * len(lengths), ((0,) * len(shape),) * len(lengths))
     waiting = [axis for axis, length in enumerate(lengths) if not is_surely(length, 1)]
     steps = [[0] * len(shape) for _ in lengths]
     taken = 1
@@ -134,4 +134,4 @@ def _subdivided(lengths: Shape, shape: Shape, equal: Callable[[int, int], bool])
         taken *= shape[k]
         if len(waiting) > 1 and equal(taken, lengths[waiting[-1]]):
             waiting, taken = waiting[:-1], 1
-    return None if len(waiting) > 1 else Region(shape, (0,) * len(lengths), tuple(map(tuple, steps)))
+    return None if len(waiting) > 1 else Section(shape, (0,) * len(lengths), tuple(map(tuple, steps)))

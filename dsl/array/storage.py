@@ -11,7 +11,7 @@ import numpy as np
 from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import downloaded, may_overlap
 from ...kernels.ir import regions
-from ...kernels.ir.graph import DType, Input, Map, Node, Region, Reshape, Update, View, walk
+from ...kernels.ir.graph import DType, Input, Map, Node, Reshape, Section, Update, View, walk
 from ...kernels.ir.lengths import is_surely, is_symbolic, memoized
 from ..tape.recorder import Ref
 from .symbols import Exit, Overlap
@@ -225,7 +225,7 @@ def reshaped(node: Node, shape: tuple[int, ...]) -> Node:
     return node if is_surely(node.shape, shape) else Reshape(node, shape)
 
 
-def _updated(base: Node, region: Region, value: Node) -> Node:
+def _updated(base: Node, region: Section, value: Node) -> Node:
     order = tuple(range(len(region.shape)))
     if is_surely((prod(region.shape), region.steps[0]), (base.size, regions.dense_strides(region.shape, order))):
         return reshaped(regions.broadcast(value, region.shape), base.shape)
@@ -235,7 +235,7 @@ def _updated(base: Node, region: Region, value: Node) -> Node:
 _is_whole = memoized(4096)(regions.is_whole)
 
 
-def _view(base: Node, region: Region) -> Node:
+def _view(base: Node, region: Section) -> Node:
     """`regions.view`, quicker for the regions of windows: they have no idle steps."""
     if isinstance(base, View):
         return regions.view(base, region)

@@ -42,7 +42,7 @@ RunnerMaker: TypeAlias = Callable[["Trace", Graph], tuple[Callable[..., Any], li
 active: ContextVar[Trace | None] = ContextVar("numfuse.trace", default=None)
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     filename: str
     line: int
 
@@ -119,7 +119,7 @@ class Trace:
         self.is_reusable = True  # its tape may serve later calls
         self.work = 0  # the elements that have been read, roughly
         self.step = 0  # of the evaluation, for an exit that must go back to where a value was made
-        self.place: Place | None = None  # of the user's line
+        self.place: SourceLine | None = None  # of the user's line
         self.trail = Trail()
         self.loop: LoopBody | None = None
         self.is_whole = False  # a transformed function is being evaluated, so nodes may have marks and placeholders

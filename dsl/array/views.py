@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.ir import regions
-from ...kernels.ir.graph import Axes, Map, Region, Shape, broadcast_shapes, fits
+from ...kernels.ir.graph import Axes, Map, Section, Shape, broadcast_shapes, fits
 from ...kernels.ir.lengths import Length, example, is_surely, is_symbolic, least
 from .arrays import Traced
 from .assignment import spelled
@@ -41,7 +41,7 @@ def _view(function: Callable[..., Array], x: Any, /, *args: Any, **kwargs: Any) 
     return x if function in _KEEP_SCALARS and isinstance(x, np.generic) else view
 
 
-def _part_of(x: Traced, region: Region, writeable: bool = False) -> Traced:
+def _part_of(x: Traced, region: Section, writeable: bool = False) -> Traced:
     window = within(x._storage.layout, x._window, region)
     return view_on(x, window._replace(writeable=writeable and window.writeable))
 
@@ -108,7 +108,7 @@ def sliding_windows(x: Any, window_shape: Any, axis: Any = None, *, subok: Any =
             raise ValueError("window shape cannot be negative, or larger than input array shape")
         lengths[k] -= width - 1
     steps = tuple(tuple(int(k == own) for k in (*range(x.ndim), *axes)) for own in range(x.ndim))
-    return _part_of(x, Region((*lengths, *widths), (0,) * x.ndim, steps), writeable)
+    return _part_of(x, Section((*lengths, *widths), (0,) * x.ndim, steps), writeable)
 
 
 @implements(np.shape)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...backends.cuda.device import array_at, is_device_array
-from ...kernels.ir.graph import Axes, DType, Region, Shape
+from ...kernels.ir.graph import Axes, DType, Section, Shape
 from ...kernels.ir.lengths import Length, example, has_surely, is_surely, is_symbolic, memoized, terms_of
 from ...kernels.ir.regions import compose, dense_strides, dot, strides_through, whole, without_idle_steps
 
@@ -37,7 +37,7 @@ class Window(NamedTuple):
     strides: tuple[int, ...]
     writeable: bool = True
     part: str | None = None
-    region: Region | None = None
+    region: Section | None = None
 
 
 @memoized(1024)
@@ -45,7 +45,7 @@ def dense(shape: Shape, order: Axes | None = None) -> Window:
     return Window(0, shape, dense_strides(shape, range(len(shape)) if order is None else order))
 
 
-def within(layout: Window, window: Window, region: Region) -> Window:
+def within(layout: Window, window: Window, region: Section) -> Window:
     """The part `region` of `window`, in a storage that has `layout`."""
     region, outer = without_idle_steps(region), region_of(layout, window)
     offset, strides = window.offset + dot(region.starts, window.strides), strides_through(region, window.strides)
@@ -207,7 +207,7 @@ def has_repeats(window: Window) -> bool:
     return False
 
 
-def _is_one_to_one(region: Region) -> bool:
+def _is_one_to_one(region: Section) -> bool:
     """Whether each axis has an axis of the base to itself."""
     moved = [[k for k, step in enumerate(row) if not is_surely(step, 0)] for row in region.steps]
     return all(is_surely(n, 1) or [k] in moved for k, n in enumerate(region.shape))
@@ -219,16 +219,16 @@ def is_dense(layout: Window) -> bool:
     return all(n < 2 or is_surely(a, b) for n, a, b in axes)
 
 
-def flat_region(window: Window) -> Region:
+def flat_region(window: Window) -> Section:
     """`window` as a region of its dense storage, flattened in memory order."""
-    return Region(window.shape, (window.offset,), (window.strides,))
+    return Section(window.shape, (window.offset,), (window.strides,))
 
 
 @memoized(8192)
-def region_of(layout: Window, window: Window) -> Region | None:
+def region_of(layout: Window, window: Window) -> Section | None:
     """`window` as a region of the array that has `layout`, or None if its steps cross that array's axes."""
     if has_surely(window.shape, 0):
-        return Region(window.shape, (0,) * len(layout.shape), ((0,) * len(window.shape),) * len(layout.shape))
+        return Section(window.shape, (0,) * len(layout.shape), ((0,) * len(window.shape),) * len(layout.shape))
     if is_symbolic((layout, window)) or window.region:
         return without_idle_steps(whole(layout.shape)) if is_surely(window[:3], layout[:3]) else window.region
     starts = _position(layout, window.offset)
@@ -243,7 +243,7 @@ def region_of(layout: Window, window: Window) -> Region | None:
         moves = [step * (length - 1) for step, length in zip(row, window.shape, strict=True)]
         if start + sum(min(move, 0) for move in moves) < 0 or start + sum(max(move, 0) for move in moves) >= limit:
             return None
-    return Region(window.shape, starts, steps)
+    return Section(window.shape, starts, steps)
 
 
 def _position(layout: Window, offset: int) -> tuple[int, ...] | None:

@@ -18,11 +18,11 @@ from importlib import import_module
 from typing import Any
 
 from ..python.lifting import BY_LIBRARY
-from ..python.objects import Machine
+from ..python.objects import Evaluation
 from ..tape.recorder import Ref
 
 
-def _wrapper(library: str, machine: Machine, ref: Ref) -> Any:
+def _wrapper(library: str, machine: Evaluation, ref: Ref) -> Any:
     """Subclasses may mean something else by any operation, so only exact types are known."""
     wrapper = import_module(f".{library}", __name__).WRAPPERS.get(type(ref.value))
     return wrapper and wrapper(machine, ref)

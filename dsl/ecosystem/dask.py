@@ -14,7 +14,7 @@ from ..array import NotCompiled, Traced, primitives, routing
 from ..array.scalars import Number
 from ..array.symbols import Lower, leaves, real
 from ..array.trace import current_trace
-from ..python.objects import Instance, Machine
+from ..python.objects import Evaluation, Instance
 from ..tape.recorder import Ref
 from . import blocks, partials
 from .blocks import Lazy
@@ -31,7 +31,7 @@ _VIEWS = (getitem, np.transpose, Named("transpose"))
 
 
 class Dask(Wrapper):
-    def __init__(self, machine: Machine, ref: Ref | None, lazy: Lazy | None = None) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref | None, lazy: Lazy | None = None) -> None:
         super().__init__(machine, ref, lazy and lazy.twin)
         self._steps = lazy
 

@@ -19,9 +19,9 @@ from ...kernels.ir.lengths import is_symbolic
 from ..array import Exit, NotCompiled, Traced, routing
 from ..array.scalars import as_numbers, call_named
 from ..array.symbols import Lower, leaves
-from ..python.objects import Machine, read
+from ..python.objects import Evaluation, read
 from ..tape.recorder import Ref
-from .wrappers import Call, Unsuited, Wrapper
+from .wrappers import MethodCall, Unsuited, Wrapper
 
 # These take the bare values of either library's arrays, and give NumPy's own.
 _ON_VALUES = """
@@ -51,7 +51,7 @@ class Grouped(Wrapper):
 
     _harmless = frozenset(_HARMLESS.split())
 
-    def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None, call: Call | None = None) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref | None, twin: Any = None, call: MethodCall | None = None) -> None:
         super().__init__(machine, ref, twin)
         self._call = call
 
@@ -76,7 +76,7 @@ class Labelled(Wrapper):
     _harmless = Grouped._harmless
     _labels_of: Callable[[Any], Any]  # all of a real object that is guarded by value
 
-    def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None, parts: Any = None) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref | None, twin: Any = None, parts: Any = None) -> None:
         super().__init__(machine, ref, twin)
         self._made = parts
         self._selection: tuple[Any, ...] = ()  # for a column: a function, and the owner and key that it takes

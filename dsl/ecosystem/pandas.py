@@ -25,11 +25,11 @@ from ..array.weak import weak
 from ..operators import COMPARISONS, OPERATORS
 from ..tape.recorder import Ref
 from .labelled import Grouped, Labelled, on_values, parts_of, sees_values
-from .pandas_groups import GroupBy, Window
+from .pandas_groups import GroupBy, PandasWindow
 from .pandas_selections import Selected
 from .pandas_series import METHODS, WINDOWS, can_hold
 from .pandas_statistics import is_statistic, statistic
-from .wrappers import IN_PLACE, UFUNC_OF, Call, Named, Unsuited, is_elementwise, tried
+from .wrappers import IN_PLACE, UFUNC_OF, MethodCall, Named, Unsuited, is_elementwise, tried
 
 _DIVISIONS = (np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -109,7 +109,7 @@ class Pandas(Labelled):
         if function is getitem and is_first:
             return self._selected(args[1])
         if is_first and (function in METHODS or function in WINDOWS or function == Named("groupby")):
-            return self._along_rows(Call(function, args, kwargs))
+            return self._along_rows(MethodCall(function, args, kwargs))
         if function in IN_PLACE and self._ref is None and is_first:
             return self._update(IN_PLACE[function].function, args[1])
         is_method = function in _FLOAT_METHODS and len(args) <= 3 and kwargs.keys() <= _OPERAND_NAMES
@@ -117,14 +117,14 @@ class Pandas(Labelled):
             raise NotCompiled
         return Pandas(self._machine, None, *self._map(function, (*args, *kwargs.values()), tuple(kwargs)))
 
-    def _along_rows(self, call: Call) -> Any:
+    def _along_rows(self, call: MethodCall) -> Any:
         if call.function == Named("groupby"):
             return GroupBy._of(call)
         if not can_hold((data := self._numbers()).dtype, call.kwargs.get("fill_value", 0)):
             raise NotCompiled  # pandas warns of it, and must not do so for the twin
         twin = call.on_twin(self._twin())
         if call.function in WINDOWS:
-            return Window(self._machine, twin, call, call.instead(WINDOWS[call.function]))
+            return PandasWindow(self._machine, twin, call, call.instead(WINDOWS[call.function]))
         if (values := _values(twin) if type(twin) is self.__class__ else None) is None:
             raise NotCompiled
         return self._like(twin, call.instead(METHODS[call.function], data, values.dtype))

@@ -14,11 +14,11 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ..array import Exit, NotCompiled, Traced
 from ..array.symbols import Lower, as_length, real
-from ..python.objects import Machine, read
+from ..python.objects import Evaluation, read
 from ..tape.recorder import Ref
 from .groups import Groups
 from .labelled import Grouped, Labelled
-from .wrappers import Call, Named, Unsuited, whole_number
+from .wrappers import MethodCall, Named, Unsuited, whole_number
 
 SAMPLED = 256  # keys for each group
 
@@ -26,10 +26,10 @@ _STATISTICS = ("count", "max", "mean", "min", "prod", "std", "sum", "var")
 _ON_INTEGERS = ("max", "min", "prod", "sum")  # these give integers
 
 
-class Window(Grouped):
+class PandasWindow(Grouped):
     """`statistics` has a method for each that is fused."""
 
-    def __init__(self, machine: Machine, twin: Any, call: Call, statistics: Any) -> None:
+    def __init__(self, machine: Evaluation, twin: Any, call: MethodCall, statistics: Any) -> None:
         super().__init__(machine, None, twin, call)
         self._statistics = statistics
 
@@ -37,7 +37,7 @@ class Window(Grouped):
         if type(function) is not Named or args[0] is not self or not hasattr(self._statistics, function.name):
             raise NotCompiled
         assert self._call is not None
-        call, owner = Call(function, args, kwargs), self._call.args[0]
+        call, owner = MethodCall(function, args, kwargs), self._call.args[0]
         twin = call.on_twin(self._call.on_twin(owner._twin()))
         return owner._like(twin, call.instead(getattr(self._statistics, function.name), owner._numbers()))
 
@@ -45,14 +45,14 @@ class Window(Grouped):
 class GroupBy(Grouped):
     """pandas numbers the groups, at each call. So the keys must be real, while the values may be fused results."""
 
-    def __init__(self, machine: Machine, ref: Ref, call: Call | None = None) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref, call: MethodCall | None = None) -> None:
         """With a `call`, `ref` only has the groups, and the values are those of the call's owner."""
         super().__init__(machine, ref, call=call)
         self._groups, self._is_shared = ref, False
         self._used: list[Ref] = []  # its grouper, once that has been used; the selections from it share this list
 
     @classmethod
-    def _of(cls, call: Call) -> GroupBy:
+    def _of(cls, call: MethodCall) -> GroupBy:
         owner, *args = call.args
         options, machine = dict(call.kwargs), owner._machine
         keys = args.pop() if len(args) == 1 else options.pop("by", None)
@@ -71,7 +71,7 @@ class GroupBy(Grouped):
         return cls(machine, cls._read(machine, _grouped(settings), machine.tape.read(_blank, index), by)._groups, call)
 
     @classmethod
-    def _read(cls, machine: Machine, function: Callable[..., Any], *operands: Ref) -> GroupBy:
+    def _read(cls, machine: Evaluation, function: Callable[..., Any], *operands: Ref) -> GroupBy:
         """Equal reads are one, so that the keys are numbered once."""
         try:
             ref = machine.tape.read(function, *operands)
@@ -108,7 +108,7 @@ class GroupBy(Grouped):
             return self._select(getitem, args[1])
         if type(function) is not Named or args[0] is not self:
             raise NotCompiled
-        name, call = function.name, Call(function, args, kwargs)
+        name, call = function.name, MethodCall(function, args, kwargs)
         if name in ("agg", "aggregate", "transform") and len(args) > 1:
             name, args = args[1], args[1:]
         is_known = type(name) is str and name in _STATISTICS
@@ -116,7 +116,7 @@ class GroupBy(Grouped):
             raise NotCompiled
         return self._statistic(call, name, {name: whole_number(value) for name, value in kwargs.items()})
 
-    def _statistic(self, call: Call, name: str, options: dict[str, Any]) -> Any:
+    def _statistic(self, call: MethodCall, name: str, options: dict[str, Any]) -> Any:
         source = self._source()
         x, twin = source._numbers(), call.on_twin(source._twin().groupby(np.zeros(1, int)))
         dtype, keeps_integers = twin.to_numpy().dtype, x.dtype.kind != "f" and name in _ON_INTEGERS
@@ -151,7 +151,7 @@ class GroupBy(Grouped):
         return source
 
 
-def _real_keys(machine: Machine, keys: Any) -> Ref:
+def _real_keys(machine: Evaluation, keys: Any) -> Ref:
     """Labels, or a Series or an array of the caller's."""
     if type(keys) is str:
         return machine.tape.constant(keys)

@@ -17,7 +17,7 @@ from ..array.routing import binds, route
 from ..array.scalars import Number, call_named, is_number
 from ..array.symbols import Lower, Overlap, as_length
 from ..operators import OPERATORS
-from ..python.objects import Machine
+from ..python.objects import Evaluation
 from ..spec import special
 from ..tape.recorder import Ref
 
@@ -40,7 +40,7 @@ class Named:
         return getattr(owner, self.name)(*args, **kwargs)
 
 
-class Call(NamedTuple):
+class MethodCall(NamedTuple):
     """A call of a method that takes only numbers and settings. Its owner is the first of `args`."""
 
     function: Any
@@ -91,7 +91,7 @@ class Wrapper(Foreign):
     Every name here starts with an underscore, since the user's code would see any other.
     """
 
-    def __init__(self, machine: Machine, ref: Ref | None, twin: Any = None) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref | None, twin: Any = None) -> None:
         self._machine, self._ref, self._model = machine, ref, twin if ref is None else ref.value
 
     @property  # type: ignore[misc]

@@ -19,13 +19,13 @@ from xarray.core.options import OPTIONS
 
 from ..array import NotCompiled, Traced, primitives, scalars
 from ..array.symbols import plain, real
-from ..python.objects import Machine
+from ..python.objects import Evaluation
 from ..tape.recorder import Ref
 from .ducks import Duck
 from .labelled import Grouped, Labelled, on_values, parts_of, sees_values
 from .rolling import rolling
 from .series import shifted
-from .wrappers import Call, Named, Unsuited, Wrapper, is_elementwise, tried, whole_number
+from .wrappers import MethodCall, Named, Unsuited, Wrapper, is_elementwise, tried, whole_number
 
 # What these do to the data does not depend on the values of coordinates, and they keep or drop each coordinate whole.
 _SHARED_WITH_NUMPY = "all any clip cumprod cumsum max mean median min prod round std sum transpose var"
@@ -93,7 +93,7 @@ class DataArray(Dataset):
         if sees_values(function):
             return on_values(function, args, kwargs, DataArray)
         if function in _ALONG_A_DIMENSION and args[0] is self and type(self._parts().data) is Traced:
-            call = Call(function, args, kwargs)
+            call = MethodCall(function, args, kwargs)
             return call.instead(getattr(self, f"_{function.name}"), call)
         is_arithmetic = is_elementwise(function, len(args)) and not kwargs
         if not is_arithmetic and (function not in _FUSED or "out" in kwargs):
@@ -132,7 +132,7 @@ class DataArray(Dataset):
             raise NotCompiled
         return {dims.index(name): whole_number(plain(number)) for name, number in numbers.items()}
 
-    def _shift(self, _: Call, shifts: Any = None, fill_value: Any = _MISSING, **named: Any) -> DataArray:
+    def _shift(self, _: MethodCall, shifts: Any = None, fill_value: Any = _MISSING, **named: Any) -> DataArray:
         data, twin, _ = self._parts()
         given = {} if fill_value is _MISSING else {"fill_value": real(fill_value)}
         model = tried(partial(xr.Variable("x", np.ones(2, data.dtype)).shift, x=1, **given), ())
@@ -141,7 +141,7 @@ class DataArray(Dataset):
             data = shifted(data, axis, periods, model.values[0])
         return self._like(twin, data)
 
-    def _diff(self, _: Call, dim: Any, n: Any = 1, *, label: Any = "upper") -> DataArray:
+    def _diff(self, _: MethodCall, dim: Any, n: Any = 1, *, label: Any = "upper") -> DataArray:
         data, twin, coordinates = self._parts()
         if dim not in twin.dims or label not in ("upper", "lower") or real(whole_number(n)) != 1 or data.dtype == bool:
             raise NotCompiled
@@ -154,7 +154,9 @@ class DataArray(Dataset):
         model = twin.copy(data=np.broadcast_to(data.dtype.type(0), twin.shape)).head(2).diff(dim)
         return self._like(model, np.diff(data, axis=twin.dims.index(dim)), cut)
 
-    def _rolling(self, call: Call, dim: Any = None, min_periods: Any = None, center: Any = False, **named: Any) -> Any:
+    def _rolling(
+        self, call: MethodCall, dim: Any = None, min_periods: Any = None, center: Any = False, **named: Any
+    ) -> Any:
         data, twin, _ = self._parts()
         (axis, window), *others = self._axes(dim, named).items()
         least = window if min_periods is None else whole_number(min_periods)
@@ -181,7 +183,7 @@ class DataArray(Dataset):
 class Rolling(Grouped):
     """`settings` are the axis, the window, the fewest values and whether it is centred."""
 
-    def __init__(self, machine: Machine, twin: Any, call: Call, settings: tuple[int, int, int, bool]) -> None:
+    def __init__(self, machine: Evaluation, twin: Any, call: MethodCall, settings: tuple[int, int, int, bool]) -> None:
         super().__init__(machine, None, twin, call)
         self._settings = settings
 

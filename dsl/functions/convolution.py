@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.ir.graph import BOOL, Constant, Iota, Map, Node, Reduce, Region, cast, length_value
+from ...kernels.ir.graph import BOOL, Constant, Iota, Map, Node, Reduce, Section, cast, length_value
 from ...kernels.ir.regions import Span, box, view
 from ..array import NotCompiled, Traced, implements
 from ..array.primitives import as_traced, wrap
@@ -83,7 +83,7 @@ def _at_an_end(joined: Node, weights: Node, starts: Span, is_start: bool) -> Nod
 def _sums(signal: Node, weights: Node, starts: Span, taps: Span, is_term: Node | None = None) -> Reduce:
     """For each of the `starts`, the sum of `signal[start + k] * weights[k]` over the `taps` k."""
     dtype = signal.dtype
-    windows = Region((starts.stop - starts.start, taps.stop - taps.start), (starts.start + taps.start,), ((1, 1),))
+    windows = Section((starts.stop - starts.start, taps.stop - taps.start), (starts.start + taps.start,), ((1, 1),))
     times, plus = ("logical_and", "logical_or") if dtype == BOOL else ("multiply", "add")
     terms = Map(times, dtype, view(signal, windows), view(weights, box([taps])))
     if is_term is not None:

@@ -18,8 +18,8 @@ from ...kernels.ir.graph import (
     Iota,
     Map,
     Node,
-    Region,
     Scatter,
+    Section,
     Shape,
     View,
     cast,
@@ -85,14 +85,14 @@ def _write(op: str, x: Any, key: Any, value: Traced) -> None:
     storage.write(window, _scatter(op, storage.read(window), broadcast(node_of(value), shape), *map(node_of, indices)))
 
 
-def _in_base(region: Region, shape: Shape, indices: list[Any]) -> list[Any]:
+def _in_base(region: Section, shape: Shape, indices: list[Any]) -> list[Any]:
     """Indices into a region of an array of `shape`, as indices into that array."""
     found = []
     for length, start, steps in zip(shape, region.starts, region.steps, strict=True):
         terms = [(step, index) for step, index in zip(steps, indices, strict=True) if step]
         if len(terms) == 1 and isinstance(beneath(node := node_of(terms[0][1])), Iota):  # it stays a slice
             counts = node.region if isinstance(node, View) else whole(node.shape)
-            found.append(wrap(view(Iota(length), compose(Region((length,), (start,), ((terms[0][0],),)), counts))))
+            found.append(wrap(view(Iota(length), compose(Section((length,), (start,), ((terms[0][0],),)), counts))))
         else:
             moves = [index if step == 1 else index * step for step, index in terms]
             found.append(moves[0] if len(moves) == 1 and start == 0 else sum(moves, as_traced(start, INDEX)))

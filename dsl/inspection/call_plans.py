@@ -21,7 +21,7 @@ from .graph_text import Names
 _NO_GRAPH = Graph(0, ())
 
 
-class Part(NamedTuple):
+class CompiledPart(NamedTuple):
     """One piece of compiled work. A graph with loops has a plan for each of its stages."""
 
     record: Record
@@ -43,7 +43,7 @@ class CallPlans:
         self._function, self._site = function, site
         self._journals = walk([journal], _called_journals)[::-1]
         self._records = [record for each in self._journals for record in list(each.records.values())]
-        self._parts: list[Part] = []
+        self._parts: list[CompiledPart] = []
         self.plans: tuple[Plan, ...] = ()
         self.names: list[Names] = []  # for each plan, those of the arguments that it reads
         self._plan_all()
@@ -54,7 +54,7 @@ class CallPlans:
         self.retrace_reason = lazy and Fallback("a lazy array", *(lazy if lazy.line else callers_place()))
 
     def _plan_all(self) -> None:
-        known: dict[Any, Part] = {}
+        known: dict[Any, CompiledPart] = {}
         count = 1
         for record in self._records:
             for work in record.trail.works:
@@ -64,7 +64,7 @@ class CallPlans:
                     failure = _failure(work, record.options)
                     plans = () if failure == "error" else _plans_of(what, work, record.options)
                     numbers = range(count, count := count + sum(len(plan.kernels) for plan in plans))
-                    known[key] = Part(record, work, plans, numbers, failure)
+                    known[key] = CompiledPart(record, work, plans, numbers, failure)
                     self.plans += plans
                     self.names += (self._names_in(plan.graph, record, work) for plan in plans)
                 self._parts.append(known[key]._replace(record=record, work=work))

@@ -21,7 +21,7 @@ from .sources import unbound
 from .wording import amount
 
 if TYPE_CHECKING:
-    from .differences import Difference
+    from .differences import Disagreement
     from .timing import Time
 
 TIMING_SECONDS = 0.2  # for each side; a slower call is timed once
@@ -31,7 +31,7 @@ MOST_SHOWN = 5
 class Comparison(NamedTuple):
     """What `nf.compare` found. A time is the best of several calls, and memory is a call's peak, results included."""
 
-    differences: tuple[Difference, ...]  # in the results and the arguments, beyond rounding
+    differences: tuple[Disagreement, ...]  # in the results and the arguments, beyond rounding
     error: float  # the largest relative one
     is_repeatable: bool  # False if two runs through NumPy differ too
     numpy_seconds: float

@@ -12,7 +12,7 @@ from .snapshots import SHARED, Array
 _LABELS = ("index", "columns", "dims")  # of pandas and xarray
 
 
-class Difference(NamedTuple):
+class Disagreement(NamedTuple):
     place: str  # such as result[1] or args[0].field
     what: str
     error: float = np.inf  # relative; infinite where rounding is no excuse
@@ -73,13 +73,13 @@ def _state(value: Any) -> list[tuple[str, Any]] | None:
     return [(".arguments", arguments), *((f".{name}", item) for name, item in fields.items())]
 
 
-def differences(got: Mapping[str, Any], want: Mapping[str, Any]) -> Iterator[Difference]:
+def differences(got: Mapping[str, Any], want: Mapping[str, Any]) -> Iterator[Disagreement]:
     """Between two results of `parts_of`."""
     for place in {**want, **got}:
         if place not in got or place not in want:
-            yield Difference(place, "is missing" if place in want else "is extra")
+            yield Disagreement(place, "is missing" if place in want else "is extra")
         elif difference := _difference(got[place], want[place]):
-            yield Difference(place, *difference)
+            yield Disagreement(place, *difference)
 
 
 def _difference(got: Any, want: Any) -> tuple[str, float] | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TypeAlias
 
-from ...kernels.ir.graph import Constant, Graph, Input, Map, Node, Region, walk
+from ...kernels.ir.graph import Constant, Graph, Input, Map, Node, Section, walk
 
 MOST_LINES = 400
 DEEPEST = 10  # levels of one tree; a longer chain goes on in a tree of its own
@@ -77,7 +77,7 @@ def action(node: Node, names: Names) -> str:
     words = [] if isinstance(node, Map) else [type(node).__name__.lower()]
     for field in node.__slots__:
         value = getattr(node, field)
-        if isinstance(value, Region):
+        if isinstance(value, Section):
             words.append(_indices(value))
         elif isinstance(value, str):
             words.append(value)
@@ -86,7 +86,7 @@ def action(node: Node, names: Names) -> str:
     return " ".join(words)
 
 
-def _indices(region: Region) -> str:
+def _indices(region: Section) -> str:
     """The base's index for position (i, j, ...) of the region."""
     letters = "ijklmn" if len(region.shape) <= 6 else [f"i{axis}" for axis in range(len(region.shape))]
     indices = []

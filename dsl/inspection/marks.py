@@ -10,14 +10,14 @@ from types import CodeType
 from ...backends.planning import host_target
 from ...kernels.loops.pipeline import optimised
 from ...kernels.loops.routine import Block, Loop, Routine, statements
-from ..array.trace import Place
+from ..array.trace import SourceLine
 from ..array.trail import Spot
 from ..python.bytecode.reader import listing_of
 from ..python.journal import Record, Stop, Why
 from ..python.spots import is_library
 from . import advice
 from .advice import Note
-from .call_plans import CallPlans, Part
+from .call_plans import CallPlans, CompiledPart
 from .provenance import calls_a_library, spots_of_kernels, working_spots
 from .sources import code_of
 from .wording import joined
@@ -28,7 +28,7 @@ _OF_CALLS = (Why.BACKEND, Why.UNREADABLE, Why.WRONG_CALL, Why.NOT_TRANSFORMED)
 FIRST_STEPS = 2  # of a loop: they are often unlike the others, and Python's taking them is no news
 
 
-class Mark:
+class LineMark:
     """All that is known of one line."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Mark:
         self.varies = False  # one instruction of it has been both compiled and left to Python
 
     @classmethod
-    def merged(cls, marks: Iterable[Mark]) -> Mark:
+    def merged(cls, marks: Iterable[LineMark]) -> LineMark:
         """For a line that holds more than one function, as with a lambda."""
         merged = cls()
         for mark in marks:
@@ -59,9 +59,11 @@ class Mark:
 
 class Marks:
     def __init__(self, found: CallPlans) -> None:
-        self.lines: defaultdict[tuple[int, int], Mark] = defaultdict(Mark)  # by the id of a code, and a line number
+        self.lines: defaultdict[tuple[int, int], LineMark] = defaultdict(
+            LineMark
+        )  # by the id of a code, and a line number
         self.codes: dict[int, CodeType] = {}
-        self.general = Mark()  # for what has no line
+        self.general = LineMark()  # for what has no line
         self.spots_of_kernels: dict[int, set[Spot]] = {}
         self.has_parallel_loop = False
         self._root, records = code_of(found._function), found._records
@@ -88,22 +90,22 @@ class Marks:
             spot = self._callers.get(id(spot.code))
         return None if spot in seen else spot
 
-    def at(self, spot: Spot | None) -> Mark:
+    def at(self, spot: Spot | None) -> LineMark:
         if (spot := self.own(spot)) is None:
             return self.general
         self.codes.setdefault(id(spot.code), spot.code)
         return self.lines[id(spot.code), spot.line]
 
-    def by_line(self) -> dict[Place, Mark]:
-        found = defaultdict[Place, list[Mark]](list)
+    def by_line(self) -> dict[SourceLine, LineMark]:
+        found = defaultdict[SourceLine, list[LineMark]](list)
         for (code, line), mark in self.lines.items():
-            found[Place(self.codes[code].co_filename, line)].append(mark)
-        return {place: Mark.merged(marks) for place, marks in found.items()}
+            found[SourceLine(self.codes[code].co_filename, line)].append(mark)
+        return {place: LineMark.merged(marks) for place, marks in found.items()}
 
     def _is_foreign(self, code: CodeType) -> bool:
         return is_library(code) and not (self._root and code.co_filename == self._root.co_filename)
 
-    def _add_part(self, part: Part) -> None:
+    def _add_part(self, part: CompiledPart) -> None:
         record, work = part.record, part.work.what
         if part.failure:
             for place in _or_nowhere(sorted(working_spots(record), key=_order)):

@@ -12,7 +12,7 @@ from ..python.sites import PATIENCE
 from . import advice
 from .advice import Note
 from .call_plans import CallPlans
-from .marks import Mark, Marks
+from .marks import LineMark, Marks
 from .sources import code_of, codes_in, name_of, short_name, text_of, title_of
 from .wording import counted, joined, numbered
 
@@ -30,7 +30,7 @@ class Line(NamedTuple):
     notes: tuple[Note, ...]
 
 
-class Function(NamedTuple):
+class FunctionListing(NamedTuple):
     title: str
     lines: tuple[Line, ...]
 
@@ -39,7 +39,7 @@ class Report(NamedTuple):
     verdict: str
     basis: str  # which calls it is about
     notes: tuple[Note, ...]  # that belong to no line
-    functions: tuple[Function, ...]
+    functions: tuple[FunctionListing, ...]
     footnotes: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Report(NamedTuple):
         return "\n\n".join(filter(None, ["\n".join(head), *listings, "\n".join(self.footnotes)]))
 
 
-def _listed(function: Function) -> Iterator[str]:
+def _listed(function: FunctionListing) -> Iterator[str]:
     yield function.title
     digits = max((len(str(line.number)) for line in function.lines), default=0)
     width = max((len(line.label) for line in function.lines), default=0)
@@ -151,7 +151,7 @@ def _about(evaluations: Evaluations, found: CallPlans) -> Note | None:
     return advice.note_for_evaluations(evaluations.count, runs, [(kind, found._argument(x)) for kind, x in common])
 
 
-def _functions(marks: Marks, root: CodeType | None) -> tuple[tuple[Function, ...], bool]:
+def _functions(marks: Marks, root: CodeType | None) -> tuple[tuple[FunctionListing, ...], bool]:
     """Those that are to be listed, and whether that is all that matter. An inner function is listed in its place."""
     mattering = {code for (code, _), mark in marks.lines.items() if mark.matters}
     codes = {id(code): code for code in (root, *marks.codes.values()) if code}
@@ -166,18 +166,18 @@ def _functions(marks: Marks, root: CodeType | None) -> tuple[tuple[Function, ...
     return tuple(dict.fromkeys(functions)), len(shown) <= MOST_FUNCTIONS
 
 
-def _function(code: CodeType, marks: Marks, said: dict[Note, tuple[CodeType, int]]) -> Function:
+def _function(code: CodeType, marks: Marks, said: dict[Note, tuple[CodeType, int]]) -> FunctionListing:
     own, texts = set(map(id, codes_in(code))), text_of(code)
-    by_line: dict[int, list[Mark]] = {number: [] for number in texts}
+    by_line: dict[int, list[LineMark]] = {number: [] for number in texts}
     for (owner, number), mark in marks.lines.items():
         if owner in own:
             by_line.setdefault(number, []).append(mark)
     lines = []
     for number in sorted(by_line):
-        mark = Mark.merged(by_line[number])
+        mark = LineMark.merged(by_line[number])
         notes = _briefly([_once(note, (code, number), said) for note in mark.notes])
         lines.append(Line(number, texts.get(number, ""), *_label(mark), notes))
-    return Function(title_of(code) + " (its source is not available)" * (not texts), tuple(lines))
+    return FunctionListing(title_of(code) + " (its source is not available)" * (not texts), tuple(lines))
 
 
 def _once(note: Note, place: tuple[CodeType, int], said: dict[Note, tuple[CodeType, int]]) -> Note:
@@ -194,7 +194,7 @@ def _briefly(notes: list[Note]) -> tuple[Note, ...]:
     return tuple(note if last[note.advice] == note else Note(note.reason) for note in dict.fromkeys(notes))
 
 
-def _label(mark: Mark) -> tuple[Kind, str]:
+def _label(mark: LineMark) -> tuple[Kind, str]:
     native = [role for role in mark.roles if role != "Python loop"]
     compiled = ": ".join(filter(None, [numbered("kernel", mark.kernels), ", ".join(native)]))
     other = (

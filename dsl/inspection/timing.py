@@ -14,9 +14,9 @@ from ...backends.cpu import loader, toolchain
 from ...backends.cpu.laps import Laps
 from ...backends.cpu.machine import cores
 from ...backends.plan import Plan
-from ...backends.runner import Runner, _launcher
+from ...backends.runner import Runner, launcher_of
 from ...kernels.ir.options import Options
-from ..array.trace import Place
+from ..array.trace import SourceLine
 from ..array.trail import Work
 from ..python.journal import Record
 from ..python.sites import Site
@@ -36,7 +36,7 @@ class Time(NamedTuple):
 
     seconds: float
     kernels: tuple[int, ...]  # numbered as in the comparison's explanation; several, if they cannot be timed apart
-    lines: tuple[Place, ...]
+    lines: tuple[SourceLine, ...]
 
 
 class _Kernels(NamedTuple):
@@ -84,7 +84,7 @@ class Stopwatch:
         if event == "return":
             self._running.pop()
         elif event == "line":
-            self._running[-1] = Place(frame.f_code.co_filename, frame.f_lineno)
+            self._running[-1] = SourceLine(frame.f_code.co_filename, frame.f_lineno)
         self._since = perf_counter()
         return self._on_line
 
@@ -129,7 +129,7 @@ def _with_laps(plan: Plan, options: Options, laps: Laps) -> Runner | None:
     if (compiler := toolchain.compiler()) is None:
         return None
     run, functions = loader.load([kernel.code for kernel in plan.kernels], compiler, options.cache_dir)
-    return _launcher(plan, laps.in_place_of(run), functions, min(cores(), options.threads or cores()), ())
+    return launcher_of(plan, laps.in_place_of(run), functions, min(cores(), options.threads or cores()), ())
 
 
 def times_of(measured: Counter[Hashable], explanation: Explanation, seconds: float) -> tuple[Time, ...]:
@@ -140,7 +140,7 @@ def times_of(measured: Counter[Hashable], explanation: Explanation, seconds: flo
     scale, spots = seconds / totals.total(), explanation._marks.spots_of_kernels
     times = []
     for (kernels, line), lap in totals.most_common():
-        lines = {Place(spot.code.co_filename, spot.line) for number in kernels for spot in spots.get(number, ())}
+        lines = {SourceLine(spot.code.co_filename, spot.line) for number in kernels for spot in spots.get(number, ())}
         times.append(Time(lap * scale, kernels, tuple(sorted(lines)) if kernels else (line,) * bool(line)))
     return tuple(times)
 
@@ -176,7 +176,7 @@ def _by_lines(times: tuple[Time, ...]) -> tuple[Time, ...]:
     return tuple(sorted(rows, reverse=True))
 
 
-def _described(time: Time, in_libraries: set[Place]) -> tuple[str, str]:
+def _described(time: Time, in_libraries: set[SourceLine]) -> tuple[str, str]:
     if not (time.kernels or time.lines):
         return "numfuse", "checking arguments, building results, passing between Python and kernels"
     where = numbered("line", {line for _, line in time.lines})

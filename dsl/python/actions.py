@@ -23,13 +23,13 @@ from . import patterns, protocols
 from .attributes import attribute, set_attribute
 from .bytecode.listing import NULL, UNBOUND
 from .frames import Frame, new_cell
-from .objects import Function, Machine, Outside, Silence, key_of, opened
+from .objects import Evaluation, Function, Outside, Silence, key_of, opened
 from .protocols import is_same, items, mapping, text_of
 
-ACTIONS: dict[str, Callable[[Machine, Frame, Any], Any]] = {}
+ACTIONS: dict[str, Callable[[Evaluation, Frame, Any], Any]] = {}
 
 
-def _action(function: Callable[[Machine, Frame, Any], Any]) -> Callable[[Machine, Frame, Any], Any]:
+def _action(function: Callable[[Evaluation, Frame, Any], Any]) -> Callable[[Evaluation, Frame, Any], Any]:
     ACTIONS[function.__name__] = function
     return function
 
@@ -37,7 +37,7 @@ def _action(function: Callable[[Machine, Frame, Any], Any]) -> Callable[[Machine
 def _computes(name: str, count: int | None, compute: Callable[..., Any]) -> None:
     """An action that replaces `count` values, or as many as its argument says, by `compute(machine, argument, ...)`."""
 
-    def action(machine: Machine, frame: Frame, argument: Any) -> None:
+    def action(machine: Evaluation, frame: Frame, argument: Any) -> None:
         frame.stack.append(compute(machine, argument, *frame.take(argument if count is None else count)))
 
     ACTIONS[name] = action
@@ -52,22 +52,22 @@ _computes("constant", 0, lambda machine, value: value)
 
 
 @_action
-def drop(machine: Machine, frame: Frame, _: None) -> None:
+def drop(machine: Evaluation, frame: Frame, _: None) -> None:
     frame.stack.pop()
 
 
 @_action
-def copy(machine: Machine, frame: Frame, depth: int) -> None:
+def copy(machine: Evaluation, frame: Frame, depth: int) -> None:
     frame.stack.append(frame.stack[-depth])
 
 
 @_action
-def swap(machine: Machine, frame: Frame, depth: int) -> None:
+def swap(machine: Evaluation, frame: Frame, depth: int) -> None:
     frame.stack[-1], frame.stack[-depth] = frame.stack[-depth], frame.stack[-1]
 
 
 @_action
-def load(machine: Machine, frame: Frame, slot: int) -> None:
+def load(machine: Evaluation, frame: Frame, slot: int) -> None:
     value = frame.value_of(slot)
     if value is MISSING:
         raise UnboundLocalError(frame.listing.variables[slot])
@@ -75,40 +75,40 @@ def load(machine: Machine, frame: Frame, slot: int) -> None:
 
 
 @_action
-def store(machine: Machine, frame: Frame, slot: int) -> None:
+def store(machine: Evaluation, frame: Frame, slot: int) -> None:
     frame.variables[slot] = frame.stack.pop()
 
 
 @_action
-def delete(machine: Machine, frame: Frame, slot: int) -> None:
+def delete(machine: Evaluation, frame: Frame, slot: int) -> None:
     load(machine, frame, slot)
     frame.stack.pop()
     frame.variables[slot] = UNBOUND
 
 
 @_action
-def save(machine: Machine, frame: Frame, slot: int) -> None:
+def save(machine: Evaluation, frame: Frame, slot: int) -> None:
     frame.stack.append(frame.variables[slot])
     frame.variables[slot] = UNBOUND
 
 
 @_action
-def make_cell(machine: Machine, frame: Frame, slot: int) -> None:
+def make_cell(machine: Evaluation, frame: Frame, slot: int) -> None:
     frame.variables[slot] = new_cell(machine, frame.variables[slot])
 
 
 @_action
-def load_cell(machine: Machine, frame: Frame, slot: int) -> None:
+def load_cell(machine: Evaluation, frame: Frame, slot: int) -> None:
     frame.stack.append(opened(frame.variables[slot]).get())
 
 
 @_action
-def store_cell(machine: Machine, frame: Frame, slot: int) -> None:
+def store_cell(machine: Evaluation, frame: Frame, slot: int) -> None:
     opened(frame.variables[slot]).set(frame.stack.pop())
 
 
 @_action
-def load_global(machine: Machine, frame: Frame, name: str) -> None:
+def load_global(machine: Evaluation, frame: Frame, name: str) -> None:
     value = frame.globals.get(name, MISSING)
     if value is MISSING:
         scope = frame.globals.ref.value.get("__builtins__", builtins)
@@ -117,12 +117,12 @@ def load_global(machine: Machine, frame: Frame, name: str) -> None:
 
 
 @_action
-def store_global(machine: Machine, frame: Frame, name: str) -> None:
+def store_global(machine: Evaluation, frame: Frame, name: str) -> None:
     frame.globals[name] = frame.stack.pop()
 
 
 @_action
-def import_module(machine: Machine, frame: Frame, name: str) -> None:
+def import_module(machine: Evaluation, frame: Frame, name: str) -> None:
     """Only a module that has been imported already."""
     level, names = real(frame.take(2))
     name = resolve_name("." * level + name, frame.globals.ref.value.get("__package__"))
@@ -133,7 +133,7 @@ def import_module(machine: Machine, frame: Frame, name: str) -> None:
 
 
 @_action
-def import_from(machine: Machine, frame: Frame, name: str) -> None:
+def import_from(machine: Evaluation, frame: Frame, name: str) -> None:
     frame.stack.append(_present(attribute(machine, frame.stack[-1], name), name))
 
 
@@ -146,7 +146,7 @@ def _present(value: Any, name: str) -> Any:
     return value
 
 
-def _inherited(machine: Machine, name: str, finder: Any, kind: Any, owner: Any) -> Any:
+def _inherited(machine: Evaluation, name: str, finder: Any, kind: Any, owner: Any) -> Any:
     return _present(attribute(machine, machine.call(finder, (kind, owner), {}), name), name)
 
 
@@ -159,37 +159,37 @@ _computes("truth", 1, lambda machine, _, value: protocols.truth(machine, value))
 
 
 @_action
-def store_attribute(machine: Machine, frame: Frame, name: str) -> None:
+def store_attribute(machine: Evaluation, frame: Frame, name: str) -> None:
     value, owner = frame.take(2)
     set_attribute(machine, owner, name, value)
 
 
 @_action
-def operate(machine: Machine, frame: Frame, operation: tuple[Callable[..., Any], int]) -> None:
+def operate(machine: Evaluation, frame: Frame, operation: tuple[Callable[..., Any], int]) -> None:
     function, count = operation
     frame.stack.append(protocols.operate(machine, function, *frame.take(count)))
 
 
 @_action
-def contains(machine: Machine, frame: Frame, negated: int) -> None:
+def contains(machine: Evaluation, frame: Frame, negated: int) -> None:
     value, container = frame.take(2)
     frame.stack.append(protocols.truth(machine, protocols.contains(machine, container, value)) != bool(negated))
 
 
 @_action
-def set_item(machine: Machine, frame: Frame, _: None) -> None:
+def set_item(machine: Evaluation, frame: Frame, _: None) -> None:
     value, owner, key = frame.take(3)
     protocols.set_item(machine, owner, key, value)
 
 
 @_action
-def set_slice(machine: Machine, frame: Frame, _: None) -> None:
+def set_slice(machine: Evaluation, frame: Frame, _: None) -> None:
     value, owner, start, stop = frame.take(4)
     protocols.set_item(machine, owner, slice(start, stop), value)
 
 
 @_action
-def delete_item(machine: Machine, frame: Frame, _: None) -> None:
+def delete_item(machine: Evaluation, frame: Frame, _: None) -> None:
     owner, key = map(opened, frame.take(2))
     if type(owner) not in (dict, list):
         raise Exit("deleting an item")
@@ -206,50 +206,50 @@ _computes("to_tuple", 1, lambda machine, _, values: tuple(items(machine, values)
 
 
 @_action
-def build_dict(machine: Machine, frame: Frame, count: int) -> None:
+def build_dict(machine: Evaluation, frame: Frame, count: int) -> None:
     flat = frame.take(2 * count)
     frame.stack.append(dict(zip(map(key_of, flat[::2]), flat[1::2], strict=True)))
 
 
 @_action
-def build_keyed_dict(machine: Machine, frame: Frame, count: int) -> None:
+def build_keyed_dict(machine: Evaluation, frame: Frame, count: int) -> None:
     *values, keys = frame.take(count + 1)
     frame.stack.append(dict(zip(real(keys), values, strict=True)))
 
 
 @_action
-def append(machine: Machine, frame: Frame, depth: int) -> None:
+def append(machine: Evaluation, frame: Frame, depth: int) -> None:
     value = frame.stack.pop()
     opened(frame.stack[-depth]).append(value)
 
 
 @_action
-def extend(machine: Machine, frame: Frame, depth: int) -> None:
+def extend(machine: Evaluation, frame: Frame, depth: int) -> None:
     values = frame.stack.pop()
     protocols.extend(machine, frame.stack[-depth], values)
 
 
 @_action
-def add_item(machine: Machine, frame: Frame, depth: int) -> None:
+def add_item(machine: Evaluation, frame: Frame, depth: int) -> None:
     key, value = frame.take(2)
     protocols.set_item(machine, frame.stack[-depth], key, value)
 
 
 @_action
-def update(machine: Machine, frame: Frame, depth: int) -> None:
+def update(machine: Evaluation, frame: Frame, depth: int) -> None:
     added = mapping(frame.stack.pop())
     opened(frame.stack[-depth]).update(added)
 
 
 @_action
-def merge(machine: Machine, frame: Frame, depth: int) -> None:
+def merge(machine: Evaluation, frame: Frame, depth: int) -> None:
     if any(key in opened(frame.stack[-1 - depth]) for key in mapping(frame.stack[-1])):
         raise TypeError("a keyword argument is given twice")
     update(machine, frame, depth)
 
 
 @_action
-def unpack(machine: Machine, frame: Frame, counts: tuple[int, int | None]) -> None:
+def unpack(machine: Evaluation, frame: Frame, counts: tuple[int, int | None]) -> None:
     """Into so many names before a starred one, and so many after it; with None, there is no star."""
     values, (before, after) = items(machine, frame.stack.pop()), counts
     if len(values) < before + (after or 0) or (after is None and len(values) > before):
@@ -260,7 +260,7 @@ def unpack(machine: Machine, frame: Frame, counts: tuple[int, int | None]) -> No
 
 
 @_action
-def format(machine: Machine, frame: Frame, how: tuple[Callable[[Any], str] | None, bool]) -> None:
+def format(machine: Evaluation, frame: Frame, how: tuple[Callable[[Any], str] | None, bool]) -> None:
     convert, has_specification = how
     value, *specification = map(text_of, frame.take(1 + has_specification))
     frame.stack.append(builtins.format(convert(value) if convert else value, *specification))
@@ -272,7 +272,7 @@ _computes("iterate", 1, lambda machine, _, values: protocols.iterate(machine, va
 
 
 @_action
-def advance(machine: Machine, frame: Frame, _: None) -> bool:
+def advance(machine: Evaluation, frame: Frame, _: None) -> bool:
     if not hasattr(type(frame.stack[-1]), "__next__"):
         raise Exit("the next step of a loop")
     frame.stack.append(value := next(frame.stack[-1], MISSING))
@@ -290,7 +290,7 @@ def _is_number_or_row(value: Any) -> bool:
 
 
 @_action
-def branch(machine: Machine, frame: Frame, how: tuple[bool, bool, bool]) -> bool:
+def branch(machine: Evaluation, frame: Frame, how: tuple[bool, bool, bool]) -> bool:
     asks_for_none, jumps_on, keeps = how
     value = frame.stack[-1]
     jumps = jumps_on == (is_same(machine, value, None) if asks_for_none else protocols.truth(machine, value))
@@ -300,7 +300,7 @@ def branch(machine: Machine, frame: Frame, how: tuple[bool, bool, bool]) -> bool
 
 
 @_action
-def send(machine: Machine, frame: Frame, drops_iterator: bool) -> bool:
+def send(machine: Evaluation, frame: Frame, drops_iterator: bool) -> bool:
     """A step of `yield from`. A region sends nothing but None to a generator."""
     try:
         frame.stack[-1] = next(frame.stack[-2])
@@ -313,14 +313,14 @@ def send(machine: Machine, frame: Frame, drops_iterator: bool) -> bool:
 
 
 @_action
-def end_send(machine: Machine, frame: Frame, _: None) -> None:
+def end_send(machine: Evaluation, frame: Frame, _: None) -> None:
     del frame.stack[-2]
 
 
 # Patterns
 
 
-def _inspects(name: str, inspect: Callable[[Machine, list[Any]], Any]) -> None:
+def _inspects(name: str, inspect: Callable[[Evaluation, list[Any]], Any]) -> None:
     ACTIONS[name] = lambda machine, frame, _: frame.stack.append(inspect(machine, frame.stack))
 
 
@@ -339,7 +339,7 @@ def callee_and_arguments(frame: Frame, count: int) -> list[Any]:
 
 
 @_action
-def call(machine: Machine, frame: Frame, how: tuple[int, tuple[str, ...]]) -> None:
+def call(machine: Evaluation, frame: Frame, how: tuple[int, tuple[str, ...]]) -> None:
     count, names = how
     callee, *values = callee_and_arguments(frame, count)
     split = len(values) - len(names)
@@ -347,7 +347,7 @@ def call(machine: Machine, frame: Frame, how: tuple[int, tuple[str, ...]]) -> No
 
 
 @_action
-def call_unpacked(machine: Machine, frame: Frame, has_keywords: bool) -> None:
+def call_unpacked(machine: Evaluation, frame: Frame, has_keywords: bool) -> None:
     callee, args, *keywords = callee_and_arguments(frame, 1 + has_keywords)
     kwargs = mapping(keywords[0]) if keywords else {}
     if not all(type(name) is str for name in kwargs):
@@ -356,13 +356,13 @@ def call_unpacked(machine: Machine, frame: Frame, has_keywords: bool) -> None:
 
 
 @_action
-def make_function(machine: Machine, frame: Frame, names: tuple[str, ...]) -> None:
+def make_function(machine: Evaluation, frame: Frame, names: tuple[str, ...]) -> None:
     parts = dict(zip((*names, "__code__"), frame.take(len(names) + 1), strict=True))
     frame.stack.append(Function(machine, parts | {"__globals__": frame.globals}))
 
 
 @_action
-def complete_function(machine: Machine, frame: Frame, name: str) -> None:
+def complete_function(machine: Evaluation, frame: Frame, name: str) -> None:
     value, function = frame.take(2)
     if type(function) is not Function or function.ref is not None:
         raise Exit("a function that CPython has begun to make")
@@ -371,12 +371,12 @@ def complete_function(machine: Machine, frame: Frame, name: str) -> None:
 
 
 @_action
-def enter(machine: Machine, frame: Frame, _: None) -> None:
+def enter(machine: Evaluation, frame: Frame, _: None) -> None:
     frame.stack += [_silence(frame.stack.pop(), enters=True), None]
 
 
 @_action
-def load_special(machine: Machine, frame: Frame, name: str) -> None:
+def load_special(machine: Evaluation, frame: Frame, name: str) -> None:
     _silence(frame.stack[-1], enters=name == "__enter__")
 
 

@@ -36,13 +36,13 @@ from . import protocols
 from .attributes import attribute, class_of, member, ordinary_attribute, set_attribute, set_ordinary_attribute
 from .calls import evaluates
 from .containers import OutsideDict, OutsideList
-from .objects import Bound, Function, Instance, Machine, Partial, Silence, Super, is_constant, key_of, opened
+from .objects import Bound, Evaluation, Function, Instance, Partial, Silence, Super, is_constant, key_of, opened
 from .protocols import items, iterate, mapping, one_by_one, operate, text_of, truth
 
 # Numbers
 
 
-def _of_numbers(function: Callable[..., Any], machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
+def _of_numbers(function: Callable[..., Any], machine: Evaluation, /, *args: Any, **kwargs: Any) -> Any:
     values = [x if type(x) is Number or is_constant(x) else plain(x) for x in map(opened, args)]
     return calculate(function, *values, **real(kwargs))
 
@@ -70,12 +70,12 @@ evaluates(bool, operator.truth)(lambda machine, x=False, /: truth(machine, x))
 
 
 @evaluates(pow)
-def _pow(machine: Machine, *args: Any) -> Any:
+def _pow(machine: Evaluation, *args: Any) -> Any:
     return operate(machine, operator.pow, *args) if len(args) == 2 else _of_numbers(pow, machine, *args)
 
 
 @evaluates(round)
-def _round(machine: Machine, number: Any, ndigits: Any = None) -> Any:
+def _round(machine: Evaluation, number: Any, ndigits: Any = None) -> Any:
     number, ndigits = opened(number), opened(ndigits)
     if type(number) is Traced and isinstance(number, np.floating) and ndigits is not None:
         return np.round(number, real(ndigits))
@@ -83,7 +83,7 @@ def _round(machine: Machine, number: Any, ndigits: Any = None) -> Any:
 
 
 @evaluates(sum)
-def _sum(machine: Machine, values: Any, /, start: Any = 0) -> Any:
+def _sum(machine: Evaluation, values: Any, /, start: Any = 0) -> Any:
     start, terms = opened(start), map(opened, one_by_one(machine, values))
     if isinstance(start, str | bytes):
         raise TypeError("sum() can't sum strings")
@@ -98,11 +98,11 @@ def _sum(machine: Machine, values: Any, /, start: Any = 0) -> Any:
 
 
 @evaluates(math.prod)
-def _prod(machine: Machine, values: Any, /, *, start: Any = 1) -> Any:
+def _prod(machine: Evaluation, values: Any, /, *, start: Any = 1) -> Any:
     return functools.reduce(partial(operate, machine, operator.mul), one_by_one(machine, values), start)
 
 
-def _extreme(function: Any, beats: Any, machine: Machine, /, *args: Any, key: Any = None, **default: Any) -> Any:
+def _extreme(function: Any, beats: Any, machine: Evaluation, /, *args: Any, key: Any = None, **default: Any) -> Any:
     if not args or default.keys() - ({"default"} if len(args) == 1 else set()):
         raise TypeError(f"{function.__name__}() does not take these arguments")
     given = one_by_one(machine, args[0]) if len(args) == 1 else args
@@ -128,7 +128,7 @@ evaluates(min)(partial(_extreme, min, np.less))
 evaluates(max)(partial(_extreme, max, np.greater))
 
 
-def _ordering(machine: Machine, key: Any) -> Callable[[Any], Any]:
+def _ordering(machine: Evaluation, key: Any) -> Callable[[Any], Any]:
     return key_of if opened(key) is None else lambda value: key_of(machine.call(key, (value,), {}))
 
 
@@ -136,7 +136,7 @@ def _ordering(machine: Machine, key: Any) -> Callable[[Any], Any]:
 
 
 @evaluates(len)
-def _len(machine: Machine, value: Any, /) -> Any:
+def _len(machine: Evaluation, value: Any, /) -> Any:
     value = opened(value)
     if type(value) is Instance:
         return protocols.length_of(machine, value)
@@ -148,7 +148,7 @@ def _len(machine: Machine, value: Any, /) -> Any:
 
 
 @evaluates(range)
-def _range(machine: Machine, /, *bounds: Any) -> Any:
+def _range(machine: Evaluation, /, *bounds: Any) -> Any:
     is_number = len(bounds) == 1 and type(bounds[0]) is Number and bounds[0].__class__ is int
     if is_number and machine.trace.measures.known_length(bounds[0]._ref) is not None:
         return protocols.RangeOfLength(bounds[0])
@@ -156,14 +156,14 @@ def _range(machine: Machine, /, *bounds: Any) -> Any:
 
 
 @evaluates(dict)
-def _dict(machine: Machine, /, *args: Any, **named: Any) -> dict[Any, Any]:
+def _dict(machine: Evaluation, /, *args: Any, **named: Any) -> dict[Any, Any]:
     made: dict[Any, Any] = {}
     _update(machine, made, *args, **named)
     return made
 
 
 @evaluates(dict.update)
-def _update(machine: Machine, target: Any, values: Any = (), /, **named: Any) -> None:
+def _update(machine: Evaluation, target: Any, values: Any = (), /, **named: Any) -> None:
     if type(target := opened(target)) not in (dict, OutsideDict):
         raise Exit("dict.update")
     if type(values := opened(values)) in (dict, OutsideDict, Instance):
@@ -175,19 +175,19 @@ def _update(machine: Machine, target: Any, values: Any = (), /, **named: Any) ->
 
 
 @evaluates(vars(dict)["fromkeys"])
-def _from_keys(machine: Machine, kind: Any, keys: Any, value: Any = None, /) -> dict[Any, Any]:
+def _from_keys(machine: Evaluation, kind: Any, keys: Any, value: Any = None, /) -> dict[Any, Any]:
     if kind is not dict:
         raise Exit("a subclass of dict")
     return dict.fromkeys(map(key_of, items(machine, keys)), value)
 
 
 @evaluates(vars(itertools.chain)["from_iterable"])
-def _chain(machine: Machine, kind: Any, pools: Any, /) -> Iterator[Any]:
+def _chain(machine: Evaluation, kind: Any, pools: Any, /) -> Iterator[Any]:
     return itertools.chain.from_iterable(iterate(machine, pool) for pool in iterate(machine, pools))
 
 
 @evaluates(reversed)
-def _reversed(machine: Machine, values: Any, /) -> Any:
+def _reversed(machine: Evaluation, values: Any, /) -> Any:
     values = opened(values)
     if type(values) in (Instance, OutsideDict) or isinstance(values, type):
         raise Exit("reversed")
@@ -195,21 +195,21 @@ def _reversed(machine: Machine, values: Any, /) -> Any:
 
 
 @evaluates(next)
-def _next(machine: Machine, iterator: Any, /, *default: Any) -> Any:
+def _next(machine: Evaluation, iterator: Any, /, *default: Any) -> Any:
     if type(iterator := opened(iterator)) is Instance:
         raise Exit("an iterator that is an object")
     return next(iterator, *default)
 
 
-def _callable(machine: Machine, function: Any) -> Callable[..., Any]:
+def _callable(machine: Evaluation, function: Any) -> Callable[..., Any]:
     return lambda *args: machine.call(function, args, {})
 
 
-def _over_iterables(function: Callable[..., Any], machine: Machine, /, *iterables: Any, **options: Any) -> Any:
+def _over_iterables(function: Callable[..., Any], machine: Evaluation, /, *iterables: Any, **options: Any) -> Any:
     return function(*(iterate(machine, each) for each in iterables), **real(options))
 
 
-def _over_items(function: Callable[..., Any], machine: Machine, values: Any, /, *settings: Any) -> Any:
+def _over_items(function: Callable[..., Any], machine: Evaluation, values: Any, /, *settings: Any) -> Any:
     return function(iterate(machine, values), *real(settings))
 
 
@@ -266,7 +266,7 @@ evaluates(sorted)(
 
 
 @evaluates(filter)
-def _filter(machine: Machine, test: Any, values: Any, /) -> Iterator[Any]:
+def _filter(machine: Evaluation, test: Any, values: Any, /) -> Iterator[Any]:
     verdict: Callable[[Any], Any] = (lambda value: value) if opened(test) is None else _callable(machine, test)
     return filter(lambda value: truth(machine, verdict(value)), iterate(machine, values))
 
@@ -274,7 +274,7 @@ def _filter(machine: Machine, test: Any, values: Any, /) -> Iterator[Any]:
 def _method_of(kinds: tuple[type, ...], name: str, convert: Callable[..., Any]) -> Callable[..., Any]:
     """A method of a container, which its symbol has too if it can be evaluated there."""
 
-    def rule(machine: Machine, owner: Any, /, *args: Any) -> Any:
+    def rule(machine: Evaluation, owner: Any, /, *args: Any) -> Any:
         owner = opened(owner)
         if type(owner) is Instance or not issubclass(class_of(owner), kinds) or not hasattr(owner, name):
             raise Exit(f"{kinds[0].__name__}.{name}")
@@ -299,7 +299,7 @@ for _function in (list.index, list.count, tuple.index, tuple.count):
 # Text
 
 
-def _of_text(function: Callable[..., Any], machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
+def _of_text(function: Callable[..., Any], machine: Evaluation, /, *args: Any, **kwargs: Any) -> Any:
     return function(*map(text_of, args), **{name: text_of(value) for name, value in kwargs.items()})
 
 
@@ -326,7 +326,7 @@ def _classes(value: Any) -> Any:
 
 
 @evaluates(isinstance)
-def _isinstance(machine: Machine, value: Any, classes: Any, /) -> bool:
+def _isinstance(machine: Evaluation, value: Any, classes: Any, /) -> bool:
     kind = class_of(opened(value))
     if type(opened(value)) is Instance and type(member(machine, kind, "__class__")) is property:
         raise Exit("an object that claims another class")
@@ -351,14 +351,14 @@ def _name_of(name: Any) -> str:
     return name
 
 
-def _has(machine: Machine, owner: Any, name: str) -> bool:
+def _has(machine: Evaluation, owner: Any, name: str) -> bool:
     if isinstance(owner, Operand) and (hasattr(class_of(owner), name) or not owner.__class__.__dictoffset__):
         return hasattr(class_of(owner), name)
     return attribute(machine, owner, name) is not MISSING
 
 
 @evaluates(getattr)
-def _getattr(machine: Machine, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
+def _getattr(machine: Evaluation, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
     value = attribute(machine, owner, _name_of(name))
     if value is MISSING and default is MISSING:
         raise AttributeError(real(name))
@@ -366,7 +366,7 @@ def _getattr(machine: Machine, owner: Any, name: Any, default: Any = MISSING, /)
 
 
 @evaluates(object.__getattribute__)
-def _getattribute(machine: Machine, owner: Any, name: Any, /) -> Any:
+def _getattribute(machine: Evaluation, owner: Any, name: Any, /) -> Any:
     if (
         type(owner := opened(owner)) is not Instance
         or (value := ordinary_attribute(machine, owner, real(name))) is MISSING
@@ -376,26 +376,26 @@ def _getattribute(machine: Machine, owner: Any, name: Any, /) -> Any:
 
 
 @evaluates(callable)
-def _is_callable(machine: Machine, value: Any, /) -> bool:
+def _is_callable(machine: Evaluation, value: Any, /) -> bool:
     value = opened(value)
     return type(value) in (Function, Bound, Method) or member(machine, class_of(value), "__call__") is not MISSING
 
 
 @evaluates(super)
-def _super(machine: Machine, *args: Any) -> Super:
+def _super(machine: Evaluation, *args: Any) -> Super:
     after, owner = args or (machine.variable("__class__"), machine.variable(0))
     return Super(opened(after), owner)
 
 
 @evaluates(SimpleNamespace)
-def _namespace(machine: Machine, /, **fields: Any) -> Instance:
+def _namespace(machine: Evaluation, /, **fields: Any) -> Instance:
     made = Instance(machine, SimpleNamespace)
     made._fields.update(fields)
     return made
 
 
 @evaluates(copy.copy, copy.deepcopy)
-def _copy(machine: Machine, value: Any, /) -> Any:
+def _copy(machine: Evaluation, value: Any, /) -> Any:
     value = opened(value)
     if type(value) is Traced and value.__class__ is np.ndarray:
         return route(np.copy, (value,), {})
@@ -408,7 +408,7 @@ _NUMERIC_DTYPE = re.compile(r"[<>=|]?(\?|[^a\W]\w*)")
 
 
 @evaluates(np.dtype)
-def _dtype(machine: Machine, *args: Any, **kwargs: Any) -> Any:
+def _dtype(machine: Evaluation, *args: Any, **kwargs: Any) -> Any:
     given: Any = real(args[0]) if len(args) == 1 and not kwargs else ()
     # NumPy warns of some spellings of records and strings, so it must not see those here.
     is_plain = _NUMERIC_DTYPE.fullmatch(given) if type(given) is str else not isinstance(given, tuple | list)
@@ -418,7 +418,7 @@ def _dtype(machine: Machine, *args: Any, **kwargs: Any) -> Any:
 
 
 @evaluates(np.errstate)
-def _errstate(machine: Machine, /, **settings: Any) -> Silence:
+def _errstate(machine: Evaluation, /, **settings: Any) -> Silence:
     np.errstate(**(known := real(settings)))
     if set(known.values()) - {"ignore", None}:
         raise Exit("numpy.errstate")

@@ -30,7 +30,7 @@ from ..tape.dispatcher import Dispatcher, class_member
 from ..tape.steps import MISSING
 from .containers import OutsideDict, OutsideList
 from .lifting import C_METHODS, TWINS
-from .objects import Bound, Function, Instance, Machine, Outside, Partial, Super, fixed, is_constant, opened, read
+from .objects import Bound, Evaluation, Function, Instance, Outside, Partial, Super, fixed, is_constant, opened, read
 
 _IMMUTABLE_TYPE, _BINDS_AS_METHOD = 1 << 8, 1 << 17  # flags of a class
 _TUPLE_FIELD = type(vars(namedtuple("Single", "field"))["field"])
@@ -66,7 +66,7 @@ def is_on_device(operand: Any) -> bool:
     return not array._storage.is_on_host()
 
 
-def member(machine: Machine, kind: type, name: str) -> Any:
+def member(machine: Evaluation, kind: type, name: str) -> Any:
     """What the class holds under `name`, opened; or MISSING."""
     tape = machine.tape
     if kind.__flags__ & _IMMUTABLE_TYPE:
@@ -74,11 +74,11 @@ def member(machine: Machine, kind: type, name: str) -> Any:
     return read(machine, class_member, tape.constant(kind), name)._opened()
 
 
-def _constant(machine: Machine, value: Any) -> Any:
+def _constant(machine: Evaluation, value: Any) -> Any:
     return Outside(machine, machine.tape.constant(value))._opened()
 
 
-def attribute(machine: Machine, owner: Any, name: str) -> Any:
+def attribute(machine: Evaluation, owner: Any, name: str) -> Any:
     """`owner.name`, or MISSING if it has no such attribute."""
     owner = opened(owner)
     kind = type(owner)
@@ -129,7 +129,7 @@ def _of_operand(owner: Any, name: str) -> Any:
     return MISSING
 
 
-def _of_instance(machine: Machine, owner: Any, name: str) -> Any:
+def _of_instance(machine: Evaluation, owner: Any, name: str) -> Any:
     kind = class_of(owner)
     getter = member(machine, kind, "__getattribute__")
     if type(getter) is Function:
@@ -142,7 +142,7 @@ def _of_instance(machine: Machine, owner: Any, name: str) -> Any:
     return value
 
 
-def ordinary_attribute(machine: Machine, owner: Any, name: str) -> Any:
+def ordinary_attribute(machine: Evaluation, owner: Any, name: str) -> Any:
     """`object.__getattribute__`."""
     kind = class_of(owner)
     found = member(machine, kind, name)
@@ -153,7 +153,7 @@ def ordinary_attribute(machine: Machine, owner: Any, name: str) -> Any:
     return bound(machine, found, owner, kind)
 
 
-def _fields_of(machine: Machine, owner: Any, found: Any) -> MutableMapping[str, Any] | None:
+def _fields_of(machine: Evaluation, owner: Any, found: Any) -> MutableMapping[str, Any] | None:
     if type(owner) is Instance:
         return owner.fields
     if type(owner) is Function:
@@ -163,13 +163,13 @@ def _fields_of(machine: Machine, owner: Any, found: Any) -> MutableMapping[str, 
     return None
 
 
-def _is_data_descriptor(machine: Machine, found: Any) -> bool:
+def _is_data_descriptor(machine: Evaluation, found: Any) -> bool:
     if type(found) is Instance:
         return member(machine, found.kind, "__set__") is not MISSING
     return isinstance(found, property | GetSetDescriptorType | MemberDescriptorType) and not isinstance(found, Symbol)
 
 
-def bound(machine: Machine, found: Any, owner: Any, kind: type) -> Any:
+def bound(machine: Evaluation, found: Any, owner: Any, kind: type) -> Any:
     """What a member of the class `kind` gives on `owner`; with MISSING for `owner`, on the class itself."""
     form, is_unbound = type(found), owner is MISSING
     if form is Function or form in C_METHODS or (issubclass(form, Dispatcher) and hasattr(form, "__get__")):
@@ -194,7 +194,7 @@ def bound(machine: Machine, found: Any, owner: Any, kind: type) -> Any:
     raise Exit(f"a {form.__name__}")
 
 
-def _field(machine: Machine, descriptor: Any, owner: Any, kind: type) -> Any:
+def _field(machine: Evaluation, descriptor: Any, owner: Any, kind: type) -> Any:
     name = descriptor.__name__
     if name == "__class__":
         return kind
@@ -213,7 +213,7 @@ def _unset(name: str) -> Any:
     raise Exit(f"the attribute {name}, which is not set")
 
 
-def _of_class(machine: Machine, kind: type, name: str) -> Any:
+def _of_class(machine: Evaluation, kind: type, name: str) -> Any:
     meta = type(kind)
     if name in (*_NAMES, "__mro__"):
         return read(machine, getattr, machine.tape.constant(kind), name)
@@ -228,7 +228,7 @@ def _of_class(machine: Machine, kind: type, name: str) -> Any:
     return bound(machine, found, MISSING, kind)
 
 
-def _inherited(machine: Machine, view: Super, name: str) -> Any:
+def _inherited(machine: Evaluation, view: Super, name: str) -> Any:
     owner = opened(view.owner)
     is_class = type(owner) is not Instance and isinstance(owner, type)
     kind = owner if is_class else class_of(owner)
@@ -239,7 +239,7 @@ def _inherited(machine: Machine, view: Super, name: str) -> Any:
     raise Exit(f"the attribute {name} of super()")
 
 
-def set_attribute(machine: Machine, owner: Any, name: str, value: Any) -> None:
+def set_attribute(machine: Evaluation, owner: Any, name: str, value: Any) -> None:
     owner = opened(owner)
     if type(owner) is Traced and name in ("real", "imag") and not owner._scalar:
         setattr(owner, name, value)
@@ -255,7 +255,7 @@ def set_attribute(machine: Machine, owner: Any, name: str, value: Any) -> None:
         raise Exit(f"assigning {name}")
 
 
-def set_ordinary_attribute(machine: Machine, owner: Any, name: str, value: Any) -> None:
+def set_ordinary_attribute(machine: Evaluation, owner: Any, name: str, value: Any) -> None:
     """`object.__setattr__`."""
     if type(owner) is not Instance:
         raise Exit(f"assigning {name}")

@@ -27,7 +27,7 @@ from ..tape.steps import MISSING
 from . import draws
 from .attributes import attribute, bound, class_of, member
 from .lifting import BY_LIBRARY, C_METHODS, RULES, is_plain_tuple
-from .objects import Bound, Function, Instance, Machine, Partial, Silence, fixed, opened, read
+from .objects import Bound, Evaluation, Function, Instance, Partial, Silence, fixed, opened, read
 from .protocols import mapping
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -53,7 +53,7 @@ def evaluates(*functions: Any) -> Callable[[Rule], Rule]:
     return register
 
 
-def call(machine: Machine, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(machine: Evaluation, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     callee = opened(callee)
     kind = type(callee)
     if kind is Bound:
@@ -125,7 +125,7 @@ def _in_class_of(source: Any, name: str, result: Any, kwargs: dict[str, Any]) ->
     return result
 
 
-def _call_instance(machine: Machine, callee: Instance, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call_instance(machine: Evaluation, callee: Instance, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if callee.kind is partial and callee.ref is not None:
         function, given = fixed(machine, callee.ref, "func"), read(machine, getattr, callee.ref, "args")._opened()
         if any(type(each.ref.value).__name__ == "_PlaceholderType" for each in given):
@@ -139,7 +139,7 @@ def _call_instance(machine: Machine, callee: Instance, args: tuple[Any, ...], kw
     return call(machine, method, (callee, *args), kwargs)
 
 
-def _call_method(machine: Machine, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call_method(machine: Evaluation, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A method in C that has no rule."""
     if type(owner) is np.ufunc:
         return routing.route(getattr(owner, method.__name__), args, kwargs)
@@ -148,7 +148,7 @@ def _call_method(machine: Machine, method: Any, owner: Any, args: tuple[Any, ...
     raise _unknown(method)
 
 
-def _construct(machine: Machine, kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _construct(machine: Evaluation, kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     maker, initialiser = member(machine, kind, "__new__"), member(machine, kind, "__init__")
     is_plain = member(machine, type(kind), "__call__") is type.__call__
     if not is_plain or (type(maker) is BuiltinFunctionType and maker is not object.__new__):
@@ -167,7 +167,7 @@ def _construct(machine: Machine, kind: type, args: tuple[Any, ...], kwargs: dict
 
 
 @evaluates(object.__new__)
-def new_instance(machine: Machine, kind: Any, /) -> Instance:
+def new_instance(machine: Evaluation, kind: Any, /) -> Instance:
     """An object that is never built unless it outlives the region, so that the arrays it holds need not be stored."""
     kind = opened(kind)
     if member(machine, kind, "__del__") is not MISSING:
@@ -177,7 +177,7 @@ def new_instance(machine: Machine, kind: Any, /) -> Instance:
 
 
 @evaluates(tuple.__new__)
-def _new_tuple(machine: Machine, kind: Any, values: Any, /) -> Any:
+def _new_tuple(machine: Evaluation, kind: Any, values: Any, /) -> Any:
     if not is_plain_tuple(kind := opened(kind)) or isinstance(values := opened(values), Instance):
         raise Exit("a subclass of tuple")
     return tuple.__new__(kind, values)

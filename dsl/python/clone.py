@@ -75,7 +75,7 @@ class Resumption:
 
     @cached_property
     def function(self) -> FunctionType:
-        from .bytecode.writer import Start, resumption  # a function that is one region never needs it
+        from .bytecode.writer import EntryPoint, resumption  # a function that is one region never needs it
 
         clone, (point, points, handler, raises) = self.clone, self.stretch
 
@@ -85,7 +85,7 @@ class Resumption:
             self.stops.add(point)
             return JUMP, weak(clone.entry(point))  # the collector cannot see what a code object holds
 
-        code = resumption(clone.listing, clone.states, Start(point, handler, raises, point in points), stop_at)
+        code = resumption(clone.listing, clone.states, EntryPoint(point, handler, raises, point in points), stop_at)
         return FunctionType(code, clone.globals, closure=tuple(CellType() for _ in code.co_freevars))
 
     def _throw(self, error: BaseException, *values: Any) -> list[Any]:

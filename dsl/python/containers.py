@@ -14,7 +14,7 @@ from ..array.scalars import calculate, is_quantity, number
 from ..array.symbols import Exit, Lower, Symbol
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
-from .objects import Machine, Outside, key_of, read
+from .objects import Evaluation, Outside, key_of, read
 
 MOST_ITEMS = 1024  # that a builtin may be given, or that a container may have, within a region
 MOST_ARRAYS = 128  # in a list that a function of NumPy's is given; it is quicker to copy more than to guard them
@@ -22,7 +22,7 @@ LONGEST_OPENED = 32  # numbers; a longer list is converted by NumPy in one step,
 
 
 class _Container(Symbol):
-    def __init__(self, machine: Machine, ref: Ref) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref) -> None:
         self.machine, self.ref, self.kind = machine, ref, type(ref.value)
         self.assigned: dict[Any, Any] = {}
 
@@ -95,7 +95,7 @@ class OutsideDict(_Container, MutableMapping[Any, Any]):
 class OutsideList(_Container, Sequence[Any]):
     """Or a long tuple. Appending needs no guard on its length, so that a list which grows at each call stays warm."""
 
-    def __init__(self, machine: Machine, ref: Ref) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref) -> None:
         super().__init__(machine, ref)
         self.appended: list[Any] = []
         self.is_read = False

@@ -17,7 +17,7 @@ from ..array.symbols import Exit, NotCompiled, leaves, plain
 from .attributes import class_of
 from .calls import evaluates
 from .lifting import TWINS
-from .objects import Machine, opened
+from .objects import Evaluation, opened
 
 
 def admit_cupy() -> None:
@@ -37,7 +37,7 @@ def _admit(cupy: Any) -> None:
     evaluates(cupy.get_array_module)(partial(_array_module, cupy))
 
 
-def _as_twin(twin: Any, machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
+def _as_twin(twin: Any, machine: Evaluation, /, *args: Any, **kwargs: Any) -> Any:
     name = routing.name_of(twin).replace("numpy", "cupy", 1)
     plain(list(leaves((args, kwargs))))  # opening a CuPy array puts the region on the device
     if not machine.trace.on_device:  # whatever the region made would be on the host
@@ -58,7 +58,7 @@ def _as_twin(twin: Any, machine: Machine, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _array_module(cupy: Any, machine: Machine, /, *args: Any) -> Any:
+def _array_module(cupy: Any, machine: Evaluation, /, *args: Any) -> Any:
     kinds = [class_of(opened(value)) for value in args]
     if cupy.ndarray in kinds:
         return cupy

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...backends.cpu.machine import host
 from ...kernels.ir import pcg64
-from ...kernels.ir.graph import INDEX, DType, Iota, Map, Region, Shape, View
+from ...kernels.ir.graph import INDEX, DType, Iota, Map, Section, Shape, View
 from ...kernels.ir.lengths import Length
 from ...kernels.ir.regions import dense_strides
 from ..array.arrays import Traced
@@ -27,7 +27,7 @@ from ..array.symbols import Exit, NotCompiled, plain, real
 from ..array.trace import Drawn, Trace
 from ..array.windows import dense, is_contiguous
 from ..tape.recorder import Ref
-from .objects import Instance, Machine, opened
+from .objects import Evaluation, Instance, opened
 
 FEWEST = 6000  # numbers; NumPy makes fewer in less time than it takes to read and set the state
 
@@ -36,7 +36,7 @@ _METHOD_TYPES = ("cython_function_or_method", "method_descriptor")  # it depends
 _ROWS = {dtype: row for row, dtype in pcg64.DRAWS.items()}
 
 
-def method_name(machine: Machine, function: Any, owner: Any) -> str | None:
+def method_name(machine: Evaluation, function: Any, owner: Any) -> str | None:
     """If `function` is a method that NumPy gives the caller's generator `owner`, its name."""
     if type(owner) is not Instance or owner.ref is None or not owner.kind.__module__.startswith("numpy.random"):
         return None
@@ -50,7 +50,7 @@ def method_name(machine: Machine, function: Any, owner: Any) -> str | None:
     return name
 
 
-def rule_for(machine: Machine, function: Any, args: tuple[Any, ...]) -> Callable[..., Any] | None:
+def rule_for(machine: Evaluation, function: Any, args: tuple[Any, ...]) -> Callable[..., Any] | None:
     """What takes the other arguments of a call of a method in C, if it is a draw that a kernel can make."""
     trace, method = machine.trace, function.ref.value if type(function) is Instance and function.ref else function
     if type(method).__name__ not in _METHOD_TYPES or not args or trace.loop or trace.on_device:
@@ -142,9 +142,9 @@ def _numbers(trace: Trace, bits: Ref, shape: Shape, dtype: DType) -> Any:
     # A half that an earlier draw has left over stands at position 1, as the high half of the latest step.
     start = tape.check_value(tape.read(getattr, drawn.now, tape.constant("has_half"))) if is_single else 0
     stream = trace.input(tape.read(pcg64.stream, drawn.now, tape.constant(1 - start)), INDEX, dense((4,)))
-    words = [View(stream, Region((), (k,), ((),))) for k in range(4)]
+    words = [View(stream, Section((), (k,), ((),))) for k in range(4)]
     # The spare length keeps these positions apart from an `arange` of the user's, which might be stored.
-    positions = View(Iota(count + 2), Region(shape, (start,), (dense_strides(shape, range(len(shape))),)))
+    positions = View(Iota(count + 2), Section(shape, (start,), (dense_strides(shape, range(len(shape))),)))
     order = tuple(range(len(shape)))
     numbers: Any = wrap(Map(_ROWS[dtype], dtype, positions, *words), order)
     if start:
@@ -155,7 +155,7 @@ def _numbers(trace: Trace, bits: Ref, shape: Shape, dtype: DType) -> Any:
     return numbers
 
 
-def _left_over(state: pcg64.State) -> np.float32:
+def _left_over(state: pcg64.GeneratorState) -> np.float32:
     return np.float32((state.half >> 8) * 2.0**-24)
 
 
@@ -177,7 +177,7 @@ def move_generators(trace: Trace) -> None:
         trace.tape.insist(trace.tape.add(trace.tape.trials, _move, *refs))
 
 
-def _move(bits: Any, before: pcg64.State, now: pcg64.State, *others: Any) -> bool:
+def _move(bits: Any, before: pcg64.GeneratorState, now: pcg64.GeneratorState, *others: Any) -> bool:
     """All the generators move, or none. Waiting for a lock while holding another could deadlock, so it never waits."""
     if not bits.lock.acquire(False):
         return False

@@ -49,7 +49,7 @@ from .dead_arrays import drop_dead_arrays
 from .dry_loops import note_device_loop, note_native_loop
 from .evaluator import Evaluator
 from .following import is_worth_following, package_of
-from .frames import Frame, Mark
+from .frames import Frame, Progress
 from .journal import Journal, Reason, Stop, Why, reason_for, stop_at, stop_for
 from .launching import graphs_of, size_of
 from .lifting import RULES, TWINS
@@ -425,7 +425,7 @@ class DryRun(Evaluator):
         except (_Lost, Exit):
             return object()
 
-    def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
+    def refuse_loop(self, frame: Frame, start: Progress, is_outermost: bool) -> None:
         if self.is_inside_library:
             raise Exit
         self._start_again(frame, frame.point)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...kernels.ir.graph import Matmul
 from ..array.symbols import Exit
-from ..array.trace import Place, Trace
+from ..array.trace import SourceLine, Trace
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
 from . import calls, lifting
@@ -17,7 +17,7 @@ from .actions import ACTIONS
 from .bytecode.flow import loops_of
 from .bytecode.listing import Handler, Instruction
 from .cupy_rules import admit_cupy
-from .frames import Frame, Mark, frame_for
+from .frames import Frame, Progress, frame_for
 from .objects import Function, Outside, Silence, is_constant, opened
 
 DEEPEST = 40  # calls, one inside another
@@ -150,16 +150,16 @@ class Evaluator:
             raise Exit("a statement that is left to Python")
         if instruction.action not in _MAKERS:
             return action(self, frame, instruction.argument)
-        self.trace.place = Place(frame.listing.code.co_filename, frame.listing.line(frame.point))
+        self.trace.place = SourceLine(frame.listing.code.co_filename, frame.listing.line(frame.point))
         action(self, frame, instruction.argument)
         made = frame.stack[-1]
         if type(made) is range or not (is_constant(made) or hasattr(type(made), "_storage")):
             self.births.setdefault(id(made), (made, self.trace.step))
         return False
 
-    def mark(self) -> Mark:
+    def mark(self) -> Progress:
         trace, step = self.trace, len(self.visited)
-        return Mark(step, self.instructions, len(trace.storages), trace.work, self.counted, len(trace.staged))
+        return Progress(step, self.instructions, len(trace.storages), trace.work, self.counted, len(trace.staged))
 
     def at_head(self, frame: Frame, comes_back: bool, is_outermost: bool) -> None:
         is_for = frame.listing.instructions[frame.point].action == "advance"
@@ -193,12 +193,12 @@ class Evaluator:
         starts = (start.step for head, (start, _) in frame.loops.items() if head <= frame.point <= ends.get(head, -1))
         return min(starts, default=None)
 
-    def refuse_loop(self, frame: Frame, start: Mark, is_outermost: bool) -> None:
+    def refuse_loop(self, frame: Frame, start: Progress, is_outermost: bool) -> None:
         raise Cut("a long loop", start.step) if is_outermost else Exit("a long loop")
 
 
 def is_too_long(
-    start: Mark, now: Mark, steps: int, steps_left: int, is_on_numbers: bool, has_product: Callable[[int], bool]
+    start: Progress, now: Progress, steps: int, steps_left: int, is_on_numbers: bool, has_product: Callable[[int], bool]
 ) -> bool:
     scale = 1 + steps_left / steps
     _, instructions, operations, work, counted, _ = (after - before for before, after in zip(start, now, strict=True))

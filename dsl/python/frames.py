@@ -12,12 +12,12 @@ from .bytecode.listing import NULL, UNBOUND, Listing
 from .bytecode.reader import listing_of
 from .calls import bind
 from .containers import OutsideDict
-from .objects import Cell, Function, Machine, Outside
+from .objects import Cell, Evaluation, Function, Outside
 from .protocols import is_same
 from .spots import spots_of
 
 
-class Mark(NamedTuple):
+class Progress(NamedTuple):
     """How far an evaluation had come."""
 
     step: int
@@ -45,7 +45,7 @@ class Frame:
         self.listing, self.globals, self.variables, self.point = listing, namespace, variables, point
         self.stack: list[Any] = []
         self.spots, self.is_library = spots_of(listing.code)
-        self.loops: dict[int, tuple[Mark, int]] = {}  # by head: where each loop began, and its steps since
+        self.loops: dict[int, tuple[Progress, int]] = {}  # by head: where each loop began, and its steps since
         self.counts: dict[int, bool] = {}  # by head: whether the loop goes over numbers, or the rows of an array
 
     def value_of(self, slot: int) -> Any:
@@ -70,7 +70,7 @@ class Frame:
         return values
 
 
-def frame_for(machine: Machine, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Frame:
+def frame_for(machine: Evaluation, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Frame:
     """The frame at the start of a call."""
     listing = listing_of(function.code)
     variables = bind(function, args, kwargs)
@@ -81,7 +81,7 @@ def frame_for(machine: Machine, function: Function, args: tuple[Any, ...], kwarg
     return Frame(listing, function.part("__globals__"), variables)
 
 
-def frame_at(machine: Machine, listing: Listing, namespace: dict[str, Any], point: int) -> Frame:
+def frame_at(machine: Evaluation, listing: Listing, namespace: dict[str, Any], point: int) -> Frame:
     """The frame in the middle of a call. The tape's arguments are its variables, and then its stack."""
     state = states_of(listing)[point]
     values = (Outside(machine, ref) for ref in machine.tape.arguments)
@@ -96,5 +96,5 @@ def frame_at(machine: Machine, listing: Listing, namespace: dict[str, Any], poin
     return frame
 
 
-def new_cell(machine: Machine, value: Any) -> Cell:
+def new_cell(machine: Evaluation, value: Any) -> Cell:
     return Cell(machine, MISSING if value is UNBOUND else value)

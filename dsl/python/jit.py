@@ -18,7 +18,7 @@ from .entries import Family, Start
 from .evaluator import Evaluator
 from .following import is_compilable, package_of
 from .journal import Reason, Why
-from .objects import Machine, Outside
+from .objects import Evaluation, Outside
 from .sites import Site
 
 
@@ -57,7 +57,7 @@ class Jit(Start):
         is_plain = type(self._original) is FunctionType and function._opened() is not self._original
         return (function, args) if is_plain else (caller, (function, *args))
 
-    def _inline(self, machine: Machine, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _inline(self, machine: Evaluation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A call from inside a region joins that region."""
         if machine.trace.options._replace(**self._family.changes) != machine.trace.options:
             raise Exit("a jit function with options of its own")

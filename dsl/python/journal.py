@@ -20,7 +20,7 @@ from ...kernels.ir.options import Options
 from ..array import routing
 from ..array.operands import Method, Operand
 from ..array.symbols import Exit, NeedsValue, NotCompiled, Overlap, Symbol, leaves
-from ..array.trace import Place, Trace
+from ..array.trace import SourceLine, Trace
 from ..array.trail import Spot, Trail
 from ..tape.dispatcher import Dispatcher, class_member
 from ..tape.recorder import Ref
@@ -104,7 +104,7 @@ class Evaluations:
     def __init__(self) -> None:
         self.count = 0
         self.records: set[Record] = set()
-        self.lazy_at: Place | None = None  # of a lazy array, with which each call needs one
+        self.lazy_at: SourceLine | None = None  # of a lazy array, with which each call needs one
         self.changes: Counter[tuple[str, str | int]] = Counter()  # an aspect, and a name or an argument's position
         self._latest: dict[tuple[str, str | int], Hashable] = {}
 
@@ -112,7 +112,7 @@ class Evaluations:
         self.count += 1
         self.records.add(record)
         if not trace.is_reusable:
-            self.lazy_at = trace.place or Place("", 0)
+            self.lazy_at = trace.place or SourceLine("", 0)
         if self.count > 2:  # most places are evaluated once or twice, and need not pay for this
             seen = dict(_aspects(trace, record.names))
             self.changes.update(key for key, value in seen.items() if self._latest.get(key, value) != value)

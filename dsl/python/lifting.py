@@ -32,7 +32,7 @@ from ..tape.recorder import Ref
 from ..tape.steps import MISSING
 from .bytecode.listing import Absent
 from .containers import OutsideDict, OutsideList
-from .objects import Bound, Cell, Function, Instance, Machine, Outside, fixed, read
+from .objects import Bound, Cell, Evaluation, Function, Instance, Outside, fixed, read
 
 LONGEST_TUPLE = 256  # items; a longer one is read as a list is
 
@@ -43,7 +43,7 @@ RULES: dict[int, Callable[..., Any]] = {}
 TWINS: dict[int, Any] = {}
 
 # For each library that has arrays of its own: what makes the symbol for one of its objects, or gives None.
-BY_LIBRARY: dict[str, Callable[[Machine, Ref], Any]] = {}
+BY_LIBRARY: dict[str, Callable[[Evaluation, Ref], Any]] = {}
 
 C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
 
@@ -57,7 +57,7 @@ _BY_IDENTITY = (
 _NAMED_TUPLES_OWN = {"__new__", "__repr__", "__getnewargs__", "__replace__", "__class_getitem__", "__annotate__"}
 
 
-def lift(machine: Machine, ref: Ref) -> Any:
+def lift(machine: Evaluation, ref: Ref) -> Any:
     """What the evaluator works with in place of `ref.value`. Whatever it can see of that value is guarded."""
     value, tape = ref.value, machine.tape
     kind = type(value)
@@ -99,7 +99,7 @@ def _class_method(function: BuiltinFunctionType) -> Any:
     return found if type(found) is ClassMethodDescriptorType else None
 
 
-def _lift_object(machine: Machine, ref: Ref) -> Any:
+def _lift_object(machine: Evaluation, ref: Ref) -> Any:
     value, tape = ref.value, machine.tape
     kind = type(value)
     tape.check_type(ref)
@@ -129,13 +129,13 @@ def _lift_object(machine: Machine, ref: Ref) -> Any:
     return Instance(machine, kind, ref) if symbol is None else symbol
 
 
-def _item(machine: Machine, ref: Ref, position: int) -> Outside:
+def _item(machine: Evaluation, ref: Ref, position: int) -> Outside:
     if ref.is_constant:
         return Outside(machine, machine.tape.constant(ref.value[position]))
     return read(machine, getitem, ref, position)
 
 
-def _unbound(machine: Machine, ref: Ref) -> Any:
+def _unbound(machine: Evaluation, ref: Ref) -> Any:
     """The descriptor that a bound method in C came from, if it is the one that its object's class has."""
     owner, name = ref.value.__self__, ref.value.__name__
     method = class_member(type(owner), name)

@@ -18,7 +18,7 @@ from ..tape.steps import MISSING
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, frozenset, type(...), type(NotImplemented))
 
 
-class Machine(Protocol):
+class Evaluation(Protocol):
     """What Python's operations need of the evaluator."""
 
     tape: Recorder
@@ -59,7 +59,7 @@ class Outside(Unopened):
 
     __slots__ = ("_found", "machine", "ref")
 
-    def __init__(self, machine: Machine, ref: Ref) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref) -> None:
         self.machine, self.ref, self._found = machine, ref, self
 
     def _opened(self, dtype: Any = None) -> Any:
@@ -75,12 +75,12 @@ def opened(value: Any) -> Any:
     return value._opened() if issubclass(type(value), Unopened) else value
 
 
-def read(machine: Machine, function: Callable[..., Any], owner: Ref, *arguments: Any) -> Outside:
+def read(machine: Evaluation, function: Callable[..., Any], owner: Ref, *arguments: Any) -> Outside:
     """`function(owner, *arguments)`, which the tape reads afresh at each call."""
     return Outside(machine, machine.tape.read(function, owner, *map(machine.tape.constant, arguments)))
 
 
-def fixed(machine: Machine, owner: Ref, name: str) -> Outside:
+def fixed(machine: Evaluation, owner: Ref, name: str) -> Outside:
     """An attribute that nobody can assign."""
     if owner.is_constant:
         return Outside(machine, machine.tape.constant(getattr(owner.value, name)))
@@ -103,7 +103,7 @@ class Instance(Symbol):
 
     __slots__ = ("_fields", "kind", "machine", "ref", "slots")
 
-    def __init__(self, machine: Machine, kind: type, ref: Ref | None = None) -> None:
+    def __init__(self, machine: Evaluation, kind: type, ref: Ref | None = None) -> None:
         self.machine, self.kind, self.ref = machine, kind, ref
         self.slots: dict[Any, Any] = {}  # what has been assigned through each descriptor of `__slots__`
         self._fields: Any = {} if ref is None else None
@@ -154,7 +154,7 @@ class Cell(Symbol):
 
     __slots__ = ("contents", "machine", "ref")
 
-    def __init__(self, machine: Machine, contents: Any = MISSING, ref: Ref | None = None) -> None:
+    def __init__(self, machine: Evaluation, contents: Any = MISSING, ref: Ref | None = None) -> None:
         self.machine, self.contents, self.ref = machine, contents, ref
 
     def get(self) -> Any:
@@ -183,7 +183,7 @@ class Function(Symbol):
 
     __slots__ = ("machine", "parts", "ref")
 
-    def __init__(self, machine: Machine, parts: dict[str, Any], ref: Ref | None = None) -> None:
+    def __init__(self, machine: Evaluation, parts: dict[str, Any], ref: Ref | None = None) -> None:
         self.machine, self.parts, self.ref = machine, parts, ref
 
     def part(self, name: str) -> Any:

@@ -8,7 +8,7 @@ from ..array.symbols import Exit, real
 from ..tape.steps import MISSING
 from .attributes import attribute, class_of
 from .containers import OutsideDict
-from .objects import Machine, key_of, opened
+from .objects import Evaluation, key_of, opened
 
 _SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22  # flags of a class
 
@@ -28,7 +28,7 @@ def values_under(subject: Any, keys: Any) -> tuple[Any, ...] | None:
     return tuple(subject[key] for key in keys) if all(key in subject for key in keys) else None
 
 
-def attributes_of(machine: Machine, positional: int, subject: Any, kind: Any, names: Any) -> tuple[Any, ...] | None:
+def attributes_of(machine: Evaluation, positional: int, subject: Any, kind: Any, names: Any) -> tuple[Any, ...] | None:
     """Those that a class pattern asks for: so many by position, and then those with `names`."""
     kind, names, values = opened(kind), real(names), list[Any]()
     if not isinstance(kind, type):

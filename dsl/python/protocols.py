@@ -22,7 +22,7 @@ from .attributes import attribute, class_of, member
 from .bytecode.listing import UNBOUND
 from .containers import MOST_ITEMS, OutsideDict, OutsideList, few
 from .lifting import is_hint
-from .objects import Bound, Function, Instance, Machine, Outside, Unopened, is_constant, key_of, opened, read
+from .objects import Bound, Evaluation, Function, Instance, Outside, Unopened, is_constant, key_of, opened, read
 
 _STEMS = {function: each.stem for each in OPERATORS.values() for function in (each.function, each.in_place)}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -31,7 +31,7 @@ _VIEWS = (KeysView, ValuesView, ItemsView)
 _INDEX_TRICKS = (np.s_, np.index_exp, np.mgrid, np.ogrid)
 
 
-def special(machine: Machine, owner: Instance, name: str) -> Any:
+def special(machine: Evaluation, owner: Instance, name: str) -> Any:
     """The special method that Python's syntax calls, if it is written in Python; MISSING if there is none."""
     found = member(machine, owner.kind, name)
     if found is not MISSING and type(found) is not Function:
@@ -44,13 +44,13 @@ def _left_to(owner: Instance) -> Exit:
     return (NotCompiled if hasattr(owner.kind, "__array__") else Exit)(f"an operation on a {owner.kind.__name__}")
 
 
-def call_special(machine: Machine, owner: Instance, name: str, *args: Any) -> Any:
+def call_special(machine: Evaluation, owner: Instance, name: str, *args: Any) -> Any:
     if (method := special(machine, owner, name)) is MISSING:
         raise _left_to(owner)
     return machine.call(method, args, {})
 
 
-def operate(machine: Machine, function: Callable[..., Any], *operands: Any) -> Any:
+def operate(machine: Evaluation, function: Callable[..., Any], *operands: Any) -> Any:
     """One of Python's unary, binary or augmented operators."""
     if function is operator.getitem:
         return item(machine, *operands)
@@ -84,7 +84,7 @@ def _is_shape(value: Any) -> bool:
     return type(value) is tuple and all(type(x) in (int, Number) and x.__class__ is int for x in value)
 
 
-def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, left: Any, right: Any) -> Any:
+def _before_numpy(machine: Evaluation, function: Callable[..., Any], stem: str, left: Any, right: Any) -> Any:
     """What an object's own operator gives with an array, if it is asked first or NumPy gives way to it."""
     is_in_place = function is not OPERATORS[stem].function
     owner, other = (left, right) if type(left) is Instance else (right, left)
@@ -103,7 +103,7 @@ def _before_numpy(machine: Machine, function: Callable[..., Any], stem: str, lef
     return NotImplemented
 
 
-def _outranks_arrays(machine: Machine, owner: Instance) -> bool:
+def _outranks_arrays(machine: Evaluation, owner: Instance) -> bool:
     """Whether ndarray's operators leave the work to this object's."""
     if (override := member(machine, owner.kind, "__array_ufunc__")) is not MISSING:
         return override is None
@@ -142,7 +142,9 @@ def _comparable(value: Any) -> Any:
     return known
 
 
-def _operate_on_instances(machine: Machine, function: Callable[..., Any], stem: str, operands: tuple[Any, ...]) -> Any:
+def _operate_on_instances(
+    machine: Evaluation, function: Callable[..., Any], stem: str, operands: tuple[Any, ...]
+) -> Any:
     if len(operands) == 1:
         return call_special(machine, operands[0], f"__{stem}__")
     left, right = operands
@@ -166,7 +168,7 @@ def _is_simple(value: Any) -> bool:
     return type(value) is Number or is_constant(value)
 
 
-def _attempt(machine: Machine, owner: Instance, name: str, other: Any) -> Any:
+def _attempt(machine: Evaluation, owner: Instance, name: str, other: Any) -> Any:
     if getattr(member(machine, owner.kind, name), "__objclass__", None) is object:
         equal = _attempt(machine, owner, "__eq__", other) if name == "__ne__" else NotImplemented
         return equal if equal is NotImplemented else not truth(machine, equal)
@@ -195,7 +197,7 @@ def _subscript(key: Any) -> Any:
     return route(np.arange, (key.length,), {}) if type(key) is RangeOfLength else key
 
 
-def item(machine: Machine, owner: Any, key: Any) -> Any:
+def item(machine: Evaluation, owner: Any, key: Any) -> Any:
     owner = opened(owner)
     kind = type(owner)
     if issubclass(kind, Operand):
@@ -221,7 +223,7 @@ def _hint(generic: Any, parameters: Any) -> Any:
     return generic[parameters]
 
 
-def set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:
+def set_item(machine: Evaluation, owner: Any, key: Any, value: Any) -> None:
     owner = opened(owner)
     kind = type(owner)
     if issubclass(kind, Operand):
@@ -237,7 +239,7 @@ def set_item(machine: Machine, owner: Any, key: Any, value: Any) -> None:
         raise Exit("an assignment to an item")
 
 
-def truth(machine: Machine, value: Any) -> bool:
+def truth(machine: Evaluation, value: Any) -> bool:
     value = opened(value)
     kind = type(value)
     if kind is Instance:
@@ -252,7 +254,7 @@ def truth(machine: Machine, value: Any) -> bool:
     return bool(value)
 
 
-def length_of(machine: Machine, owner: Instance) -> Any:
+def length_of(machine: Evaluation, owner: Instance) -> Any:
     length = opened(call_special(machine, owner, "__len__"))
     if isinstance(length, np.bool_):  # NumPy refuses it as an index, or warns of it
         raise Exit("a length that is a truth value")
@@ -265,7 +267,7 @@ def _as_length(number: Any) -> int:
     return int(number)
 
 
-def contains(machine: Machine, container: Any, value: Any) -> Any:
+def contains(machine: Evaluation, container: Any, value: Any) -> Any:
     container = opened(container)
     kind = type(container)
     if kind in (dict, OutsideDict, frozenset, str, bytes, range) or isinstance(container, KeysView):
@@ -279,13 +281,13 @@ def contains(machine: Machine, container: Any, value: Any) -> Any:
     return any(_matches(machine, each, value) for each in one_by_one(machine, container))
 
 
-def _matches(machine: Machine, candidate: Any, value: Any) -> bool:
+def _matches(machine: Evaluation, candidate: Any, value: Any) -> bool:
     if is_constant(candidate) and is_constant(opened(value)):
         return opened(value) in (candidate,)
     return truth(machine, operate(machine, operator.eq, candidate, value)) or is_same(machine, candidate, value)
 
 
-def is_same(machine: Machine, left: Any, right: Any) -> bool:
+def is_same(machine: Evaluation, left: Any, right: Any) -> bool:
     """`left is right`."""
     if left is right:
         return True
@@ -312,7 +314,7 @@ def is_same(machine: Machine, left: Any, right: Any) -> bool:
     return False
 
 
-def _source(machine: Machine, value: Any) -> Ref | None:
+def _source(machine: Evaluation, value: Any) -> Ref | None:
     """The register that holds this very object, if it exists before the region runs."""
     if type(value) is Outside:
         return value.ref
@@ -324,7 +326,7 @@ def _source(machine: Machine, value: Any) -> Ref | None:
     return None if is_made else machine.tape.constant(value)
 
 
-def iterate(machine: Machine, value: Any) -> Iterator[Any]:
+def iterate(machine: Evaluation, value: Any) -> Iterator[Any]:
     value = opened(value)
     kind = type(value)
     if kind is Instance:
@@ -337,16 +339,16 @@ def iterate(machine: Machine, value: Any) -> Iterator[Any]:
     return found
 
 
-def one_by_one(machine: Machine, value: Any) -> Iterator[Any]:
+def one_by_one(machine: Evaluation, value: Any) -> Iterator[Any]:
     """For a builtin that uses each item before it asks for the next, as a generator may rely on."""
     return few(iterate(machine, value))
 
 
-def items(machine: Machine, value: Any) -> list[Any]:
+def items(machine: Evaluation, value: Any) -> list[Any]:
     return list(one_by_one(machine, value))
 
 
-def extend(machine: Machine, target: Any, values: Any) -> None:
+def extend(machine: Evaluation, target: Any, values: Any) -> None:
     target = opened(target)
     for value in items(machine, values) if opened(values) is target else one_by_one(machine, values):
         target.append(value)

@@ -21,7 +21,7 @@ from ...kernels.ir.options import Options
 from .. import config
 from ..array.devices import items_of
 from ..array.measures import Variety
-from ..array.trace import Place, Trace, active
+from ..array.trace import SourceLine, Trace, active
 from ..tape.dispatcher import Dispatcher
 from ..tape.recorder import Recorder
 from ..tape.steps import StepKind, Tape
@@ -56,7 +56,7 @@ class Fallback(NamedTuple):
     @classmethod
     def at(cls, stop: Stop) -> Fallback:
         """A spec has no lines, so the line that calls it stands in."""
-        place = Place(stop.spot.code.co_filename, stop.spot.line) if stop.spot else callers_place()
+        place = SourceLine(stop.spot.code.co_filename, stop.spot.line) if stop.spot else callers_place()
         return cls(stop.reason.callee if stop.reason.is_librarys else stop.reason.what, *place)
 
     def __str__(self) -> str:
@@ -187,11 +187,11 @@ def float_errors_matter() -> bool:
     return False
 
 
-def callers_place() -> Place:
+def callers_place() -> SourceLine:
     """The line that called into numfuse."""
     frames = (frame for frame, _ in walk_stack(sys._getframe(1)))
     frame = next(each for each in frames if each.f_globals.get("__name__", "").partition(".")[0] != _PACKAGE)
-    return Place(frame.f_code.co_filename, frame.f_lineno)
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
 
 
 def is_from_signal(error: BaseException) -> bool:

@@ -30,7 +30,7 @@ from .frames import Frame, frame_at
 from .journal import Journal, Record
 from .launching import graphs_of, launch
 from .lowering import Lowering
-from .objects import Machine, Outside, read
+from .objects import Evaluation, Outside, read
 from .regions import jump
 from .sites import History, is_from_signal, tracing
 
@@ -205,7 +205,7 @@ class _Counter(Symbol):
 
     __slots__ = ("coming", "machine", "ref", "taken", "volatile")
 
-    def __init__(self, machine: Machine, ref: Ref, volatile: set[int]) -> None:
+    def __init__(self, machine: Evaluation, ref: Ref, volatile: set[int]) -> None:
         machine.tape.check_type(ref)
         self.volatile = volatile
         self.machine, self.ref, self.coming, self.taken = machine, ref, machine.tape.read(_coming, ref), 0

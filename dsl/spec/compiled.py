@@ -18,7 +18,7 @@ from ..python.evaluator import Evaluator
 from ..python.journal import Reason, Stop, reason_for
 from ..python.launching import graphs_of, launch
 from ..python.lowering import Lowering
-from ..python.objects import Machine, Outside, opened
+from ..python.objects import Evaluation, Outside, opened
 from ..python.sites import Fallback, Site, callers_place, is_from_signal, tracing
 from ..tape.steps import Tape
 
@@ -77,19 +77,19 @@ class Compiled(Site):
     def _evaluate_all(self, evaluator: Evaluator) -> Any:
         return self._on(evaluator, *evaluator.arguments())
 
-    def _on(self, machine: Machine, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _on(self, machine: Evaluation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args = tuple(_operand(machine, value) for value in args)
         kwargs = {name: _operand(machine, value) for name, value in kwargs.items()}
         if any(isinstance(leaf, Symbol) and not isinstance(leaf, Routed) for leaf in leaves((args, kwargs))):
             raise NotCompiled("a spec on another library's array")
         return self._original(*args, **kwargs)
 
-    def _inline(self, machine: Machine, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _inline(self, machine: Evaluation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A call from inside a region joins that region."""
         return as_subgraph(lambda: self._on(machine, args, kwargs), (args, kwargs))
 
 
-def _operand(machine: Machine, value: Any) -> Any:
+def _operand(machine: Evaluation, value: Any) -> Any:
     """A spec takes a list as NumPy does, and looks into a tuple or a dict."""
     value = opened(value)
     if type(value) is OutsideList and value.kind is list and not machine.stores and not _holds_array(value.ref.value):

@@ -14,7 +14,7 @@ import numpy as np
 from ..array import routing
 from ..array.symbols import real
 from ..python.calls import evaluates
-from ..python.objects import Machine, opened
+from ..python.objects import Evaluation, opened
 from ..python.protocols import mapping
 from ..spec.kernel_spec import KernelSpec
 from ..tape.steps import MISSING
@@ -53,7 +53,7 @@ def evaluate(
 
 @evaluates(evaluate)
 def _evaluate_in_region(
-    machine: Machine,
+    machine: Evaluation,
     text: Any,
     /,
     local_dict: Any = None,

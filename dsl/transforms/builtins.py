@@ -21,9 +21,9 @@ from ..array.weak import weak
 from ..python.containers import few
 from ..python.jit import Jit
 from ..python.objects import Bound, Function, Instance, Outside, Partial, key_of, opened, read
-from .counting import COUNTING, Counted, stacked
+from .counting import COUNTING, CountedItems, stacked
 from .equivalents import equivalent_of
-from .errors import Refusal
+from .errors import Retry
 from .numbers import is_computed, on_computed
 from .output import Text, call_with, only_writes, output_of
 from .states import reachable
@@ -65,7 +65,7 @@ class CallWalker(Walker):
                     *(x if type(x) is ModuleType else key_of(x) for x in map(opened, args)),
                 )
         if callee is len and any(args[0] is each for each in self.growing):
-            raise Refusal(self.cause("the length of a list that grows"), self.rolling[-1:])
+            raise Retry(self.cause("the length of a list that grows"), self.rolling[-1:])
         if args and (id(callee) in _CONSUMERS or ((callee is any or callee is all) and self.is_over_array(args[0]))):
             args = (self.used_up(args[0]), *args[1:])
         if id(callee) in _FOLDS and len(args) == 1 and not kwargs:
@@ -118,7 +118,7 @@ class CallWalker(Walker):
         return (
             frame is not None
             and frame.listing.code.co_name == "<genexpr>"
-            and type(frame.variables[0]) is Counted
+            and type(frame.variables[0]) is CountedItems
             and frame.variables[0].is_array
         )
 

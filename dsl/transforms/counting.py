@@ -18,21 +18,21 @@ from ..array.scalars import PYTHON_NUMBERS
 from ..array.symbols import Lower, as_length
 from ..array.weak import integer, weak
 from ..python.containers import LONGEST_OPENED, OutsideList
-from ..python.objects import Machine, Unopened, opened
+from ..python.objects import Evaluation, Unopened, opened
 from ..tape.recorder import Ref
 from .trees import Tree
 
 ENDLESS = 1 << 40  # the length of what has no end
 
 
-class Counted:
+class CountedItems:
     """`item` takes an integer, a `Length`, or a traced integer."""
 
     def __init__(self, length: int, item: Callable[[Any], Any], is_array: bool = False) -> None:
         self.length, self.item, self.is_array = length, item, is_array
         self.position: Any = 0
 
-    def __iter__(self) -> Counted:
+    def __iter__(self) -> CountedItems:
         return self
 
     def __next__(self) -> Any:
@@ -42,7 +42,7 @@ class Counted:
         return self.item(self.position - 1)
 
 
-class Span(Unopened):
+class CountedRange(Unopened):
     """A `range` whose ends are lengths."""
 
     __slots__ = ("start", "step", "stop")
@@ -57,7 +57,7 @@ class Span(Unopened):
 class Stack(NamedTuple):
     """What the steps of a loop have appended to a list: an array for each leaf, with a row for each step."""
 
-    machine: Machine
+    machine: Evaluation
     tree: Tree
     arrays: Sequence[Traced]
     are_weak: Sequence[bool]
@@ -112,37 +112,37 @@ def _number(position: Any) -> Any:
     return weak(position) if type(position) is Traced else integer(position)
 
 
-def span(*bounds: Any) -> range | Span:
+def span(*bounds: Any) -> range | CountedRange:
     lengths = [as_length(opened(bound)) for bound in bounds]
     if not is_symbolic(tuple(lengths)) or len(lengths) > 3:
         return range(*lengths)
     start, stop, step = (0, *lengths, 1) if len(lengths) == 1 else (*lengths, 1)[:3]
     range(0, 0, step := operator.index(step))
-    return Span(start, stop, step)
+    return CountedRange(start, stop, step)
 
 
-def counted(value: Any) -> Counted | None:
-    value = value if type(value) is Span else opened(value)
-    if type(value) in (range, Span):
+def counted(value: Any) -> CountedItems | None:
+    value = value if type(value) is CountedRange else opened(value)
+    if type(value) in (range, CountedRange):
         start, step = value.start, value.step
         length = greatest(steps_in((value.stop - start) * (1 if step > 0 else -1), abs(step)), 0)
-        return Counted(length, lambda position: _number(position * step + start))
+        return CountedItems(length, lambda position: _number(position * step + start))
     if type(value) is Traced and value.ndim:
         if value.ndim == 1 and type(n := value.shape[0]) is int and n <= LONGEST_OPENED and value._known() is not None:
             return None  # its items are plain numbers
-        return Counted(value.shape[0], lambda position: _row(value, position), is_array=True)
+        return CountedItems(value.shape[0], lambda position: _row(value, position), is_array=True)
     if type(value) is OutsideList and len(value.ref.value) > LONGEST_OPENED:
         kinds = set(map(type, value.ref.value))
         if len(kinds) == 1 and kinds <= set(PYTHON_NUMBERS) and type(array := value._opened()) is Traced:
-            return Counted(array.shape[0], lambda position: weak(_row(array, position)))
+            return CountedItems(array.shape[0], lambda position: weak(_row(array, position)))
     if type(value) is list and value and all(type(x) is Row and x.stack is value[0].stack for x in value):
         stack, first = value[0].stack, value[0].position
         if all(row.position == k for k, row in enumerate(value, first)):
-            return Counted(len(value), lambda position: stack.item(position + first))
-    return value if type(value) is Counted and type(value.position) is int else None
+            return CountedItems(len(value), lambda position: stack.item(position + first))
+    return value if type(value) is CountedItems and type(value.position) is int else None
 
 
-def _unstarted(values: Sequence[Any]) -> list[Counted] | None:
+def _unstarted(values: Sequence[Any]) -> list[CountedItems] | None:
     """An iterator among them is given up to the new one. `iter` makes none of these, so it is seldom still held."""
     found = list(map(counted, values))
     if not found or not all(each and not each.position for each in found) or len(set(found)) < len(found):
@@ -156,26 +156,28 @@ def _enumerate(values: Any, start: Any = 0) -> Any:
     if (inners := _unstarted([values])) is None:
         return NotImplemented
     first = as_length(opened(start))
-    return Counted(inners[0].length, lambda position: (_number(position + first), inners[0].item(position)))
+    return CountedItems(inners[0].length, lambda position: (_number(position + first), inners[0].item(position)))
 
 
 def _zip(*values: Any, strict: Any = False) -> Any:
     if (inners := _unstarted(values)) is None or (opened(strict) and any(x.length != inners[0].length for x in inners)):
         return NotImplemented
-    return Counted(reduce(least, (x.length for x in inners)), lambda position: tuple(x.item(position) for x in inners))
+    return CountedItems(
+        reduce(least, (x.length for x in inners)), lambda position: tuple(x.item(position) for x in inners)
+    )
 
 
 def _reversed(values: Any) -> Any:
-    if type(values) is Counted or (inner := counted(values)) is None:
+    if type(values) is CountedItems or (inner := counted(values)) is None:
         return NotImplemented
-    return Counted(inner.length, lambda position: inner.item(position * -1 + (inner.length - 1)))
+    return CountedItems(inner.length, lambda position: inner.item(position * -1 + (inner.length - 1)))
 
 
 def _count(*args: Any) -> Any:
     if not all(opened(each).__class__ is int for each in args):
         return NotImplemented
     start, step = (*map(as_length, args), *(0, 1)[len(args) :])
-    return Counted(ENDLESS, lambda position: _number(position * step + start))
+    return CountedItems(ENDLESS, lambda position: _number(position * step + start))
 
 
 COUNTING: dict[int, Callable[..., Any]] = {

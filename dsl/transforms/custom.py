@@ -8,12 +8,12 @@ from typing import Any
 
 from ...kernels.ir.graph import Node
 from ...kernels.transforms.algebra import is_inexact
-from ...kernels.transforms.marks import Custom, Opaque, Rule, Stop, Tag
+from ...kernels.transforms.marks import Custom, Opaque, Rule, StopGradient, Tag
 from ..array.primitives import node_of
 from ..array.symbols import real
 from ..python.attributes import attribute
 from ..python.calls import evaluates
-from ..python.objects import Function, Instance, Machine, Outside, opened
+from ..python.objects import Evaluation, Function, Instance, Outside, opened
 from .derivatives import values_of
 from .errors import Misuse, Stopped, TransformError
 from .numbers import array_of, form_of, is_numeric
@@ -28,14 +28,14 @@ def stop_gradient(x: Any) -> Any:
 
 
 @evaluates(stop_gradient)
-def _stopped(machine: Machine, x: Any) -> Any:
+def _stopped(machine: Evaluation, x: Any) -> Any:
     if not (isinstance(machine, Whole) and machine.tags):
         return x
     tree, leaves = flattened(machine, x)
 
     def stopped(leaf: Any) -> Any:
         is_float = is_numeric(leaf) and is_inexact(node := node_of(array_of(leaf)))
-        return form_of(leaf).holding(Stop(node)) if is_float else leaf
+        return form_of(leaf).holding(StopGradient(node)) if is_float else leaf
 
     return tree.filled(machine, map(stopped, leaves))
 
@@ -65,7 +65,7 @@ def _call(custom: custom_vjp, args: tuple[Any, ...]) -> Any:
 
 
 @evaluates(_call)
-def _evaluated(machine: Machine, custom: Any, args: tuple[Any, ...]) -> Any:
+def _evaluated(machine: Evaluation, custom: Any, args: tuple[Any, ...]) -> Any:
     part = functools.partial(attribute, machine, custom)
     if not (isinstance(machine, Whole) and machine.tags) or any(opened(custom) is each for each in machine.customs):
         return machine.call(part("function"), args, {})

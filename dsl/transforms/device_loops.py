@@ -23,8 +23,8 @@ from ..python.positions import Rows
 from ..python.sites import is_from_signal
 from ..tape.recorder import Ref
 from ..tape.steps import MISSING
-from .counting import COUNTING, Counted, counted, span
-from .errors import Misuse, Refusal, Stopped
+from .counting import COUNTING, CountedItems, counted, span
+from .errors import Misuse, Retry, Stopped
 from .exact import Exact
 from .rolling import Whole, roll
 from .sites import evaluated_whole
@@ -57,7 +57,7 @@ def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
 
     try:
         walker, outputs = evaluated_whole(evaluator, Knowledge({}, None), evaluate, Exact)
-    except (Stopped, Refusal) as error:
+    except (Stopped, Retry) as error:
         raise Serial(f"it has {error.cause.what}") from None
     except (Misuse, Exception) as error:
         if isinstance(error, Serial) or (isinstance(error, Exception) and is_from_signal(error)):
@@ -77,7 +77,7 @@ def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
         frame.variables[slot] = None if frame.variables[slot] is UNBOUND else frame.variables[slot]
 
 
-def _steps_left(evaluator: Evaluator, iterator: Ref) -> Counted:
+def _steps_left(evaluator: Evaluator, iterator: Ref) -> CountedItems:
     """Of a real iterator. What `pickle` is told of it says where it is."""
     tape, kind = evaluator.tape, type(iterator.value)
     if kind not in (_RANGE_ITERATOR, _ROW_ITERATOR, enumerate, zip):
@@ -94,7 +94,7 @@ def _steps_left(evaluator: Evaluator, iterator: Ref) -> Counted:
         found = COUNTING[id(zip)](*(_steps_left(evaluator, each.ref) for each in parts[1:]), strict=parts[0])
     elif kind is _ROW_ITERATOR and type(array := opened(parts[0])) is Traced:
         found = counted(array[as_length(opened(parts[1])) :])
-    if type(found) is not Counted:
+    if type(found) is not CountedItems:
         raise Serial(_UNCOUNTED)
     return found
 

@@ -18,7 +18,7 @@ from ..array.routing import route
 from ..array.scalars import PYTHON_NUMBERS, is_number
 from ..array.symbols import Exit, Symbol, real
 from ..array.weak import weak
-from ..python.objects import Function, Machine, opened
+from ..python.objects import Evaluation, Function, opened
 from ..python.protocols import items
 from .numbers import is_computed
 
@@ -56,7 +56,7 @@ def _array(value: Any) -> Any:
 
 
 @_stands_for("builtins.sorted")
-def _sorted(machine: Machine, values: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+def _sorted(machine: Evaluation, values: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     if opened(key) is not None or type(values := opened(values)) not in (list, tuple, Traced):
         return NotImplemented
     found = list(map(opened, items(machine, values)))
@@ -67,7 +67,7 @@ def _sorted(machine: Machine, values: Any, /, *, key: Any = None, reverse: Any =
 
 
 @_stands_for("numpy.apply_along_axis")
-def _apply_along_axis(machine: Machine, func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
+def _apply_along_axis(machine: Evaluation, func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
     arr = _array(arr)
     axis = np.lib.array_utils.normalize_axis_index(real(axis), arr.ndim)
     rows = np.moveaxis(arr, axis, -1)
@@ -78,7 +78,7 @@ def _apply_along_axis(machine: Machine, func1d: Any, axis: Any, arr: Any, *args:
 
 
 @_stands_for("numpy.vander")
-def _vander(_: Machine, x: Any, N: Any = None, increasing: Any = False) -> Any:
+def _vander(_: Evaluation, x: Any, N: Any = None, increasing: Any = False) -> Any:
     if (x := _array(x)).ndim != 1:
         return NotImplemented
     x = x.astype(np.promote_types(x.dtype, int))
@@ -102,20 +102,22 @@ def _triangle(a: Any, lower: Any) -> Any:
 
 
 @_stands_for("scipy.linalg.cholesky")
-def _cholesky(_: Machine, a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def _cholesky(_: Evaluation, a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.cholesky(*_checked(check_finite, a), upper=not real(lower))
 
 
 @_stands_for("scipy.linalg.cho_factor")
 def _cho_factor(
-    machine: Machine, a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True
+    machine: Evaluation, a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True
 ) -> Any:
     """SciPy promises nothing of the other triangle."""
     return _cholesky(machine, a, lower, check_finite=check_finite), real(lower)
 
 
 @_stands_for("scipy.linalg.cho_solve")
-def _cho_solve(machine: Machine, c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+def _cho_solve(
+    machine: Evaluation, c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: Any = True
+) -> Any:
     c, lower = items(machine, c_and_lower)
     for trans in "NC" if real(lower) else "CN":
         b = _solve_triangular(machine, c, b, trans, lower, check_finite=check_finite)
@@ -124,7 +126,7 @@ def _cho_solve(machine: Machine, c_and_lower: Any, b: Any, overwrite_b: Any = Fa
 
 @_stands_for("scipy.linalg.solve_triangular")
 def _solve_triangular(
-    _: Machine,
+    _: Evaluation,
     a: Any,
     b: Any,
     trans: Any = 0,
@@ -145,7 +147,7 @@ def _solve_triangular(
 
 @_stands_for("scipy.linalg.solve")
 def _solve(
-    _: Machine,
+    _: Evaluation,
     a: Any,
     b: Any,
     lower: Any = False,
@@ -166,18 +168,18 @@ def _solve(
 
 
 @_stands_for("scipy.linalg.inv")
-def _inv(_: Machine, a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def _inv(_: Evaluation, a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.inv(*_checked(check_finite, a))
 
 
 @_stands_for("scipy.linalg.det")
-def _det(_: Machine, a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def _det(_: Evaluation, a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     return np.linalg.det(*_checked(check_finite, a))
 
 
 @_stands_for("scipy.linalg.norm")
 def _norm(
-    _: Machine, a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
+    _: Evaluation, a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
 ) -> Any:
     (a,) = _checked(check_finite, a)
     return np.linalg.norm(a, real(ord), real(axis), real(keepdims))
@@ -194,7 +196,7 @@ _METRICS: dict[str, Callable[[Any], Any]] = {
 
 
 @_stands_for("scipy.spatial.distance.cdist")
-def _cdist(_: Machine, XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
+def _cdist(_: Evaluation, XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     a, b = _array(XA).astype(float), _array(XB).astype(float)
     if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[1] or opened(metric) not in _METRICS:
         return NotImplemented
@@ -202,7 +204,7 @@ def _cdist(_: Machine, XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
 
 
 @_stands_for("scipy.spatial.distance.pdist")
-def _pdist(machine: Machine, X: Any, metric: Any = "euclidean") -> Any:
+def _pdist(machine: Evaluation, X: Any, metric: Any = "euclidean") -> Any:
     square = _cdist(machine, X, X, metric)
     return square if square is NotImplemented else square[route(np.triu_indices, (square.shape[0], 1), {})]
 
@@ -221,7 +223,7 @@ def _in_row(name: str, x: Traced) -> Any:
 
 
 @_stands_for("scipy.special.poch")
-def _poch(_: Machine, z: Any, m: Any, /) -> Any:
+def _poch(_: Evaluation, z: Any, m: Any, /) -> Any:
     """The distributions of `scipy.stats` use it, as a ratio of gammas that does not overflow."""
     z, m = _operands(z, m)
     top = z + m
@@ -230,26 +232,26 @@ def _poch(_: Machine, z: Any, m: Any, /) -> Any:
 
 
 @_stands_for("scipy.special.entr")
-def _entr(_: Machine, x: Any, /) -> Any:
+def _entr(_: Evaluation, x: Any, /) -> Any:
     x = _array(x)
     return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))[()]
 
 
 @_stands_for("scipy.special.rel_entr")
-def _rel_entr(_: Machine, x: Any, y: Any, /) -> Any:
+def _rel_entr(_: Evaluation, x: Any, y: Any, /) -> Any:
     x, y = _operands(x, y)
     elsewhere = np.where((x == 0) & (y >= 0), 0, np.where(np.isnan(x + y), x + y, np.inf))
     return np.where((x > 0) & (y > 0), x * np.log(x / y), elsewhere)[()]
 
 
 @_stands_for("scipy.special.huber")
-def _huber(_: Machine, delta: Any, r: Any, /) -> Any:
+def _huber(_: Evaluation, delta: Any, r: Any, /) -> Any:
     delta, r = _operands(delta, r)
     return np.where(delta < 0, np.inf, np.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2)))[()]
 
 
 @_stands_for("scipy.stats._multivariate.multivariate_normal_gen.logpdf")
-def _normal_logpdf(_: Machine, __: Any, x: Any, mean: Any, cov: Any) -> Any:
+def _normal_logpdf(_: Evaluation, __: Any, x: Any, mean: Any, cov: Any) -> Any:
     x, mean, cov = (_array(each).astype(float) for each in (x, mean, cov))
     if mean.ndim != 1 or cov.shape != mean.shape * 2 or x.shape[-1:] != mean.shape:
         return NotImplemented

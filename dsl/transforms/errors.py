@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from types import CodeType
 from typing import NamedTuple, TypeAlias
 
-from ..array.trace import Place
+from ..array.trace import SourceLine
 
 Key: TypeAlias = tuple[str, CodeType, int]  # "branch", "loop" or "call", and where it is
 
@@ -19,14 +19,14 @@ class Cause(NamedTuple):
     """A step that is not compiled."""
 
     what: str
-    place: Place | None
+    place: SourceLine | None
 
     def __str__(self) -> str:
         return f"{self.what} at {self.place.filename}:{self.place.line}" if self.place else self.what
 
 
 class Stopped(BaseException):
-    """The function cannot be evaluated. Like `Refusal`, it must pass through every handler for errors."""
+    """The function cannot be evaluated. Like `Retry`, it must pass through every handler for errors."""
 
     def __init__(self, cause: Cause, is_users: bool = False) -> None:
         """With `is_users`, the plain function is expected to raise an error of its own."""
@@ -40,7 +40,7 @@ class Misuse(BaseException):
         self.error = error
 
 
-class Refusal(BaseException):
+class Retry(BaseException):
     """The function must be evaluated again, and take the plain way at `keys`.
 
     That is to follow only the arm that this call takes, to unroll the loop, or to have CPython make the call.

@@ -14,7 +14,7 @@ from ..array.primitives import node_of, snapshot, wrap
 from ..array.symbols import Lower, Symbol
 from ..array.trace import current_trace
 from ..array.weak import Weak
-from ..python.objects import Bound, Function, Machine, opened
+from ..python.objects import Bound, Evaluation, Function, opened
 from ..tape.recorder import Ref
 from ..tape.steps import StepKind
 from .numbers import array_of
@@ -56,7 +56,7 @@ def formatted(convert: Any, value: Any, *specification: str) -> str:
     return format(convert(value) if convert else value, *specification)
 
 
-def only_writes(machine: Machine, callee: Any) -> bool:
+def only_writes(machine: Evaluation, callee: Any) -> bool:
     """Whether an opened callee is `print`, or writes a warning or a line of a log."""
     function = opened(callee.function) if type(callee) is Bound else callee
     if type(function) is Function and function.ref is not None:

@@ -18,17 +18,17 @@ from ..python.bytecode.flow import loops_of
 from ..python.bytecode.listing import Instruction, Listing
 from ..python.frames import Frame
 from ..python.objects import opened
-from .counting import ENDLESS, Counted
-from .errors import Key, Refusal, Stopped
+from .counting import ENDLESS, CountedItems
+from .errors import Key, Retry, Stopped
 from .numbers import is_computed, truth_of
 from .questions import AskingWalker
 from .states import Mismatch, State, capture, differences, holds_iterator, install, restore
-from .walker import Literal
+from .walker import Fact
 
 
 class Path(NamedTuple):
     point: int
-    condition: tuple[Literal, ...]
+    condition: tuple[Fact, ...]
     state: State | None  # None while it is the only path, and so is still in place
 
 
@@ -41,7 +41,7 @@ class PathWalker(AskingWalker):
             if not paths or len({path.point for path in paths}) > 1:
                 cause = self.cause("a generator that yields on some paths" if paths else "an error that is raised")
                 keys = _keys(literal for path in paths for literal in path.condition) or _keys(self.condition)
-                raise Refusal(cause, keys) if keys else Stopped(cause, is_users=True)
+                raise Retry(cause, keys) if keys else Stopped(cause, is_users=True)
             self.resume(frame, paths)
             self.condition = condition
             return frame.stack.pop()
@@ -96,7 +96,9 @@ class PathWalker(AskingWalker):
             frame.stack[-1] = None
         elif action == "branch" and not how[0] and is_computed(value := opened(frame.stack[-1])) and _is_unknown(value):
             return self.branch(frame, instruction, truth_of(value))
-        elif action == "advance" and type(source := frame.stack[-1]) is Counted and type(source.position) is not int:
+        elif (
+            action == "advance" and type(source := frame.stack[-1]) is CountedItems and type(source.position) is not int
+        ):
             if type(source.position) is Traced:
                 return self.last_step(frame, instruction, source)
             frame.stack.append(source.item(source.position))
@@ -122,26 +124,26 @@ class PathWalker(AskingWalker):
             frame.stack += [value] * is_kept
             if len(outcomes) == 1:
                 return None
-            paths.append(self.parked(frame, Literal(nodes[outcome], frozenset([key]))))
+            paths.append(self.parked(frame, Fact(nodes[outcome], frozenset([key]))))
             frame.take(is_kept)
         return paths
 
-    def last_step(self, frame: Frame, instruction: Instruction, source: Counted) -> list[Path]:
+    def last_step(self, frame: Frame, instruction: Instruction, source: CountedItems) -> list[Path]:
         """After a loop that may have ended early: either no item is left, or the next step is the one that leaves."""
         has_item, keys = node_of(source.position < source.length), frozenset([self.key("loop")])
         frame.stack.append(source.item(np.minimum(source.position, source.length - 1)))
         frame.point += 1
-        inside = self.parked(frame, Literal(has_item, keys))
+        inside = self.parked(frame, Fact(has_item, keys))
         if is_surely(source.length, ENDLESS):
             return [inside]
         frame.take(2)
         frame.point = instruction.target  # type: ignore[assignment]
-        return [inside, self.parked(frame, Literal(apply("logical_not", has_item), keys))]
+        return [inside, self.parked(frame, Fact(apply("logical_not", has_item), keys))]
 
     def captured(self, frame: Frame) -> State:
         return capture(self.trace, [frame, self.collected.get(frame), *self.stores.values()])
 
-    def parked(self, frame: Frame, *more: Literal) -> Path:
+    def parked(self, frame: Frame, *more: Fact) -> Path:
         """Paths that return all do so at one point."""
         instructions = frame.listing.instructions
         if instructions[frame.point].action == "give":
@@ -160,7 +162,7 @@ class PathWalker(AskingWalker):
             path = Path(path.point, condition, self.captured(frame) if others else None)
         self.condition = path.condition
 
-    def join(self, one: Path, other: Path) -> tuple[Literal, ...]:
+    def join(self, one: Path, other: Path) -> tuple[Fact, ...]:
         assert one.state and other.state
         shared = next(k for k, (a, b) in enumerate(zip(one.condition, other.condition, strict=False)) if a != b)
         ours, theirs = (self.holds(path.condition[shared:]) for path in (one, other))
@@ -170,17 +172,17 @@ class PathWalker(AskingWalker):
             found = differences(self.trace, one.state, other.state, self.keeps_types)
         except (Mismatch, Exit) as error:
             what = error.what if isinstance(error, Exit) else f"a branch after which {error}"
-            raise Refusal(self.cause(what), keys) from None
+            raise Retry(self.cause(what), keys) from None
         nodes = {path: chosen(ours, *each.nodes) for path, each in found.items()}
         made = install(self.trace, one.state, other.state, found, nodes)
         self.note_aliases(
             {x._storage: found[path].sources for path, x in made.items() if any(found[path].sources)}, keys
         )
         are_opposite = apply("logical_not", ours) is theirs or apply("logical_not", theirs) is ours
-        return (*one.condition[:shared], *[Literal(apply("logical_or", ours, theirs), keys)] * (not are_opposite))
+        return (*one.condition[:shared], *[Fact(apply("logical_or", ours, theirs), keys)] * (not are_opposite))
 
 
-def _keys(literals: Iterable[Literal]) -> frozenset[Key]:
+def _keys(literals: Iterable[Fact]) -> frozenset[Key]:
     return frozenset(key for literal in literals for key in literal.keys)
 
 

@@ -29,7 +29,7 @@ from ..python.sites import is_from_signal
 from ..tape.dispatcher import Dispatcher
 from .builtins import CallWalker
 from .counting import counted
-from .errors import Cause, Key, Refusal, Stopped
+from .errors import Cause, Key, Retry, Stopped
 from .numbers import array_of, form_of, is_computed, is_numeric, truth_of
 from .output import MAKE_TEXT, Output, Text, call_with, formatted
 from .states import reachable
@@ -67,7 +67,7 @@ class AskingWalker(CallWalker):
             stopped = Stopped(self.cause(what), is_users=not isinstance(error, Exit))
         except Stopped as error:
             stopped = error
-        raise Refusal(stopped.cause, [key]) if self.tags[-1:] == [None] else stopped
+        raise Retry(stopped.cause, [key]) if self.tags[-1:] == [None] else stopped
 
     def perform(self, frame: Frame, instruction: Instruction) -> Any:
         trace, action = self.trace, instruction.action
@@ -106,7 +106,7 @@ class AskingWalker(CallWalker):
         except Stopped as stopped:
             if instruction.action not in ("call", "call_unpacked") or self.instructions <= count + 1:
                 raise
-            raise Refusal(stopped.cause, [key]) from None
+            raise Retry(stopped.cause, [key]) from None
         except Exception as error:
             if is_from_signal(error):
                 raise
@@ -115,7 +115,7 @@ class AskingWalker(CallWalker):
         what = failure.what if isinstance(failure, Exit) else f"{type(failure).__name__}: {failure}"
         cause = self.cause(what or "a step that is not compiled")
         if self.instructions > count + 1:  # part of it has been done
-            raise Refusal(cause, [key])
+            raise Retry(cause, [key])
         if isinstance(failure, NeedsValue) and (how := self.with_values(frame, instruction, cause)):
             return how is True and self.attempt(frame, instruction)
         return self.have_python_do(frame, instruction, cause, is_users=not isinstance(failure, Exit))
@@ -126,7 +126,7 @@ class AskingWalker(CallWalker):
         if action == "iterate" and (found := counted(stack[-1])):
             stack[-1] = found
         elif action in ("truth", "not_", "branch") and any(stack[-1] is each for each in self.growing):
-            raise Refusal(self.cause("the length of a list that grows"), self.rolling[-1:])
+            raise Retry(self.cause("the length of a list that grows"), self.rolling[-1:])
         elif action in ("truth", "not_") and is_computed(value := opened(stack[-1])):
             node = truth_of(value)
             stack[-1] = weak(wrap(node if action == "truth" else apply("logical_not", node)))
@@ -189,7 +189,7 @@ class AskingWalker(CallWalker):
         """The result of a call that CPython makes. A derivative that reaches it is an error."""
         self.insist_on_one_path(cause)
         if self.trace.drawn and self.answers is not None:
-            raise Refusal(cause, self.draws)
+            raise Retry(cause, self.draws)
         args, kwargs = tuple(map(self.as_lifted, args)), {name: self.as_lifted(x) for name, x in kwargs.items()}
         given = reachable([callee, args, kwargs])
         if self.may_see_changes(given):

@@ -19,8 +19,8 @@ from ..array.primitives import node_of, wrap
 from ..array.symbols import Exit, Symbol
 from ..python.bytecode.flow import loops_of
 from ..python.frames import Frame
-from .counting import ENDLESS, Counted, Row, Stack
-from .errors import Cause, Refusal, Stopped
+from .counting import ENDLESS, CountedItems, Row, Stack
+from .errors import Cause, Retry, Stopped
 from .numbers import array_of, form_of, is_numeric
 from .paths import Path, PathWalker
 from .states import Difference, Mismatch, State, differences, holds_iterator, install, restore
@@ -66,7 +66,7 @@ class Whole(PathWalker):
             if (key in self.plain or taken > 4 * MOST_UNROLLED) and (
                 keys := [k for x in self.condition for k in x.keys if k[1] is key[1] and head <= k[2] <= end]
             ):
-                raise Refusal(
+                raise Retry(
                     self.plain.get(key) or self.cause("a loop that may end early"), keys
                 )  # an unrolled loop must know when it ends
             if len(self.trace.storages) - operations > MOST_OPERATIONS or taken > MOST_OPERATIONS:
@@ -79,13 +79,13 @@ class Whole(PathWalker):
         return bool(frame.listing.code.co_flags & CO_GENERATOR) and frame not in self.collected
 
     def is_long(self, source: Any) -> bool:
-        if type(source) is not Counted or type(source.position) is not int:
+        if type(source) is not CountedItems or type(source.position) is not int:
             return False
         steps = source.length - source.position
         return not self.trace.measures.owns(steps) or steps > MOST_UNROLLED
 
 
-def roll(walker: Whole, frame: Frame, source: Counted | None) -> bool | Cause:
+def roll(walker: Whole, frame: Frame, source: CountedItems | None) -> bool | Cause:
     """Makes the rest of the loop at the frame's point one node. See `_Rolling.attempt`."""
     return _Rolling(walker, frame, source).attempt()
 
@@ -101,7 +101,7 @@ class _Earlier(Symbol):
 
 
 class _Rolling:
-    def __init__(self, walker: Whole, frame: Frame, source: Counted | None) -> None:
+    def __init__(self, walker: Whole, frame: Frame, source: CountedItems | None) -> None:
         self.walker, self.trace, self.frame, self.source = walker, walker.trace, frame, source
         self.head, self.key = frame.point, walker.key("loop")
         self.before = walker.captured(frame)
@@ -125,7 +125,7 @@ class _Rolling:
         except (Mismatch, Exit) as error:
             self.frame.point = self.head
             cause = walker.cause(error.what if isinstance(error, Exit) else f"a loop in which {error}")
-        except Refusal as refusal:
+        except Retry as refusal:
             if refusal.keys != {self.key} or walker.is_spoilt:
                 raise
             cause = refusal.cause

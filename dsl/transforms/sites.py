@@ -26,10 +26,10 @@ from ..python.jit import Jit
 from ..python.journal import Journal, Reason, Stop, Why
 from ..python.launching import graphs_of, launch
 from ..python.lowering import Lowering
-from ..python.objects import Machine, Outside, Partial
+from ..python.objects import Evaluation, Outside, Partial
 from ..python.sites import Fallback, History, Site, callers_place, tracing
 from ..tape.steps import JUMP, StepKind, Tape
-from .errors import Cause, Key, Misuse, Refusal, Stopped, TransformError
+from .errors import Cause, Key, Misuse, Retry, Stopped, TransformError
 from .output import Text, call_with
 from .questions import VIEW, Question
 from .rolling import Whole
@@ -55,7 +55,7 @@ class Transform(Protocol):
 
 
 def evaluated_whole(
-    machine: Machine, knowledge: Knowledge, evaluate: Callable[[Whole], Any], kind: type[Whole] = Whole
+    machine: Evaluation, knowledge: Knowledge, evaluate: Callable[[Whole], Any], kind: type[Whole] = Whole
 ) -> Any:
     walker, trace = kind(machine, knowledge), machine.trace
     token, trace.is_whole = evaluating.set(walker), True
@@ -82,7 +82,7 @@ def evaluated_whole(
     return result, walker.outputs
 
 
-def joining(machine: Machine, transform: Transform, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def joining(machine: Evaluation, transform: Transform, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A call of a transformed function from inside a region."""
     if isinstance(machine, Whole):
         return transform.apply(machine, function, args, kwargs)
@@ -92,7 +92,7 @@ def joining(machine: Machine, transform: Transform, function: Any, /, *args: Any
         result, outputs = evaluated_whole(
             machine, Knowledge({}, None), lambda x: transform.apply(x, function, args, kwargs)
         )
-    except (Stopped, Refusal, Misuse):
+    except (Stopped, Retry, Misuse):
         outputs = True
     if outputs:  # CPython will call it, and it will be a region of its own
         raise Exit("a transformed function")
@@ -145,7 +145,7 @@ class Transformed(Site):
                 try:
                     tape = self._tape(Evaluator(trace), plain)
                     return self._keep(tape) if trace.is_reusable else tape
-                except Refusal as refusal:
+                except Retry as refusal:
                     cause, is_users = refusal.cause, False
                     if not refusal.keys <= plain.keys():
                         plain = dict.fromkeys(refusal.keys, cause) | plain
@@ -167,7 +167,7 @@ class Transformed(Site):
             return evaluated_whole(
                 evaluator, Knowledge({}, None), lambda x: self._transform.apply(x, function, args, kwargs)
             )[0]
-        except (Stopped, Refusal) as stopped:
+        except (Stopped, Retry) as stopped:
             evaluator.trace.place = stopped.cause.place
             evaluator.trace.trail.at = _stop(evaluator.trace, stopped.cause).spot
             evaluator.trace.attempt(_refuse, (stopped.cause.what,), {})
@@ -175,7 +175,7 @@ class Transformed(Site):
         except Misuse as misuse:
             raise misuse.error from None
 
-    def _inline(self, machine: Machine, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _inline(self, machine: Evaluation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return joining(
             machine, self._transform, Outside(machine, machine.tape.constant(self._function)), *args, **kwargs
         )

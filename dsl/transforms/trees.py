@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..python.attributes import attribute, class_of, set_ordinary_attribute
 from ..python.containers import OutsideDict, OutsideList
-from ..python.objects import Instance, Machine, opened
+from ..python.objects import Evaluation, Instance, opened
 from .errors import Misuse
 from .numbers import is_numeric
 
@@ -33,10 +33,10 @@ class Tree(NamedTuple):
     def size(self) -> int:
         return 1 if self.kind is None else sum(branch.size for branch in self.branches)
 
-    def filled(self, machine: Machine, leaves: Iterable[Any]) -> Any:
+    def filled(self, machine: Evaluation, leaves: Iterable[Any]) -> Any:
         return self._filled(machine, iter(leaves))
 
-    def _filled(self, machine: Machine, leaves: Iterator[Any]) -> Any:
+    def _filled(self, machine: Evaluation, leaves: Iterator[Any]) -> Any:
         if self.kind is None or self.kind is type(None):
             return next(leaves) if self.kind is None else None
         items = [branch._filled(machine, leaves) for branch in self.branches]
@@ -50,7 +50,7 @@ class Tree(NamedTuple):
         return made
 
 
-def branches_of(machine: Machine, value: Any) -> dict[Any, Any] | None:
+def branches_of(machine: Evaluation, value: Any) -> dict[Any, Any] | None:
     """Of an opened value; None if it is a leaf."""
     kind = type(value)
     if value is None or kind in (dict, OutsideDict):
@@ -62,7 +62,7 @@ def branches_of(machine: Machine, value: Any) -> dict[Any, Any] | None:
     return None
 
 
-def flattened(machine: Machine, value: Any) -> tuple[Tree, list[Any]]:
+def flattened(machine: Evaluation, value: Any) -> tuple[Tree, list[Any]]:
     """The structure, and its leaves, opened."""
     if (branches := branches_of(machine, value := opened(value))) is None:
         return Tree(None), [value]
@@ -71,7 +71,7 @@ def flattened(machine: Machine, value: Any) -> tuple[Tree, list[Any]]:
     return Tree(kind, tuple(branches), tuple(tree for tree, _ in parts)), [x for _, leaves in parts for x in leaves]
 
 
-def numeric(machine: Machine, value: Any, what: str) -> tuple[Tree, list[Any]]:
+def numeric(machine: Evaluation, value: Any, what: str) -> tuple[Tree, list[Any]]:
     """`flattened`, for what must hold nothing but arrays and numbers."""
     tree, leaves = flattened(machine, value)
     for leaf in leaves:
@@ -82,7 +82,7 @@ def numeric(machine: Machine, value: Any, what: str) -> tuple[Tree, list[Any]]:
     return tree, leaves
 
 
-def along(machine: Machine, tree: Tree, value: Any, what: str, is_leaf: Callable[[Any], bool]) -> list[Any]:
+def along(machine: Evaluation, tree: Tree, value: Any, what: str, is_leaf: Callable[[Any], bool]) -> list[Any]:
     """One item of `value` for each leaf of `tree`. An item that `is_leaf` serves its whole branch."""
     if is_leaf(value := opened(value)):
         return [value] * tree.size

@@ -18,17 +18,17 @@ from ...kernels.transforms.tangents import varying_operands
 from ..array.arrays import Traced
 from ..array.staging import is_concrete, staged
 from ..array.storage import Storage
-from ..array.trace import Check, Place
+from ..array.trace import Check, SourceLine
 from ..python.evaluator import Evaluator
 from ..python.frames import Frame
-from ..python.objects import Machine
+from ..python.objects import Evaluation
 from ..tape.recorder import Ref
-from .errors import Cause, Key, Refusal, Stopped
+from .errors import Cause, Key, Retry, Stopped
 from .output import Output
 from .states import reachable
 
 
-class Literal(NamedTuple):
+class Fact(NamedTuple):
     """Something that holds on a path, and the branches that it comes from."""
 
     node: Node
@@ -40,7 +40,7 @@ class Alias(NamedTuple):
 
     versions: dict[Storage, int]
     keys: frozenset[Key]
-    place: Place | None
+    place: SourceLine | None
 
 
 class Knowledge(NamedTuple):
@@ -55,14 +55,14 @@ class Walker(Evaluator):
 
     keeps_types = False  # whether a number must act as the type that it has on each path, and not as the common one
 
-    def __init__(self, outer: Machine, knowledge: Knowledge) -> None:
+    def __init__(self, outer: Evaluation, knowledge: Knowledge) -> None:
         super().__init__(outer.trace)
         self.lifted, self.sources, self.stores = outer.lifted, outer.sources, outer.stores
         self.plain, self.answers = knowledge
         self.asked = 0
         self.draws: set[Key] = set()  # the calls that have moved a generator, which a question would have to see
         self.is_spoilt = False  # something has been done on a path that may not be taken, and cannot be taken back
-        self.condition: tuple[Literal, ...] = ()  # under which the path at hand is taken
+        self.condition: tuple[Fact, ...] = ()  # under which the path at hand is taken
         self.rolling: list[Key] = []  # the loops whose one step is being evaluated
         self.maps = 0  # the maps whose one element is being evaluated
         self.counters: dict[Atom, Key] = {}
@@ -72,8 +72,8 @@ class Walker(Evaluator):
         self.tags: list[Any] = []  # the key of each derivative that is being taken; None inside a rule of the user's
         self.customs: list[Any] = []  # the functions whose forward pass of the user's is under way
         self.first_storage = len(self.trace.storages)
-        self.places: list[tuple[int, Place | None]] = []  # after each instruction: how many storages there were
-        self.checked: list[Place | None] = []  # the lines at which a call may have to be left to NumPy
+        self.places: list[tuple[int, SourceLine | None]] = []  # after each instruction: how many storages there were
+        self.checked: list[SourceLine | None] = []  # the lines at which a call may have to be left to NumPy
         self.generators: dict[int, tuple[Any, Frame]] = {}
         self.collected: dict[Frame, list[Any]] = {}  # by the generators that are run to their end at once
 
@@ -83,11 +83,11 @@ class Walker(Evaluator):
         return next((name for name in map(_package, self.frames) if name != __name__.partition(".")[0]), None)
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> SourceLine | None:
         """The line at hand: that of the user's own package, if one of its functions is under way."""
         home = self.home
         frame = next((each for each in reversed(self.frames) if _package(each) == home), None)
-        return Place(frame.listing.code.co_filename, frame.listing.line(frame.point)) if frame else None
+        return SourceLine(frame.listing.code.co_filename, frame.listing.line(frame.point)) if frame else None
 
     def key(self, kind: str) -> Key:
         return kind, self.frames[-1].listing.code, self.frames[-1].point
@@ -95,7 +95,7 @@ class Walker(Evaluator):
     def cause(self, what: str) -> Cause:
         return Cause(what, self.place)
 
-    def place_of(self, node: Node) -> Place | None:
+    def place_of(self, node: Node) -> SourceLine | None:
         """The first line whose result depends on the node."""
         seen: set[Node] = set()
         for number, storage in enumerate(self.trace.storages):
@@ -104,12 +104,12 @@ class Walker(Evaluator):
                 return next((place for count, place in self.places if count > number), None)
         return self.places[-1][1] if self.places else None
 
-    def holds(self, literals: Iterable[Literal] | None = None) -> Node | None:
+    def holds(self, literals: Iterable[Fact] | None = None) -> Node | None:
         nodes = [literal.node for literal in (self.condition if literals is None else literals)]
         return reduce(lambda a, b: apply("logical_and", a, b), nodes) if nodes else None
 
     def check(self, found: Node | None, warn: Callable[[], None] | None = None) -> None:
-        self.trace.check(Check(self.holds([*self.condition, *[Literal(found, frozenset())] * bool(found)]), warn))  # type: ignore[arg-type]
+        self.trace.check(Check(self.holds([*self.condition, *[Fact(found, frozenset())] * bool(found)]), warn))  # type: ignore[arg-type]
 
     def failed_check(self) -> Cause:
         """Why a call has no answer, if a check fails and yet the plain function raises nothing."""
@@ -120,7 +120,7 @@ class Walker(Evaluator):
     def insist_on_one_path(self, cause: Cause) -> None:
         """For a step with an effect, which must be taken exactly when CPython would take it."""
         if keys := [key for literal in self.condition for key in literal.keys] or self.rolling[-1:]:
-            raise Refusal(cause, keys)
+            raise Retry(cause, keys)
         if self.maps:
             raise Stopped(cause)
 
@@ -134,12 +134,12 @@ class Walker(Evaluator):
                 if example(bound) >= 0:
                     return self.assume(Assumption(bound, "greater_equal")) if type(bound) is Length else None
         cause = self.cause("an index or a length that is not of one kind in every step")
-        raise Refusal(cause, [self.counters[varying[-1]]]) if varying[-1] in self.counters else Stopped(cause)
+        raise Retry(cause, [self.counters[varying[-1]]]) if varying[-1] in self.counters else Stopped(cause)
 
     def value_of(self, node: Node, cause: Cause) -> Any:
         """The value that a number has in this call, which later calls must have too."""
         if not is_concrete(node):
-            raise Refusal(cause, self.rolling[-1:]) if self.rolling else Stopped(cause)
+            raise Retry(cause, self.rolling[-1:]) if self.rolling else Stopped(cause)
         return self.trace.pin(self.tape.read(np.ndarray.item, staged(node)))
 
     def is_differentiated(self, nodes: Iterable[Node], barrier: Any = None) -> bool:
@@ -178,7 +178,7 @@ class Walker(Evaluator):
     def check_aliases(self, start: int = 0) -> None:
         for versions, keys, place in self.aliases[start:]:
             if any(storage.version != version for storage, version in versions.items()):
-                raise Refusal(Cause("a write to an array that may have another name", place), keys)
+                raise Retry(Cause("a write to an array that may have another name", place), keys)
 
 
 def _package(frame: Frame) -> str:

@@ -23,9 +23,9 @@ from ..ir.graph import (
     Node,
     Recurrence,
     Reduce,
-    Region,
     Scan,
     Scatter,
+    Section,
     Shape,
     View,
     length_value,
@@ -55,7 +55,7 @@ class Place(NamedTuple):
     strides: tuple[int, ...]
     panel_width: int = 0  # for packed matrices, the last stride only holds from one panel's start to the next
 
-    def part(self, region: Region) -> Place:
+    def part(self, region: Section) -> Place:
         offset = self.offset + dot(self.strides, region.starts)
         return self._replace(offset=offset, strides=strides_through(region, self.strides))
 

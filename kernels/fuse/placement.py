@@ -20,9 +20,9 @@ from ..ir.graph import (
     Overwrite,
     Panels,
     Pick,
-    Region,
     Reshape,
     Scatter,
+    Section,
     Shape,
     Update,
     Zeros,
@@ -233,9 +233,9 @@ class _Placer:
         place, destination = self.places[version], self.destinations.get(update)
         return place.buffer >= self.buffers.first or (destination is not None and place == _place_of(destination))
 
-    def vacated(self, update: Update, now: int) -> tuple[Place, list[Region]] | None:
+    def vacated(self, update: Update, now: int) -> tuple[Place, list[Section]] | None:
         """The memory of a recent version of the array that nothing needs any more, and what has changed since."""
-        changed: dict[Region, None] = {}
+        changed: dict[Section, None] = {}
         version = update.operands[0]
         for _ in range(MOST_VERSIONS_BACK):
             if not isinstance(version, Update) or isinstance(version.operands[0], Empty):
@@ -289,7 +289,7 @@ def _is_large(update: Overwrite) -> bool:
     return 2 * prod(update.region.shape) > update.size and as_box(update.region) is not None
 
 
-def _clashes(group: Group, base: Node, region: Region, index: Index) -> bool:
+def _clashes(group: Group, base: Node, region: Section, index: Index) -> bool:
     """Whether the group may read an element of `base` after writing it. The very element being written is safe."""
     written = through(region, index)
     return any(
@@ -300,7 +300,7 @@ def _clashes(group: Group, base: Node, region: Region, index: Index) -> bool:
     )
 
 
-def _swept(index: Index, group: Group) -> Region:
+def _swept(index: Index, group: Group) -> Section:
     loops = range(len(group.extents))
     steps = tuple(tuple(dict(position.steps).get(loop, 0) for loop in loops) for position in index)
     return whole(tuple(group.extents))._replace(starts=tuple(position.start for position in index), steps=steps)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from .graph import Region, Shape
+from .graph import Section, Shape
 from .nest import Loops
 
 
@@ -39,7 +39,7 @@ def combine(start: int, weights: Sequence[int], index: Index) -> Affine:
     return Affine(start, tuple(sorted(pair for pair in steps.items() if pair[1])))
 
 
-def through(region: Region, index: Index) -> Index:
+def through(region: Section, index: Index) -> Index:
     """Where a position of `region` lies in the region's base."""
     return tuple(combine(start, steps, index) for start, steps in zip(region.starts, region.steps, strict=True))
 

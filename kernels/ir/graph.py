@@ -36,7 +36,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-class Region(NamedTuple):
+class Section(NamedTuple):
     """An affine choice of elements: position `i` of `shape` is the base's `starts[a] + steps[a] · i` on axis `a`."""
 
     shape: Shape
@@ -157,9 +157,9 @@ class View(Node):
     """A region of the operand: slices, transposes, broadcasts, diagonals and sliding windows."""
 
     __slots__ = ("region",)
-    region: Region
+    region: Section
 
-    def __new__(cls, base: Node, region: Region) -> Self:
+    def __new__(cls, base: Node, region: Section) -> Self:
         return cls._make(base.dtype, region.shape, (base,), region)
 
 
@@ -192,9 +192,9 @@ class Update(Overwrite):
     """`base` with `value` broadcast into `region`, which names no element twice."""
 
     __slots__ = ("region",)
-    region: Region
+    region: Section
 
-    def __new__(cls, base: Node, region: Region, value: Node) -> Self:
+    def __new__(cls, base: Node, region: Section, value: Node) -> Self:
         return cls._make(base.dtype, base.shape, (base, _fitted(value, region.shape)), region)
 
 
@@ -431,7 +431,7 @@ def _fitted(node: Node, shape: Shape) -> Node:
     if isinstance(node, View):
         (_, starts, steps), node = node.region, node.operands[0]
     steps = tuple(tuple(step * keeps for step, keeps in zip(row, kept, strict=True)) for row in steps)
-    return View(node, Region(lengths, starts, steps))
+    return View(node, Section(lengths, starts, steps))
 
 
 def domain_of(node: Node) -> Shape:

@@ -28,7 +28,7 @@ from .nest import Nest, Term, TermKind, access
 from .regions import broadcast, dense_strides
 
 
-class Function(NamedTuple):
+class LibraryFunction(NamedTuple):
     """It works on the *core* axes of its arrays, once for each position on the others, as a gufunc does."""
 
     name: str  # that of NumPy's gufunc, if it is one
@@ -56,27 +56,27 @@ _DTYPES: dict[str, Callable[[DType], DType]] = {
 
 _ROWS = (
     # Of float64 and complex128
-    Function("solve", "(m,m),(m,n)->(m,n)", "=", "linalg", can_fail=True),
-    Function("inv", "(m,m)->(m,m)", "=", "linalg", can_fail=True),
-    Function("det", "(m,m)->()", "=", "linalg"),
-    Function("slogdet", "(m,m)->(),()", "=r", "linalg"),
-    *(Function(f"cholesky_{half}", "(m,m)->(m,m)", "=", "linalg", can_fail=True) for half in ("lo", "up")),
-    *(Function(f"eigh_{half}", "(m,m)->(m),(m,m)", "r=", "linalg", can_fail=True) for half in ("lo", "up")),
-    *(Function(f"eigvalsh_{half}", "(m,m)->(m)", "r", "linalg", can_fail=True) for half in ("lo", "up")),
-    Function("svd", "(m,n)->(p)", "r", "linalg", can_fail=True),
-    Function("svd_s", "(m,n)->(m,p),(p),(p,n)", "=r=", "linalg", can_fail=True),
-    Function("svd_f", "(m,n)->(m,m),(p),(n,n)", "=r=", "linalg", can_fail=True),
+    LibraryFunction("solve", "(m,m),(m,n)->(m,n)", "=", "linalg", can_fail=True),
+    LibraryFunction("inv", "(m,m)->(m,m)", "=", "linalg", can_fail=True),
+    LibraryFunction("det", "(m,m)->()", "=", "linalg"),
+    LibraryFunction("slogdet", "(m,m)->(),()", "=r", "linalg"),
+    *(LibraryFunction(f"cholesky_{half}", "(m,m)->(m,m)", "=", "linalg", can_fail=True) for half in ("lo", "up")),
+    *(LibraryFunction(f"eigh_{half}", "(m,m)->(m),(m,m)", "r=", "linalg", can_fail=True) for half in ("lo", "up")),
+    *(LibraryFunction(f"eigvalsh_{half}", "(m,m)->(m)", "r", "linalg", can_fail=True) for half in ("lo", "up")),
+    LibraryFunction("svd", "(m,n)->(p)", "r", "linalg", can_fail=True),
+    LibraryFunction("svd_s", "(m,n)->(m,p),(p),(p,n)", "=r=", "linalg", can_fail=True),
+    LibraryFunction("svd_f", "(m,n)->(m,m),(p),(n,n)", "=r=", "linalg", can_fail=True),
     # Of any floats, real or complex
-    Function("matmul", "(m,j),(j,n)->(m,n)", "=", "blas"),
+    LibraryFunction("matmul", "(m,j),(j,n)->(m,n)", "=", "blas"),
     # The first operand is cut or padded with zeros to suit the result, which is scaled by the second, a real number.
-    *(Function(name, "(n),()->(k)", "=", "fft") for name in ("fft", "ifft")),
-    *(Function(name, "(n),()->(k)", "c", "fft") for name in ("rfft_n_even", "rfft_n_odd")),
-    Function("irfft", "(n),()->(k)", "r", "fft"),
+    *(LibraryFunction(name, "(n),()->(k)", "=", "fft") for name in ("fft", "ifft")),
+    *(LibraryFunction(name, "(n),()->(k)", "c", "fft") for name in ("rfft_n_even", "rfft_n_odd")),
+    LibraryFunction("irfft", "(n),()->(k)", "r", "fft"),
     # Of any dtype
-    *(Function(name, "(n)->(n)", "=", "sort") for name in ("sort", "stable_sort")),
-    *(Function(name, "(n)->(n)", "i", "sort") for name in ("argsort", "stable_argsort")),
+    *(LibraryFunction(name, "(n)->(n)", "=", "sort") for name in ("sort", "stable_sort")),
+    *(LibraryFunction(name, "(n)->(n)", "i", "sort") for name in ("argsort", "stable_argsort")),
 )
-FUNCTIONS: dict[str, Function] = {row.name: row for row in _ROWS}
+FUNCTIONS: dict[str, LibraryFunction] = {row.name: row for row in _ROWS}
 
 
 def library_call(name: str, operands: Sequence[Node], axis: int | None = None, length: int = 0) -> list[Node]:

@@ -21,7 +21,7 @@ _WORD = (1 << 64) - 1
 _WORDS = struct.Struct("=4Q")
 
 
-class State(NamedTuple):
+class GeneratorState(NamedTuple):
     """A draw of 32 bits takes the low half of a step's 64, and keeps the high half for the next such draw."""
 
     counter: int
@@ -30,12 +30,12 @@ class State(NamedTuple):
     half: int
 
 
-def state_of(bit_generator: Any) -> State:
+def state_of(bit_generator: Any) -> GeneratorState:
     fields = bit_generator.state
-    return State(fields["state"]["state"], fields["state"]["inc"], fields["has_uint32"], fields["uinteger"])
+    return GeneratorState(fields["state"]["state"], fields["state"]["inc"], fields["has_uint32"], fields["uinteger"])
 
 
-def set_state(bit_generator: Any, state: State) -> None:
+def set_state(bit_generator: Any, state: GeneratorState) -> None:
     bit_generator.state = {
         "bit_generator": "PCG64",
         "state": {"state": state.counter, "inc": state.increment},
@@ -44,19 +44,19 @@ def set_state(bit_generator: Any, state: State) -> None:
     }
 
 
-def after_doubles(state: State, count: int) -> State:
-    return State(_leapt(state, count), *state[1:])
+def after_doubles(state: GeneratorState, count: int) -> GeneratorState:
+    return GeneratorState(_leapt(state, count), *state[1:])
 
 
-def after_singles(state: State, count: int) -> State:
+def after_singles(state: GeneratorState, count: int) -> GeneratorState:
     if count <= state.has_half:
         return state._replace(has_half=state.has_half - count)
     halves = count - state.has_half
     counter = _leapt(state, (halves + 1) // 2)
-    return State(counter, state.increment, halves % 2, _output(counter) >> 32)
+    return GeneratorState(counter, state.increment, halves % 2, _output(counter) >> 32)
 
 
-def stream(state: State, steps: int) -> np.ndarray[Any, Any]:
+def stream(state: GeneratorState, steps: int) -> np.ndarray[Any, Any]:
     """The counter after so many steps, which gives the number at position 0, and the next step's change to it."""
     counter = _leapt(state, steps)
     change = ((MULTIPLIER - 1) * counter + state.increment) % PERIOD
@@ -68,11 +68,11 @@ def drawn(dtype: DType, positions: Any, *words: Any) -> Any:
     unsigned = [int(np.ravel(word)[0]) & _WORD for word in words]
     counter, change = unsigned[0] << 64 | unsigned[1], unsigned[2] << 64 | unsigned[3]
     increment = (change - (MULTIPLIER - 1) * counter) % PERIOD
-    set_state(bits := np.random.PCG64(0), State(counter, increment, 0, 0))
+    set_state(bits := np.random.PCG64(0), GeneratorState(counter, increment, 0, 0))
     return np.random.Generator(bits.advance(PERIOD - 1)).random(np.max(positions, initial=0) + 1, dtype)[positions]
 
 
-def _leapt(state: State, steps: int) -> int:
+def _leapt(state: GeneratorState, steps: int) -> int:
     return (state.counter + _series(steps) * ((MULTIPLIER - 1) * state.counter + state.increment)) % PERIOD
 
 

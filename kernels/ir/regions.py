@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from math import gcd, prod
 from typing import NamedTuple
 
-from .graph import Axes, Node, Region, Shape, View, is_repeated
+from .graph import Axes, Node, Section, Shape, View, is_repeated
 from .lengths import Length, has_surely, is_surely, terms_of
 
 
-def whole(shape: Shape) -> Region:
+def whole(shape: Shape) -> Section:
     return arrangement(shape, range(len(shape)))
 
 
-def arrangement(shape: Shape, axes: Sequence[int | None]) -> Region:
+def arrangement(shape: Shape, axes: Sequence[int | None]) -> Section:
     """The region of `shape` in which base axis `a` follows axis `axes[a]`, or stays at 0 for None."""
     steps = tuple(tuple(int(k == axis) for k in range(len(shape))) for axis in axes)
-    return Region(shape, (0,) * len(axes), steps)
+    return Section(shape, (0,) * len(axes), steps)
 
 
-def compose(outer: Region, inner: Region) -> Region:
+def compose(outer: Section, inner: Section) -> Section:
     """The part `inner` of the region `outer`, as a region of `outer`'s base."""
     pairs = zip(outer.starts, outer.steps, strict=True)
     starts = tuple(start + dot(steps, inner.starts) for start, steps in pairs)
-    return Region(inner.shape, starts, tuple(strides_through(inner, steps) for steps in outer.steps))
+    return Section(inner.shape, starts, tuple(strides_through(inner, steps) for steps in outer.steps))
 
 
-def strides_through(region: Region, strides: Sequence[int]) -> tuple[int, ...]:
+def strides_through(region: Section, strides: Sequence[int]) -> tuple[int, ...]:
     """The strides of `region` in a base that has `strides`."""
     return tuple(dot(strides, [steps[k] for steps in region.steps]) for k in range(len(region.shape)))
 
@@ -45,11 +45,11 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
     return tuple(strides)
 
 
-def is_whole(region: Region, shape: Shape) -> bool:
+def is_whole(region: Section, shape: Shape) -> bool:
     return is_surely(region.shape, shape) and is_surely(without_idle_steps(region), without_idle_steps(whole(shape)))
 
 
-def view(base: Node, region: Region) -> Node:
+def view(base: Node, region: Section) -> Node:
     """`View`, in its one canonical form: views of views are composed, and a view of everything is the base."""
     if isinstance(base, View):
         return view(base.operands[0], compose(base.region, region))
@@ -83,13 +83,13 @@ def broadcast(base: Node, shape: Shape) -> Node:
     return view(base, spread(base.shape, shape))
 
 
-def spread(source: Shape, shape: Shape) -> Region:
+def spread(source: Shape, shape: Shape) -> Section:
     """The region that broadcasts `source`, which is known to fit, to `shape`."""
     axes = range(len(shape) - len(source), len(shape))
     return arrangement(shape, [None if is_repeated(n, shape[a]) else a for a, n in zip(axes, source, strict=True)])
 
 
-def without_idle_steps(region: Region) -> Region:
+def without_idle_steps(region: Section) -> Section:
     """A step along an axis of length 1 is never taken."""
     if not has_surely(region.shape, 1):
         return region
@@ -111,7 +111,7 @@ def upto(stop: int) -> Span:
     return Span(0, stop)
 
 
-def spans(region: Region) -> list[Span]:
+def spans(region: Section) -> list[Span]:
     """For each axis of the base, a span that holds every position that the region takes."""
     result = []
     for start, steps in zip(region.starts, region.steps, strict=True):
@@ -122,25 +122,25 @@ def spans(region: Region) -> list[Span]:
     return result
 
 
-def are_disjoint(one: Region, other: Region) -> bool:
+def are_disjoint(one: Section, other: Section) -> bool:
     """True only if the regions share no element. They may be disjoint in ways that this does not see."""
     pairs = zip(spans(one), spans(other), strict=True)
     return any(a.stop <= b.start or b.stop <= a.start or (a.start - b.start) % gcd(a.step, b.step) for a, b in pairs)
 
 
-def box(sides: Sequence[Span]) -> Region:
+def box(sides: Sequence[Span]) -> Section:
     """The region that takes a run of neighbours on each axis."""
     shape = tuple(side.stop - side.start for side in sides)
     return whole(shape)._replace(starts=tuple(side.start for side in sides))
 
 
-def as_box(region: Region) -> list[Span] | None:
+def as_box(region: Section) -> list[Span] | None:
     """The sides of the box that `region` fills, if it fills one."""
     sides = [Span(span.start, span.stop) for span in spans(region)]
     return sides if prod(max(side.stop - side.start, 0) for side in sides) == prod(region.shape) else None
 
 
-def around(region: Region, shape: Shape) -> list[Region]:
+def around(region: Section, shape: Shape) -> list[Section]:
     """Boxes that cover the rest of `shape`: exactly, if `region` is a box, and else by covering all of it."""
     inside = as_box(region)
     if inside is None:

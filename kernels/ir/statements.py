@@ -129,7 +129,7 @@ class Kept(NamedTuple):
     bytes_per_step: int
 
 
-class Function(NamedTuple):
+class KernelFunction(NamedTuple):
     body: tuple[Statement, ...]
     lanes: int
     parameters: tuple[Parameter, ...]

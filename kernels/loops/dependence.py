@@ -11,9 +11,8 @@ from .bounds import differ_between_steps, subscripts
 from .routine import (
     Aliases,
     Append,
-    Assign,
     Checkpoint,
-    Foreign,
+    ForeignCall,
     Jump,
     Label,
     Loop,
@@ -21,6 +20,7 @@ from .routine import (
     Read,
     Reduction,
     Routine,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -60,7 +60,7 @@ class Analysis:
                 raise Dependence("a step may end the loop")
             if type(each) is Append:
                 raise Dependence("it appends to a list")
-            if type(each) is Assign and type(each.value) is Foreign:
+            if type(each) is SetVariable and type(each.value) is ForeignCall:
                 raise Dependence("it draws random numbers")
         if loop.line is not None:
             self._check_memory(loop, inside)
@@ -77,7 +77,7 @@ class Analysis:
         assert loop.counter is not None
         changed = assigned_in((loop,))
         stores = dict.fromkeys(each.target for each in inside if type(each) is Store)
-        loads = dict.fromkeys(each.value for each in inside if type(each) is Assign and type(each.value) is Read)
+        loads = dict.fromkeys(each.value for each in inside if type(each) is SetVariable and type(each.value) is Read)
 
         def varies(atom: Atom) -> bool:
             return not changed.isdisjoint(variables_in(atom.length))
@@ -98,7 +98,7 @@ class Analysis:
 def _reduction(variable: Variable, inside: list[Statement], flags: set[Variable]) -> Reduction:
     """Follows a carried variable through the step. All that is made from it must only lead back to it."""
     refusal = Dependence("a step reads a variable that an earlier one assigns")
-    values = {each.target: each.value for each in inside if type(each) is Assign}
+    values = {each.target: each.value for each in inside if type(each) is SetVariable}
     uses = [(each, reads_of(values_of(each))) for each in inside if type(each) is not Checkpoint]
     members = _made_from(variable, uses, set())
     tests = {values[m].operands[0] for m in members if _extreme(values[m], values, members)}
@@ -107,13 +107,13 @@ def _reduction(variable: Variable, inside: list[Statement], flags: set[Variable]
     flags |= marks
     ops: set[tuple[str, Node | None]] = set()
     for each, read in uses:
-        if type(each) is Assign and each.target in members:
+        if type(each) is SetVariable and each.target in members:
             ops.add(_step(each.value, values, members))
         if read & tests and not (
-            type(each) is Assign and (each.target in marks or _extreme(each.value, values, members))
+            type(each) is SetVariable and (each.target in marks or _extreme(each.value, values, members))
         ):
             raise refusal
-        if read & members and (type(each) is not Assign or each.target not in members | tests):
+        if read & members and (type(each) is not SetVariable or each.target not in members | tests):
             raise refusal
     ops.discard(("copy", None))
     op, constant = ops.pop() if ops else ("other", None)
@@ -127,7 +127,9 @@ def _made_from(
 ) -> set[Variable]:
     found, size = {variable}, 0
     while size != (size := len(found)):
-        found |= {each.target for each, read in uses if type(each) is Assign and not read.isdisjoint(found)} - ignored
+        found |= {
+            each.target for each, read in uses if type(each) is SetVariable and not read.isdisjoint(found)
+        } - ignored
     return found
 
 

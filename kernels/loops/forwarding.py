@@ -8,7 +8,6 @@ from ..ir.graph import BOOL, INDEX, Constant, Map, length_value
 from ..ir.lengths import evaluated, is_surely
 from .routine import (
     Aliases,
-    Assign,
     Bail,
     Block,
     Jump,
@@ -16,6 +15,7 @@ from .routine import (
     Loop,
     Read,
     Routine,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -64,7 +64,7 @@ def _with_variable(loop: Loop, store: Store) -> tuple[list[Statement], Loop]:
     loads = [
         each
         for each in opening
-        if type(each) is Assign and type(each.value) is Read and each.value.memory is memory
+        if type(each) is SetVariable and type(each.value) is Read and each.value.memory is memory
         if is_surely(each.value.offset, earlier)
     ]
     if not loads:
@@ -72,10 +72,10 @@ def _with_variable(loop: Loop, store: Store) -> tuple[list[Statement], Loop]:
     kept, has_steps, skip = Variable(memory.dtype), Variable(BOOL), Label()
     body: list[Statement] = []
     for each in loop.body:
-        body.append(next((Assign(load.target, kept) for load in loads if load is each), each))
-        body += [Assign(kept, store.value)] * (each is store)
-    first = Assign(kept, Read(memory, evaluated(earlier, {loop.counter: 0})))
-    test = Assign(has_steps, Map("greater", BOOL, length_value(loop.trips), Constant(0, INDEX)))
+        body.append(next((SetVariable(load.target, kept) for load in loads if load is each), each))
+        body += [SetVariable(kept, store.value)] * (each is store)
+    first = SetVariable(kept, Read(memory, evaluated(earlier, {loop.counter: 0})))
+    test = SetVariable(has_steps, Map("greater", BOOL, length_value(loop.trips), Constant(0, INDEX)))
     before = (
         [first]
         if type(loop.trips) is int and loop.trips > 0

@@ -21,10 +21,10 @@ from ..ir.graph import (
     Node,
     Overwrite,
     Reduce,
-    Region,
     Reshape,
     Scan,
     Scatter,
+    Section,
     Update,
     View,
     domain_of,
@@ -36,7 +36,6 @@ from ..ir.lengths import Atom, Integer, evaluated, example, is_surely, symbol
 from ..ir.regions import around, beneath, broadcast, dense_strides
 from ..ir.repeats import Outcome, Repeat, lengths_of, new_counter, opened, outcomes_of, with_symbols
 from .routine import (
-    Assign,
     Bail,
     Checkpoint,
     Define,
@@ -46,6 +45,7 @@ from .routine import (
     Memory,
     Read,
     Routine,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -106,7 +106,7 @@ class _Writer:
         self.out: list[Statement] = []
 
     def held(self, value: Node) -> Node:
-        self.out.append(Assign(variable := Variable(value.dtype), value))
+        self.out.append(SetVariable(variable := Variable(value.dtype), value))
         return variable
 
     def settled(self, value: Node) -> Node:
@@ -190,12 +190,12 @@ class _Writer:
             self.scatter(node, target, operands, (*at, counter.length))
             self.out = [*outer, Loop(tuple(self.out), counter, node.domain[len(at)], in_order=True)]
             return
-        point, skip = Region((), at, ((),) * len(at)), Label()
+        point, skip = Section((), at, ((),) * len(at)), Label()
         value, *indices = (self.held(_element(x, node.domain, point)) for x in operands)
         for index, length in zip(indices, node.shape, strict=True):
             self.out.append(Jump(skip, Map("less", BOOL, index, Constant(0, INDEX))))
             self.out.append(Jump(skip, Map("greater_equal", BOOL, index, length_value(length))))
-        element = viewed(target, Region((), tuple(symbol(index, 0, [0]) for index in indices), ((),) * len(indices)))
+        element = viewed(target, Section((), tuple(symbol(index, 0, [0]) for index in indices), ((),) * len(indices)))
         value = value if node.op in ("copy", "pack") else Map(node.op, node.dtype, self.held(element), value)
         self.out += (Store(element, value), skip)  # type: ignore[arg-type]
 
@@ -224,10 +224,10 @@ class _Writer:
                 taken.add(value := value if is_own else self.copied(value))
                 value = value.memory  # type: ignore[attr-defined]
             if value in carried and value is not variable:  # it is about to be assigned
-                self.out.append(Assign(spare := type(variable)(variable.dtype), value))
+                self.out.append(SetVariable(spare := type(variable)(variable.dtype), value))
                 value = spare
             moves += [(variable, value)] * (value is not variable)
-        body, self.out = (*self.out, *(Assign(*move) for move in moves)), outer
+        body, self.out = (*self.out, *(SetVariable(*move) for move in moves)), outer
 
         sources = [beneath(operand) for operand in loop.operands]
         for k, (variable, (_, start, _), outcome) in enumerate(
@@ -239,7 +239,7 @@ class _Writer:
                 value = last[k] = home
             elif start.shape and not (start in free and sources.count(start) == 1):
                 value = self.copied(value)
-            self.out.append(Assign(variable, value.memory if isinstance(value, Read) else value))
+            self.out.append(SetVariable(variable, value.memory if isinstance(value, Read) else value))
         self.out += (Loop(body, counter, trips, line=0), *[end] * bool(test))
         return last
 
@@ -249,7 +249,7 @@ class _Writer:
         return symbol(self.held(Map("maximum", INDEX, count, Constant(0, INDEX))), example(bound), [0], [bound])
 
 
-def _element(value: Node, shape: tuple[int, ...], point: Region) -> Node:
+def _element(value: Node, shape: tuple[int, ...], point: Section) -> Node:
     if not value.shape:
         return value
     spread = broadcast(value, shape)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from .routine import (
     Aliases,
-    Assign,
     Bail,
     Block,
     Jump,
     Loop,
     Read,
     Routine,
+    SetVariable,
     Statement,
     Store,
     assigned_in,
@@ -45,7 +45,7 @@ def _invariant_loads(loop: Loop, aliases: Aliases) -> list[Statement]:
     for each in loop.body:
         if isinstance(each, Bail | Jump) or (type(each) is Loop and _may_leave(each)):
             break
-        if type(each) is Assign and type(load := each.value) is Read and changed.isdisjoint(reads_of([load])):
+        if type(each) is SetVariable and type(load := each.value) is Read and changed.isdisjoint(reads_of([load])):
             found += [each] * (not any(aliases.may_overlap(load.memory, memory) for memory in written))
     return found
 

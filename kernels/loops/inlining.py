@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
-from ..ir.graph import Empty, Map, Node, Region, View, walk
+from ..ir.graph import Empty, Map, Node, Section, View, walk
 from ..ir.lengths import is_surely
 from ..ir.ops import OPS
 from .routine import (
@@ -28,14 +28,14 @@ from .routine import (
 CHEAP = 1  # the cost of an element that is sooner worked out twice than stored
 
 
-class Placed(NamedTuple):
+class Enclosed(NamedTuple):
     statement: Statement
     loops: tuple[int, ...]  # the places of the loops around it
 
 
 def inlined_arrays(routine: Routine, aliases: Aliases) -> dict[Memory, Define]:
     """Those that are cheap or read once, while their sources are unchanged. A checkpoint makes a copy for itself."""
-    placed: list[Placed] = []
+    placed: list[Enclosed] = []
     _flatten(routine.body, (), placed)
     uses: defaultdict[Node, list[tuple[int, Node]]] = defaultdict(list)
     for place, (statement, _) in enumerate(placed):
@@ -82,25 +82,25 @@ def _cost(node: Node) -> float:
     return inf if node.operands and type(node) is not View else 0
 
 
-def _are_exclusive(placed: list[Placed], first: int, second: int) -> bool:
+def _are_exclusive(placed: list[Enclosed], first: int, second: int) -> bool:
     """Whether the path from one statement jumps over another, and all that lies between."""
     between = [each.statement for each in placed[first:second]]
     jump = next((each for each in between if type(each) is Jump), None)
     return jump is not None and jump.condition is None and not any(each is jump.label for each in between)
 
 
-def _end_of(placed: list[Placed], loop: int) -> int:
+def _end_of(placed: list[Enclosed], loop: int) -> int:
     return 1 + max(at for at, each in enumerate(placed) if loop in each.loops)
 
 
-def _flatten(block: Block, loops: tuple[int, ...], placed: list[Placed]) -> None:
+def _flatten(block: Block, loops: tuple[int, ...], placed: list[Enclosed]) -> None:
     for statement in block:
-        placed.append(Placed(statement, loops))
+        placed.append(Enclosed(statement, loops))
         if type(statement) is Loop:
             _flatten(statement.body, (*loops, len(placed) - 1), placed)
 
 
-def region_within(whole: Read, part: Read) -> Region | None:
+def region_within(whole: Read, part: Read) -> Section | None:
     """The elements of a dense array that `part` reads, if it is a vector or each axis of `part` is one of its own."""
     axes = [axis for axis, n in enumerate(whole.shape) if not is_surely(n, 1)]
     steps = [[0] * len(part.shape) for _ in whole.shape]
@@ -117,4 +117,4 @@ def region_within(whole: Read, part: Read) -> Region | None:
                 axes.remove(same[0])
     else:
         return None
-    return Region(part.shape, tuple(starts), tuple(map(tuple, steps)))
+    return Section(part.shape, tuple(starts), tuple(map(tuple, steps)))

@@ -10,12 +10,12 @@ from ..ir.lengths import Integer, is_surely, split
 from ..ir.target import Target
 from .routine import (
     Allocate,
-    Assign,
     Block,
     Checkpoint,
     Loop,
     Memory,
     Read,
+    SetVariable,
     Store,
     Variable,
     assigned_in,
@@ -28,7 +28,7 @@ from .routine import (
 )
 
 
-class Access(NamedTuple):
+class LaneLayout(NamedTuple):
     """How a vector's elements lie in memory."""
 
     pattern: Literal["uniform", "contiguous", "strided", "scattered"]
@@ -42,14 +42,14 @@ class Lanes(NamedTuple):
     merged: frozenset[Variable]  # those whose idle lanes must keep their values
     private: frozenset[Variable]  # the blocks that each step has for itself; their lanes are interleaved
 
-    def access(self, element: Read) -> Access:
+    def access(self, element: Read) -> LaneLayout:
         assert self.loop.counter is not None
         stride, rest = split(element.offset, self.loop.counter)
         if not self.varying.isdisjoint(variables_in(stride) | variables_in(rest)):
-            return Access("scattered")
+            return LaneLayout("scattered")
         if element.memory in self.private:
-            return Access("contiguous", 1) if is_surely(stride, 0) else Access("scattered")
-        return Access(
+            return LaneLayout("contiguous", 1) if is_surely(stride, 0) else LaneLayout("scattered")
+        return LaneLayout(
             "uniform" if is_surely(stride, 0) else "contiguous" if is_surely(stride, 1) else "strided", stride
         )
 
@@ -62,7 +62,7 @@ def lanes_of(loop: Loop, target: Target) -> Lanes | None:
     merged = {variable for variable, count in counts.items() if count > 1} | _outliving(loop.body)
     merged |= {each.variable for each in loop.reductions}
     private = {each.target for each in inside if type(each) is Allocate}
-    flows = [(each.target, reads_of([each.value])) for each in inside if type(each) is Assign]
+    flows = [(each.target, reads_of([each.value])) for each in inside if type(each) is SetVariable]
     varying, size = {variable_of(loop.counter), *merged}, 0
     while size != (size := len(varying)):
         varying |= {variable for variable, read in flows if read & varying or read & private}

@@ -9,10 +9,10 @@ from collections import Counter
 
 from ..ir.graph import Map, Node
 from .routine import (
-    Assign,
     Block,
     Loop,
     Routine,
+    SetVariable,
     Variable,
     assigned_in,
     reads_of,
@@ -39,16 +39,16 @@ def shorten_chains(routine: Routine) -> Routine:
 def _regrouped(body: Block, settled: set[Variable], uses: Counter[Variable]) -> Block:
     found, late = list(body), assigned_in(body)  # until the step assigns a variable, its value is the last step's
     for place, each in enumerate(body):
-        if place and type(each) is Assign and type(inner := found[place - 1]) is Assign:
+        if place and type(each) is SetVariable and type(inner := found[place - 1]) is SetVariable:
             is_private = inner.target in settled and uses[inner.target] == 1
             if is_private and (pair := _swapped(inner, each, late)):
                 found[place - 1], found[place] = pair
-        if type(each) is Assign and late.isdisjoint(reads_of([each.value])):
+        if type(each) is SetVariable and late.isdisjoint(reads_of([each.value])):
             late.discard(each.target)
     return tuple(found)
 
 
-def _swapped(inner: Assign, outer: Assign, late: set[Variable]) -> tuple[Assign, Assign] | None:
+def _swapped(inner: SetVariable, outer: SetVariable, late: set[Variable]) -> tuple[SetVariable, SetVariable] | None:
     """`op(op(early, late), other)` as `op(op(early, other), late)`."""
     first, second = inner.value, outer.value
     if type(first) is not Map or type(second) is not Map or first.op != second.op:
@@ -66,6 +66,6 @@ def _swapped(inner: Assign, outer: Assign, late: set[Variable]) -> tuple[Assign,
     if is_late(early) or is_late(other) or not is_late(waiting):
         return None
     return (
-        Assign(inner.target, Map(first.op, first.dtype, early, other)),
-        Assign(outer.target, Map(first.op, first.dtype, inner.target, waiting)),
+        SetVariable(inner.target, Map(first.op, first.dtype, early, other)),
+        SetVariable(outer.target, Map(first.op, first.dtype, inner.target, waiting)),
     )

@@ -15,15 +15,15 @@ from .bounds import upper_bounds
 from .dependence import Analysis, Dependence
 from .lanes import Lanes, lanes_of
 from .routine import (
-    Assign,
     Bail,
     Block,
     Checkpoint,
-    Foreign,
+    ForeignCall,
     Label,
     Loop,
     Read,
     Routine,
+    SetVariable,
     Statement,
     Store,
     statements,
@@ -76,7 +76,7 @@ def _example_cost(loop: Loop) -> float:
 
 def step_cost(loop: Loop) -> float:
     """Without its inner loops. In an array statement, elements that are no neighbours each take a cache line."""
-    assigned = {each.target for each in loop.body if type(each) is Assign}
+    assigned = {each.target for each in loop.body if type(each) is SetVariable}
 
     def is_far(element: Read | None) -> bool:
         if element is None or loop.counter is None or loop.line is not None:
@@ -88,7 +88,9 @@ def step_cost(loop: Loop) -> float:
 
 
 def _accessed(statement: Statement) -> Read | None:
-    element = statement.target if type(statement) is Store else statement.value if type(statement) is Assign else None
+    element = (
+        statement.target if type(statement) is Store else statement.value if type(statement) is SetVariable else None
+    )
     return element if type(element) is Read else None
 
 
@@ -124,10 +126,10 @@ def _vector_cost(block: Block, lanes: Lanes) -> float:
 
 def own_cost(statement: Statement) -> float:
     """In cycles, roughly, and without a loop's body."""
-    if type(statement) is Assign and type(statement.value) is Map:
+    if type(statement) is SetVariable and type(statement.value) is Map:
         return OPS[statement.value.op].cost
-    if type(statement) is Assign and type(statement.value) is not Read:
-        return CALL_COST if type(statement.value) is Foreign else 0.25
+    if type(statement) is SetVariable and type(statement.value) is not Read:
+        return CALL_COST if type(statement.value) is ForeignCall else 0.25
     return 0 if isinstance(statement, Label | Checkpoint | Loop) else 1
 
 

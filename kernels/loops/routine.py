@@ -46,7 +46,7 @@ class Read(Node):
         return cls._make(memory.dtype, shape, (), memory, offset, strides)
 
 
-class Foreign(Node):
+class ForeignCall(Node):
     """A call of the C function whose address is the first operand. It has an effect, so it is made once, in order."""
 
     __slots__ = ()
@@ -59,7 +59,7 @@ class Label:
     """A place that jumps lead to."""
 
 
-class Assign(NamedTuple):
+class SetVariable(NamedTuple):
     target: Variable
     value: Node
 
@@ -143,7 +143,9 @@ class Append(NamedTuple):
     values: tuple[Node, ...]
 
 
-Statement: TypeAlias = Assign | Compute | Define | Allocate | Store | Label | Jump | Loop | Checkpoint | Bail | Append
+Statement: TypeAlias = (
+    SetVariable | Compute | Define | Allocate | Store | Label | Jump | Loop | Checkpoint | Bail | Append
+)
 Block: TypeAlias = tuple[Statement, ...]
 
 
@@ -198,7 +200,7 @@ def statements(block: Block, checkpoints: bool = False) -> Iterator[Statement]:
 def values_of(statement: Statement) -> tuple[Node, ...]:
     """The nodes that the statement itself works out. The target of a store counts, for its address."""
     match statement:
-        case Assign(_, value) | Compute(value):
+        case SetVariable(_, value) | Compute(value):
             return (value,)
         case Define(target, value) | Store(target, value):
             return target, value
@@ -231,7 +233,7 @@ def target_of(statement: Statement) -> Variable | None:
     """The variable that the statement assigns."""
     if type(statement) is Loop:
         return variable_of(statement.counter) if statement.counter else None
-    return statement.target if isinstance(statement, Assign | Allocate) else None
+    return statement.target if isinstance(statement, SetVariable | Allocate) else None
 
 
 def assigned_in(block: Block) -> set[Variable]:
@@ -250,7 +252,7 @@ class Aliases:
         self.overlapping = routine.overlapping
         self.sources: dict[Variable, set[Memory]] = {}
         for statement in statements(routine.body):
-            if type(statement) is Assign and type(statement.target) is Memory:
+            if type(statement) is SetVariable and type(statement.target) is Memory:
                 sources = self.sources.setdefault(statement.target, set())
                 sources.update([statement.value] if type(statement.value) is Memory else [])
 

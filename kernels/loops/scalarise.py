@@ -20,9 +20,9 @@ from ..ir.graph import (
     Matmul,
     Node,
     Reduce,
-    Region,
     Reshape,
     Scan,
+    Section,
     Update,
     View,
     Zeros,
@@ -43,7 +43,6 @@ from .routine import (
     Aliases,
     Allocate,
     Append,
-    Assign,
     Bail,
     Block,
     Checkpoint,
@@ -55,6 +54,7 @@ from .routine import (
     Memory,
     Read,
     Routine,
+    SetVariable,
     Statement,
     Store,
     Variable,
@@ -97,8 +97,8 @@ class _Scalariser:
         match statement:
             case Compute(value):
                 self.number(value)
-            case Assign(target, value):
-                self.out.append(Assign(target, self.operation(self.prepared(value, is_outermost=True))))
+            case SetVariable(target, value):
+                self.out.append(SetVariable(target, self.operation(self.prepared(value, is_outermost=True))))
             case Define(target, value) if target.memory not in self.inlined:
                 self.define(target, self.prepared(value))
             case Store(target, value):
@@ -164,7 +164,7 @@ class _Scalariser:
     def held(self, node: Node) -> Node:
         if isinstance(node, Variable | Constant | LengthValue):
             return node
-        self.out.append(Assign(variable := Variable(node.dtype), node))
+        self.out.append(SetVariable(variable := Variable(node.dtype), node))
         return variable
 
     # Arrays
@@ -328,10 +328,10 @@ class _Scalariser:
             for total, index in zip(totals, indices, strict=True):
                 a = self.element(left, (*_broadcast(left.shape[:-2], index[:-2]), index[-2], inner[-1]))
                 if node.dtype in (_SINGLE, _DOUBLE) and self.target.has_fma:
-                    self.out.append(Assign(total, Map("fma", node.dtype, a, b, total)))
+                    self.out.append(SetVariable(total, Map("fma", node.dtype, a, b, total)))
                 else:
                     term = self.number(Map("multiply", node.dtype, a, b))
-                    self.out.append(Assign(total, Map("add", node.dtype, total, term)))
+                    self.out.append(SetVariable(total, Map("add", node.dtype, total, term)))
 
         self.loops(left.shape, [len(left.shape) - 1], step)
         return totals
@@ -353,7 +353,9 @@ class _Scalariser:
 
         def plain(lengths: Sequence[Integer], axes: Sequence[int], shift: Index) -> Node:
             total = self.accumulator(0 if op == "add" else identity(op, dtype), dtype)
-            self.loops(lengths, axes, lambda inner: self.out.append(Assign(total, step(total, _plus(shift, inner)))))
+            self.loops(
+                lengths, axes, lambda inner: self.out.append(SetVariable(total, step(total, _plus(shift, inner))))
+            )
             return total
 
         if op != "add" or dtype.kind not in "fc" or proves(SUM_BLOCK - prod(shape[each] for each in order)):
@@ -364,14 +366,14 @@ class _Scalariser:
             start = outer[axis] * SUM_BLOCK
             lengths = (*shape[:axis], least(shape[axis] - start, SUM_BLOCK), *shape[axis + 1 :])
             part = plain(lengths, [axis], (*outer[:axis], start, *outer[axis + 1 :]))
-            self.out.append(Assign(total, Map("add", total.dtype, total, self.number(cast(part, total.dtype)))))
+            self.out.append(SetVariable(total, Map("add", total.dtype, total, self.number(cast(part, total.dtype)))))
 
         blocks = 1 if proves(SUM_BLOCK - shape[axis]) else (shape[axis] + SUM_BLOCK - 1) // SUM_BLOCK
         self.loops((*shape[:axis], blocks, *shape[axis + 1 :]), order, add_block, in_order=True)
         return self.number(cast(total, dtype))
 
     def accumulator(self, start: Any, dtype: np.dtype[Any]) -> Variable:
-        self.out.append(Assign(total := Variable(dtype), Constant(start, dtype)))
+        self.out.append(SetVariable(total := Variable(dtype), Constant(start, dtype)))
         return total
 
     def position_of_extreme(self, node: Reduce, term: Callable[[Index], Node]) -> Node:
@@ -379,15 +381,15 @@ class _Scalariser:
         (operand,) = node.operands
         lengths = [n if axis in node.axes else 1 for axis, n in enumerate(operand.shape)]
         best, place = Variable(operand.dtype), self.accumulator(0, INDEX)
-        self.out.append(Assign(best, term((0,) * len(lengths))))
+        self.out.append(SetVariable(best, term((0,) * len(lengths))))
 
         def step(inner: Index) -> None:
             value, skip = term(inner), Label()
             loses = Map("less_equal" if node.op == "argmax" else "greater_equal", BOOL, value, best)
             self.statement(Jump(skip, Map("logical_or", BOOL, loses, Map("isnan", BOOL, best))))
             self.out += (
-                Assign(best, value),
-                Assign(place, length_value(_element_of(_dense(Memory(INDEX), lengths), inner).offset)),
+                SetVariable(best, value),
+                SetVariable(place, length_value(_element_of(_dense(Memory(INDEX), lengths), inner).offset)),
             )
             self.statement(skip)
 
@@ -400,7 +402,9 @@ class _Scalariser:
 
             def step(inner: Index) -> None:
                 index = _plus(outer, inner)
-                self.out.append(Assign(total, Map(node.op, node.dtype, total, self.element(node.operands[0], index))))
+                self.out.append(
+                    SetVariable(total, Map(node.op, node.dtype, total, self.element(node.operands[0], index)))
+                )
                 self.out.append(Store(_element_of(target, index), total))
 
             self.loops(node.shape, [node.axis], step)
@@ -428,11 +432,11 @@ def _element_of(array: Read, index: Index) -> Read:
     return Read(array.memory, array.offset + _dot(array.strides, index))
 
 
-def _through(region: Region, index: Index) -> Index:
+def _through(region: Section, index: Index) -> Index:
     return tuple(start + _dot(steps, index) for start, steps in zip(region.starts, region.steps, strict=True))
 
 
-def viewed(base: Node, region: Region) -> Node:
+def viewed(base: Node, region: Section) -> Node:
     if type(base) is not Read:
         return View(base, region)
     strides = tuple(_dot(base.strides, [steps[k] for steps in region.steps]) for k in range(len(region.shape)))
@@ -445,7 +449,7 @@ def _spread(node: Node, shape: Sequence[Integer]) -> Node:
     if not extra:
         return node
     steps = tuple(tuple(int(k == extra + axis) for k in range(len(shape))) for axis in range(len(node.shape)))
-    return View(node, Region(tuple(shape), (0,) * len(steps), steps))
+    return View(node, Section(tuple(shape), (0,) * len(steps), steps))
 
 
 def _broadcast(shape: Sequence[Integer], index: Index) -> Index:

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import takewhile
 
 from ..ir.graph import Constant, LengthValue, Map, Node
-from .routine import Assign, Block, Jump, Label, Loop, Memory, Routine, Statement, Variable, reads_of, statements
+from .routine import Block, Jump, Label, Loop, Memory, Routine, SetVariable, Statement, Variable, reads_of, statements
 
 MOST_PICKED = 2  # variables; a branch that changes more tends to be rare, and is better predicted than computed
 
@@ -47,7 +47,9 @@ def _selections(block: Block, jumps: Counter[Label]) -> tuple[list[Statement], i
     if not 0 < len(targets) <= MOST_PICKED or is_tangled or jump.condition in targets:
         return None
     arms = (jumping, staying) if jump.outcome else (staying, jumping)
-    return [Assign(v, Map("where", v.dtype, jump.condition, *(arm.get(v, v) for arm in arms))) for v in targets], end
+    return [
+        SetVariable(v, Map("where", v.dtype, jump.condition, *(arm.get(v, v) for arm in arms))) for v in targets
+    ], end
 
 
 def _is_at(block: Block, place: int, label: Label) -> bool:
@@ -57,8 +59,8 @@ def _is_at(block: Block, place: int, label: Label) -> bool:
 def _picks(block: Block) -> dict[Variable, Node]:
     """The assignments of plain values that open the block."""
     seen: dict[Variable, Node] = {}
-    for each in takewhile(lambda each: type(each) is Assign, block):
-        assert type(each) is Assign
+    for each in takewhile(lambda each: type(each) is SetVariable, block):
+        assert type(each) is SetVariable
         is_plain = type(each.value) in (Variable, Constant, LengthValue) and type(each.target) is not Memory
         if not is_plain or each.target in seen:
             break

@@ -8,15 +8,15 @@ from ..ir.graph import walk
 from .routine import (
     Aliases,
     Allocate,
-    Assign,
     Bail,
     Block,
     Checkpoint,
-    Foreign,
+    ForeignCall,
     Jump,
     Label,
     Loop,
     Routine,
+    SetVariable,
     Statement,
     Variable,
     reads_of,
@@ -45,7 +45,7 @@ def _needed(everything: list[Statement]) -> set[Variable]:
 
 
 def _is_pure(statement: Statement) -> bool:
-    return type(statement) is Allocate or (type(statement) is Assign and type(statement.value) is not Foreign)
+    return type(statement) is Allocate or (type(statement) is SetVariable and type(statement.value) is not ForeignCall)
 
 
 def _kept(block: Block, needed: set[Variable], bails: set[int], may_pause: bool) -> Block:
@@ -56,7 +56,7 @@ def _kept(block: Block, needed: set[Variable], bails: set[int], may_pause: bool)
         if type(each) is Loop or type(each) is Checkpoint:
             each = each._replace(body=_kept(each.body, needed, bails, may_pause=type(each) is Loop))
         is_idle = type(each) is Loop and each.counter and not each.body
-        is_idle = is_idle or (type(each) is Assign and each.target is each.value)
+        is_idle = is_idle or (type(each) is SetVariable and each.target is each.value)
         if not (is_idle or (_is_pure(each) and target_of(each) not in needed)):
             kept.append(each)
     return tuple(kept)

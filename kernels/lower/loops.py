@@ -7,7 +7,7 @@ from math import prod
 
 from ..ir.nest import SUM_OF_EXP, Nest, TermKind
 from ..ir.sorts import SORTS
-from ..ir.statements import Apply, Assign, Barrier, Function, Integer, Kept, Multiply, Parameter
+from ..ir.statements import Apply, Assign, Barrier, Integer, Kept, KernelFunction, Multiply, Parameter
 from ..schedule.roles import Role
 from ..schedule.tree import Body, Pass, loop_tree, terms_of
 from ..schedule.unrolling import LIGHT, Unrolling
@@ -26,7 +26,7 @@ EARLY_LOADS = 8  # any more would hold too many registers
 _FOLDERS = {SUM_OF_EXP: ExponentialSum}
 
 
-def lower(outline: Nest, unrolling: Unrolling, bake: bool) -> Function:
+def lower(outline: Nest, unrolling: Unrolling, bake: bool) -> KernelFunction:
     """With `bake`, short loops are written out, and the function serves only their present lengths."""
     unrolled = outline.unrolled | unrolling.short if bake else outline.unrolled
     lowering = _Lowering(Builder(outline, unrolling, unrolled))
@@ -35,7 +35,9 @@ def lower(outline: Nest, unrolling: Unrolling, bake: bool) -> Function:
     pairs = zip(unrolling.roles, unrolling.copies, strict=True)
     steps = tuple(unrolling.lanes * max(copies, 1) if Role.LANE in role else 1 for role, copies in pairs)
     parameters, kept = tuple(builder.parameters), tuple(builder.kept)
-    return Function((*builder.head, *builder.block), unrolling.lanes, parameters, kept, steps, (*lowering.transposed,))
+    return KernelFunction(
+        (*builder.head, *builder.block), unrolling.lanes, parameters, kept, steps, (*lowering.transposed,)
+    )
 
 
 class _Lowering:

@@ -17,7 +17,7 @@ from ..ir.graph import (
     Node,
     Panels,
     Reduce,
-    Region,
+    Section,
     Update,
     View,
     cast,
@@ -73,7 +73,7 @@ def _product(left: Node, right: Node, target: Target) -> Node:
     if batch and len(right.shape) == 2 and (is_gpu_half or rows < FEW_ROWS) and depth > THIN:
         tall = _product(reshape(left, (prod(left.shape[:-1]), depth)), right, target)
         row_steps = (*dense_strides((*batch, rows), range(len(batch) + 1)), 0)
-        return view(tall, Region(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
+        return view(tall, Section(plain.shape, (0, 0), (row_steps, whole(plain.shape).steps[-1])))
     row_stride = _row_stride(right)
     is_thin = (
         depth <= THIN
@@ -188,7 +188,7 @@ def _stacked(matrix: Node, axis: int, count: int, share: int) -> Node:
     shape = (*part.shape[:-3], count, *part.shape[-2:])
     steps = [list(row) for row in arrangement(shape, [*range(len(shape) - 3), len(shape) - 2, len(shape) - 1]).steps]
     steps[axis][-3] = share
-    return view(matrix, Region(shape, (0,) * len(steps), tuple(map(tuple, steps))))
+    return view(matrix, Section(shape, (0,) * len(steps), tuple(map(tuple, steps))))
 
 
 def _sliced(node: Node, axis: int, part: Span) -> Node:

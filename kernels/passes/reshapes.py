@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir.graph import Input, Iota, Map, Node, Region, Reshape, Shape, View, walk
+from ..ir.graph import Input, Iota, Map, Node, Reshape, Section, Shape, View, walk
 from ..ir.regions import arrangement, beneath, broadcast, dot, strides_through, view
 
 MOST_MOVED = 200  # nodes; beyond that, storing the operand costs little beside computing it
@@ -39,7 +39,7 @@ def _restrided(node: Node, shape: Shape) -> Node | None:
     if (new_strides := reshaped_strides(node.shape, strides, shape)) is None:
         return None
     if isinstance(source, Iota):
-        return View(source, Region(shape, (offset,), (new_strides,)))
+        return View(source, Section(shape, (offset,), (new_strides,)))
     return Input(source.slot, source.dtype, shape, new_strides, offset)
 
 

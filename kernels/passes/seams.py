@@ -12,7 +12,7 @@ from itertools import pairwise, product
 from math import prod
 from typing import TypeAlias
 
-from ..ir.graph import Constant, Empty, Graph, Map, Node, Recurrence, Region, Scan, Update, View, rewrite_from, walk
+from ..ir.graph import Constant, Empty, Graph, Map, Node, Recurrence, Scan, Section, Update, View, rewrite_from, walk
 from ..ir.regions import Span, are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
@@ -121,12 +121,12 @@ class _Cutter:
             result = Update(result, compose(update.region, cell), self.within(value, cell))
         return result
 
-    def cells(self, node: Node) -> list[Region]:
+    def cells(self, node: Node) -> list[Section]:
         return [box(ranges) for ranges in product(*_runs(node, self.seams[node]))]
 
-    def within(self, top: Node, cell: Region) -> Node:
+    def within(self, top: Node, cell: Section) -> Node:
         """The part `cell` of a node, which crosses none of its seams."""
-        parts: dict[tuple[Node, Region], Node] = {}
+        parts: dict[tuple[Node, Section], Node] = {}
         for node, region in walk([(top, cell)], lambda part: self.sources(*part)):
             below = [parts[source] for source in self.sources(node, region)]
             if isinstance(node, Empty):
@@ -137,7 +137,7 @@ class _Cutter:
                 parts[node, region] = Map(node.op, node.dtype, *below) if isinstance(node, Map) else below[0]
         return broadcast(parts[top, cell], cell.shape)
 
-    def sources(self, node: Node, region: Region) -> list[tuple[Node, Region]]:
+    def sources(self, node: Node, region: Section) -> list[tuple[Node, Section]]:
         if node not in self.seams:
             return []
         if isinstance(node, View):
@@ -163,16 +163,16 @@ def _with_plain_box(update: Update) -> Update:
         return update
     columns = [tuple(steps[axis] * (n > 1) for steps in region.steps) for axis, n in enumerate(region.shape)]
     starts = tuple(n - 1 if min(steps, default=0) < 0 else 0 for n, steps in zip(region.shape, columns, strict=True))
-    value = view(broadcast(update.operands[1], region.shape), Region(box(ranges).shape, starts, tuple(columns)))
+    value = view(broadcast(update.operands[1], region.shape), Section(box(ranges).shape, starts, tuple(columns)))
     return Update(update.operands[0], box(ranges), value)
 
 
-def _is_aligned(region: Region) -> bool:
+def _is_aligned(region: Section) -> bool:
     """Whether each axis of the base follows at most one axis of the view."""
     return all(sum(step != 0 for step in steps) <= 1 for steps in region.steps)
 
 
-def _seen_through(region: Region, seams: Seams) -> Iterator[tuple[int, int]]:
+def _seen_through(region: Section, seams: Seams) -> Iterator[tuple[int, int]]:
     for base_axis, at in seams:
         start = region.starts[base_axis]
         for axis, step in enumerate(region.steps[base_axis]):
@@ -182,7 +182,7 @@ def _seen_through(region: Region, seams: Seams) -> Iterator[tuple[int, int]]:
                     yield axis, crossing
 
 
-def _broadcast_part(operand: Node, region: Region) -> Region:
+def _broadcast_part(operand: Node, region: Section) -> Section:
     """The part of an operand that broadcasting sends to `region`. Axes along which it does not vary shrink to 1."""
     if not operand.shape:
         return whole(())
@@ -191,4 +191,4 @@ def _broadcast_part(operand: Node, region: Region) -> Region:
     pairs = zip(operand.shape, region.starts[extra:], region.steps[extra:], strict=True)
     starts, steps = zip(*((0, still) if length == 1 else (start, row) for length, start, row in pairs), strict=True)
     shape = tuple(n if any(row[axis] for row in steps) else 1 for axis, n in enumerate(region.shape))
-    return Region(shape, starts, steps)
+    return Section(shape, starts, steps)

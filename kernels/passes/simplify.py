@@ -17,11 +17,11 @@ from ..ir.graph import (
     Overwrite,
     Recurrence,
     Reduce,
-    Region,
     Reshape,
     Result,
     Scan,
     Scatter,
+    Section,
     Slot,
     Update,
     View,
@@ -81,7 +81,7 @@ def _last_state(node: Node) -> Node | None:
     match node:
         case View(operands=(Carried(operands=(Recurrence(axis=axis),)) as carried,), region=(shape, starts, steps)):
             if not any(steps[axis]) and is_surely(starts[axis], carried.shape[axis] - 1):
-                rest = Region(shape, starts[:axis] + starts[axis + 1 :], steps[:axis] + steps[axis + 1 :])
+                rest = Section(shape, starts[:axis] + starts[axis + 1 :], steps[:axis] + steps[axis + 1 :])
                 return view(Reduce("last", carried, (axis,)), rest)
     return None
 

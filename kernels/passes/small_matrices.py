@@ -21,7 +21,7 @@ from ..ir.graph import (
     Node,
     Pick,
     Reduce,
-    Region,
+    Section,
     Shape,
     Update,
     cast,
@@ -102,11 +102,11 @@ def _node(number: Any, dtype: DType) -> Node:
     return cast(number.node, dtype) if isinstance(number, _Lanes) else Constant(number, dtype)
 
 
-def _at(shape: Shape, position: tuple[int, ...]) -> Region:
+def _at(shape: Shape, position: tuple[int, ...]) -> Section:
     """One element of each item of a stack."""
     stack = whole(shape[: len(shape) - len(position)])
     still = (0,) * len(stack.shape)
-    return Region(stack.shape, (*stack.starts, *position), (*stack.steps, *[still] * len(position)))
+    return Section(stack.shape, (*stack.starts, *position), (*stack.steps, *[still] * len(position)))
 
 
 def _elements(matrices: Node) -> Any:

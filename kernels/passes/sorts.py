@@ -16,8 +16,8 @@ from ..ir.graph import (
     Iota,
     Map,
     Node,
-    Region,
     Reshape,
+    Section,
     View,
     cast,
     length_value,
@@ -91,7 +91,7 @@ def _ends(sort: Sort, read: list[Span]) -> dict[str, int]:
     return counts
 
 
-def _part_of_ends(sort: Sort, region: Region, counts: dict[str, int]) -> Node:
+def _part_of_ends(sort: Sort, region: Section, counts: dict[str, int]) -> Node:
     length = sort.shape[sort.axis]
     end, _ = _end_of(spans(region)[sort.axis], length)
     start = region.starts[sort.axis] - (0 if end == "smallest" else length - counts[end])
@@ -133,7 +133,7 @@ def _ranked(sort: Sort, op: str, count: int) -> Node:
 def _reversed(node: Node, axis: int) -> Node:
     shape, starts, steps = whole(node.shape)
     steps = tuple(replaced(row, axis, -row[axis]) for row in steps)
-    return view(node, Region(shape, replaced(starts, axis, shape[axis] - 1), steps))
+    return view(node, Section(shape, replaced(starts, axis, shape[axis] - 1), steps))
 
 
 def _pieces(keys: Node, axis: int) -> list[Node]:

@@ -8,7 +8,7 @@ from math import prod
 from ..ir.lengths import example, greatest, is_surely, least, rounded_up, steps_in
 from ..ir.nest import SCRATCH, Access, Nest, Term, TermKind, replaced
 from ..ir.products import TILE_ROWS
-from ..ir.statements import Function
+from ..ir.statements import KernelFunction
 from ..ir.target import PRODUCT_ROWS, WARP, Target
 from .roles import Role, blockable
 from .splitting import can_split, chunk_length
@@ -91,7 +91,7 @@ def _scratch_tile(nest: Nest, term: Term, offset: int, target: Target) -> tuple[
     return Access(SCRATCH, offset, tuple(strides), rewind), size
 
 
-def task_tiles(nest: Nest, roles: Sequence[Role], function: Function, cycles: float, target: Target) -> list[int]:
+def task_tiles(nest: Nest, roles: Sequence[Role], function: KernelFunction, cycles: float, target: Target) -> list[int]:
     """Cuts the block loops, outermost first, into tasks. A tile is a multiple of its loop's step."""
     tiles = [fixed or extent for fixed, extent in zip(nest.tiles, nest.extents, strict=True)]
     free = [loop for loop, role in enumerate(roles) if Role.BLOCK in role and not nest.tiles[loop]]

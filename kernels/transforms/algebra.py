@@ -17,7 +17,7 @@ from ..ir.graph import (
     Map,
     Node,
     Reduce,
-    Region,
+    Section,
     Shape,
     Update,
     View,
@@ -98,7 +98,7 @@ def unspread(node: Node) -> Node:
     return view(node.operands[0], node.region._replace(shape=shape))
 
 
-def repeated_axes(region: Region) -> tuple[int, ...]:
+def repeated_axes(region: Section) -> tuple[int, ...]:
     long = (axis for axis, n in enumerate(region.shape) if not is_surely(n, 1))
     return tuple(axis for axis in long if all(is_surely(steps[axis], 0) for steps in region.steps))
 
@@ -133,7 +133,7 @@ def positions(shape: Shape, axis: int) -> Node:
     return view(Iota(shape[axis]), arrangement((shape[axis], *[1] * (len(shape) - axis - 1)), [0]))
 
 
-def indices_of(region: Region) -> list[Node]:
+def indices_of(region: Section) -> list[Node]:
     """For each axis of the base, the position that each element of the region has on it."""
 
     def index(start: int, steps: Sequence[int]) -> Node:
@@ -143,14 +143,14 @@ def indices_of(region: Region) -> list[Node]:
     return [cast(index(start, steps), INDEX) for start, steps in zip(region.starts, region.steps, strict=True)]
 
 
-def sliced(shape: Shape, axis: int, start: int, length: int | None = None, step: int = 1) -> Region:
+def sliced(shape: Shape, axis: int, start: int, length: int | None = None, step: int = 1) -> Section:
     """Part of one axis. With no length it is one position, and the axis goes."""
     lengths = (*shape[:axis], *([] if length is None else [length]), *shape[axis + 1 :])
     if length is None:
         region = arrangement(lengths, [None if k == axis else k - (k > axis) for k in range(len(shape))])
     else:
         steps = whole(shape).steps
-        region = Region(lengths, (), (*steps[:axis], tuple(step * s for s in steps[axis]), *steps[axis + 1 :]))
+        region = Section(lengths, (), (*steps[:axis], tuple(step * s for s in steps[axis]), *steps[axis + 1 :]))
     return region._replace(starts=tuple(start if k == axis else 0 for k in range(len(shape))))
 
 
@@ -164,7 +164,7 @@ def provably(test: Callable[..., Any], *operands: Any) -> bool:
         return bool(test(*operands)) and not made
 
 
-def part(node: Node, region: Region) -> Node:
+def part(node: Node, region: Section) -> Node:
     """`view`, which looks through the writes to other elements."""
     for _ in range(MOST_WRITES_SKIPPED):
         if isinstance(node, Update) and is_surely(node.region, region):

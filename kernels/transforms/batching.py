@@ -19,10 +19,10 @@ from ..ir.graph import (
     Pick,
     Recurrence,
     Reduce,
-    Region,
     Reshape,
     Scan,
     Scatter,
+    Section,
     Update,
     View,
     length_value,
@@ -33,7 +33,7 @@ from ..ir.regions import arrangement, flipped, view
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, dependents, opened, outcomes_of
 from ..ir.sorts import Sort
 from .algebra import apply, chosen, positions, sliced, spread
-from .marks import Custom, Opaque, Rule, Stop, Tag
+from .marks import Custom, Opaque, Rule, StopGradient, Tag
 
 Batches: TypeAlias = Sequence[Node | None]  # for each operand; None where it is the same for all elements
 
@@ -76,9 +76,9 @@ def _all_aligned(nodes: Sequence[Node], batches: Batches, rank: int) -> list[Nod
     return [_aligned(node, each, rank) for node, each in zip(nodes, batches, strict=True)]
 
 
-def _widened(region: Region, size: int) -> Region:
+def _widened(region: Section, size: int) -> Section:
     steps = ((1, *[0] * len(region.shape)), *((0, *row) for row in region.steps))
-    return Region((size, *region.shape), (0, *region.starts), steps)
+    return Section((size, *region.shape), (0, *region.starts), steps)
 
 
 @singledispatch
@@ -181,8 +181,8 @@ def _(node: Tag, batches: Sequence[Node], size: int) -> Node:
 
 
 @batch.register
-def _(node: Stop, batches: Sequence[Node], size: int) -> Node:
-    return Stop(batches[0])
+def _(node: StopGradient, batches: Sequence[Node], size: int) -> Node:
+    return StopGradient(batches[0])
 
 
 @batch.register

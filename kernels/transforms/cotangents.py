@@ -21,10 +21,10 @@ from ..ir.graph import (
     Matmul,
     Node,
     Reduce,
-    Region,
     Reshape,
     Scan,
     Scatter,
+    Section,
     Shape,
     Update,
     View,
@@ -73,7 +73,7 @@ class Cotangent(NamedTuple):
 
     value: Node
     holes: Holes = Holes.NONE
-    where: Region | tuple[Node, ...] | None = None
+    where: Section | tuple[Node, ...] | None = None
 
 
 def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
@@ -91,7 +91,7 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
     result = sum_of(values) if values else Constant(0, node.dtype)
     for value, _, where in (term for term in terms if term.where is not None and not any(term is x for x in boxes)):
         result = spread(result, node.shape)
-        if isinstance(where, Region):
+        if isinstance(where, Section):
             old = part(result, where)
             result = Update(result, where, value if is_zero(old) else apply("add", old, value))
         else:
@@ -99,11 +99,11 @@ def total(node: Node, terms: Sequence[Cotangent]) -> Cotangent:
     return Cotangent(result, holes)
 
 
-def _reaches_every_row(where: Region | tuple[Node, ...] | None, shape: Shape) -> bool:
+def _reaches_every_row(where: Section | tuple[Node, ...] | None, shape: Shape) -> bool:
     """As a column does, or the score of each row's label."""
     if where is None or not shape:
         return True
-    if isinstance(where, Region):
+    if isinstance(where, Section):
         return any(is_surely(where.shape[axis], shape[0]) for axis in _moves(where)[0])
     return isinstance(rows := beneath(where[0]), Iota) and is_surely((rows.size, where[0].size), (shape[0], shape[0]))
 
@@ -128,7 +128,7 @@ def _rejoined(node: Node, terms: Sequence[Cotangent]) -> Sequence[Cotangent]:
 
 
 def _is_large_box(where: object, shape: Shape) -> bool:
-    if not isinstance(where, Region) or is_symbolic(where.starts) or len(where.shape) != len(shape):
+    if not isinstance(where, Section) or is_symbolic(where.starts) or len(where.shape) != len(shape):
         return False
     return is_surely(where.steps, whole(where.shape).steps) and 2 * example(prod(where.shape)) > example(prod(shape))
 
@@ -152,7 +152,7 @@ def _padded(node: Node, boxes: Iterable[Cotangent]) -> list[Node]:
     """A value that goes to several boxes, as a stencil's does, is padded once and read at several offsets."""
     uses: defaultdict[tuple[Node, Shape], list[tuple[complex, Shape]]] = defaultdict(list)
     for value, _, region in boxes:
-        assert isinstance(region, Region)
+        assert isinstance(region, Section)
         factor, rest = _scaled(value)
         uses[rest, region.shape].append((factor, region.starts))
     found = []
@@ -275,7 +275,7 @@ def _(node: View, position: int, given: Cotangent) -> Iterable[Cotangent]:
     return _through(region, node.operands[0].shape, given._replace(value=value))
 
 
-def _through(region: Region, shape: Shape, given: Cotangent) -> Iterable[Cotangent]:
+def _through(region: Section, shape: Shape, given: Cotangent) -> Iterable[Cotangent]:
     """The terms for an array of `shape`, from the cotangent of a region that moves along each of its long axes."""
     value = spread(given.value, region.shape)
     if has_surely(region.shape, 0):
@@ -298,7 +298,7 @@ def _through(region: Region, shape: Shape, given: Cotangent) -> Iterable[Cotange
             yield given._replace(where=tuple(indices_of(region)))
 
 
-def _through_windows(region: Region, shape: Shape, given: Cotangent, long: int, short: int) -> Iterable[Cotangent]:
+def _through_windows(region: Section, shape: Shape, given: Cotangent, long: int, short: int) -> Iterable[Cotangent]:
     """An element that lies in a full set of sliding windows sums a diagonal of them. The two ends are scattered."""
     count, width = region.shape[long], region.shape[short]
     middle = sliced(region.shape, long, width - 1, count - width + 1)
@@ -317,13 +317,13 @@ def _through_windows(region: Region, shape: Shape, given: Cotangent, long: int, 
         yield given._replace(value=value, where=tuple(indices_of(compose(region, end))))
 
 
-def _moves(region: Region) -> list[list[int]]:
+def _moves(region: Section) -> list[list[int]]:
     """For each axis of the base, the axes of the region that move along it."""
     long = [axis for axis, n in enumerate(region.shape) if not is_surely(n, 1)]
     return [[axis for axis in long if not is_surely(steps[axis], 0)] for steps in region.steps]
 
 
-def _as_box(region: Region) -> tuple[Region, Region] | None:
+def _as_box(region: Section) -> tuple[Section, Section] | None:
     """The box that the region fills, if it does, and the view of the region that has the axes of that box."""
     moves, rank = _moves(region), len(region.shape)
     lengths, corner, starts, steps = [], [], [0] * rank, [[0] * len(moves) for _ in range(rank)]
@@ -335,11 +335,11 @@ def _as_box(region: Region) -> tuple[Region, Region] | None:
         corner.append(start if step > 0 else start - length + 1)
         for k in moved:
             starts[k], steps[k][axis] = 0 if step > 0 else length - 1, step
-    inverse = Region(tuple(lengths), tuple(starts), tuple(map(tuple, steps)))
+    inverse = Section(tuple(lengths), tuple(starts), tuple(map(tuple, steps)))
     return whole(tuple(lengths))._replace(starts=tuple(corner)), inverse
 
 
-def _overlapping_axes(region: Region) -> list[int]:
+def _overlapping_axes(region: Section) -> list[int]:
     """Those along which the region may name an element twice, as sliding windows do."""
     moves = _moves(region)
     for steps, moved in zip(region.steps, moves, strict=True):

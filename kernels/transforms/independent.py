@@ -19,9 +19,9 @@ from ..ir.graph import (
     Map,
     Node,
     Reduce,
-    Region,
     Scan,
     Scatter,
+    Section,
     Update,
     View,
     domain_of,
@@ -183,13 +183,13 @@ class _AllSteps:
                 return True
         return False
 
-    def moves(self, region: Region) -> Region | None:
+    def moves(self, region: Section) -> Section | None:
         """The region of all the steps, if each lies the same distance from the last."""
         slopes, starts = zip(*(split(start, self.counter) for start in region.starts), strict=True)
         if self.counts((*region.shape, *slopes, *starts, *(step for row in region.steps for step in row))):
             return None
         steps = tuple((slope, *row) for slope, row in zip(slopes, region.steps, strict=True))
-        return Region((self.count, *region.shape), starts, steps)
+        return Section((self.count, *region.shape), starts, steps)
 
     def counts(self, lengths: Sequence[int]) -> bool:
         return self.counter in symbols_of(lengths)
@@ -235,7 +235,7 @@ class _AllSteps:
         return sum_of([length_value(0), *(reduce(times, map(of_atom, atoms), length_value(k)) for atoms, k in terms)])
 
 
-def _total(carry: Carry) -> tuple[str, Node, Region | None] | None:
+def _total(carry: Carry) -> tuple[str, Node, Section | None] | None:
     """If each step only folds a term into the carry, or into one region of it: the row, that term and that region."""
     so_far, after, region = carry.current, carry.next, None
     if isinstance(after, Update) and after.operands[0] is so_far:

@@ -39,7 +39,7 @@ class Tag(Mark):
         return cls._make(value.dtype, value.shape, (value,), key)
 
 
-class Stop(Mark):
+class StopGradient(Mark):
     """It counts as a constant."""
 
     __slots__ = ()

@@ -22,10 +22,10 @@ from ..ir.graph import (
     Pick,
     Recurrence,
     Reduce,
-    Region,
     Reshape,
     Scan,
     Scatter,
+    Section,
     Slot,
     Update,
     View,
@@ -55,7 +55,7 @@ from .algebra import (
     with_axes,
     zeros_like,
 )
-from .marks import ZERO_WINS, Custom, NoDerivative, Opaque, Stop, Tag, zero_wins
+from .marks import ZERO_WINS, Custom, NoDerivative, Opaque, StopGradient, Tag, zero_wins
 
 Changes: TypeAlias = Sequence[Node | None]
 
@@ -73,7 +73,11 @@ def varying_operands(node: Node) -> Sequence[Node]:
     is_flat = isinstance(node, Map) and node.op in OPS and set(OPS[node.op].slopes.split(", ")) == {"0"}
     if is_flat and not (node.op == "sign" and node.dtype.kind == "c"):  # type: ignore[attr-defined]
         return ()
-    return () if isinstance(node, Stop) or not (is_inexact(node) or isinstance(node, Repeat)) else operands_of(node)
+    return (
+        ()
+        if isinstance(node, StopGradient) or not (is_inexact(node) or isinstance(node, Repeat))
+        else operands_of(node)
+    )
 
 
 class Activity:
@@ -205,7 +209,7 @@ def _(node: View) -> Node | None:
     return _picked_in_order(sort, node.region) if isinstance(sort := node.operands[0], Sort) else None
 
 
-def _picked_in_order(sort: Sort, region: Region) -> Node:
+def _picked_in_order(sort: Sort, region: Section) -> Node:
     order = Sort("argsort", sort.operands[0], sort.axis, is_stable=True)
     indices = (order if axis == sort.axis else positions(sort.shape, axis) for axis in range(len(sort.shape)))
     return Gather(sort.operands[0], *(view(spread(index, sort.shape), region) for index in indices))

@@ -31,7 +31,7 @@ class Stored(NamedTuple):
     box: Hashable
 
 
-class Group(NamedTuple):
+class Cluster(NamedTuple):
     kernels: range  # several, where a long loop is cut into stages
     boxes: dict[Hashable, Box]  # operands first
 
@@ -43,14 +43,14 @@ def _kernel_ranges(plan: Plan, most: int) -> Iterator[range]:
         yield range(numbers[0], numbers[-1] + 1)
 
 
-def groups_of(plan: Plan, names: Names, most: int) -> list[Group]:
+def groups_of(plan: Plan, names: Names, most: int) -> list[Cluster]:
     """A node that is computed again in several groups is in each of them."""
     position = {node: number for number, node in enumerate(walk(plan.fused.roots))}
     titles = root_titles(plan.fused, names, plan.checks)
     outputs = list(zip(titles, plan.fused.roots, strict=True))
     checking = _only_checking(plan)
     stored: dict[Node, Stored] = {}
-    groups: list[Group] = []
+    groups: list[Cluster] = []
     for kernels in _kernel_ranges(plan, most):
         computed = plan.kernels[kernels[0]].nodes
         nodes = _members(sorted(computed, key=position.__getitem__), stored)
@@ -64,7 +64,7 @@ def groups_of(plan: Plan, names: Names, most: int) -> list[Group]:
         for title, node in made[: MOST_NODES // 4]:
             boxes[title, node] = Box("memory", title, type_of(node), label(node, names), (keys[node],))
         outputs = [(title, node) for title, node in outputs if node not in computed]
-        groups.append(Group(kernels, boxes or {None: Box("summary", "copy or fill", "", "", ())}))
+        groups.append(Cluster(kernels, boxes or {None: Box("summary", "copy or fill", "", "", ())}))
     return groups
 
 

@@ -12,7 +12,7 @@ SWEEPS = 7
 CENTRING = 0.85  # draws each box towards the middle, or a long chain would drift sideways
 
 
-class Size(NamedTuple):
+class BoxSize(NamedTuple):
     width: float
     height: float
 
@@ -43,7 +43,7 @@ class Drop(NamedTuple):
 
 
 class Layout(NamedTuple):
-    size: Size
+    size: BoxSize
     corners: dict[Hashable, Point]  # upper left
     routes: list[list[Drop]]  # for each link
 
@@ -59,9 +59,9 @@ _Pulls: TypeAlias = dict[Hashable, list[End]]  # a box would like its middle to 
 
 
 def lay_out(
-    sizes: Mapping[Hashable, Size],
+    sizes: Mapping[Hashable, BoxSize],
     links: Sequence[Link],
-    gap: Size,
+    gap: BoxSize,
     first: Collection[Hashable] = (),
     last: Collection[Hashable] = (),
 ) -> Layout:
@@ -75,7 +75,7 @@ def lay_out(
     ]
     passages = [end.box for chain in chains for end in chain if isinstance(end.box, _Passage)]
     row_of |= {passage: passage.row for passage in passages}
-    sizes = {**sizes, **dict.fromkeys(passages, Size(0, 0))}
+    sizes = {**sizes, **dict.fromkeys(passages, BoxSize(0, 0))}
     rows: list[list[Hashable]] = [[] for _ in range(depth)]
     for box, row in row_of.items():
         rows[row].append(box)
@@ -95,7 +95,7 @@ def lay_out(
 
     corners = {box: Point(middles[box] - size.width / 2, tops[row_of[box]]) for box, size in sizes.items()}
     width = max(corners[box].x + size.width for box, size in sizes.items())
-    return Layout(Size(width, tops[-1] - gap.height), corners, list(map(route, chains)))
+    return Layout(BoxSize(width, tops[-1] - gap.height), corners, list(map(route, chains)))
 
 
 def _rows(
@@ -117,7 +117,7 @@ def _rows(
 
 
 def _middles(
-    rows: list[list[Hashable]], sizes: Mapping[Hashable, Size], chains: list[list[End]], gap: float
+    rows: list[list[Hashable]], sizes: Mapping[Hashable, BoxSize], chains: list[list[End]], gap: float
 ) -> dict[Hashable, float]:
     """Sweeps up and down, moving each box towards what it is linked to in the row just placed."""
     upwards: _Pulls = defaultdict(list)

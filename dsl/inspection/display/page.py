@@ -11,7 +11,7 @@ from pygments.lexers.python import PythonLexer
 
 from ..advice import Note
 from ..call_plans import CallPlans
-from ..report import Function, Report
+from ..report import FunctionListing, Report
 from .plans import details
 
 # Notebooks tell an output nothing of their theme, so each accent is mixed with the colour of the text around it.
@@ -75,7 +75,7 @@ def html(report: Report, plans: CallPlans) -> str:
     return f'<style>{_STYLE}</style><div class="nf-plan tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _listing(function: Function) -> Iterator[str]:
+def _listing(function: FunctionListing) -> Iterator[str]:
     source = "".join(f"{line.text}\n" for line in function.lines)
     coloured = highlight(source, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)).split("\n")
     yield f'<div class="nf-title">{escape(function.title)}</div><div class="nf-listing">'

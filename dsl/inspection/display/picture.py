@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from .groups import Box, Group, Stored
-from .layers import Drop, End, Layout, Link, Point, Size, lay_out
+from .groups import Box, Cluster, Stored
+from .layers import BoxSize, Drop, End, Layout, Link, Point, lay_out
 
 HUES = ("#2f7bd9", "#c96a12", "#1d9160", "#9358d6", "#d1466f", "#0f8ba1")
 
@@ -29,7 +29,7 @@ class _Panel(NamedTuple):
     """A group, drawn."""
 
     svg: str
-    size: Size
+    size: BoxSize
     doors: dict[Hashable, float]  # for each `Stored` and `_Exit`: how far it is to the right of the middle
 
 
@@ -37,7 +37,7 @@ def hue(number: int) -> str:
     return HUES[number % len(HUES)]
 
 
-def picture(groups: Sequence[Group], before: int = 0) -> str:
+def picture(groups: Sequence[Cluster], before: int = 0) -> str:
     """So many kernels come `before` the first group's."""
     groups = [each._replace(kernels=range(before + each.kernels.start, before + each.kernels.stop)) for each in groups]
     entries = [_entries(group) for group in groups]
@@ -51,7 +51,7 @@ def picture(groups: Sequence[Group], before: int = 0) -> str:
         for number, values in enumerate(entries)
         for value in values
     ]
-    layout = lay_out(dict(enumerate(panel.size for panel in panels)), links, gap=Size(30, 34))
+    layout = lay_out(dict(enumerate(panel.size for panel in panels)), links, gap=BoxSize(30, 34))
     through_memory = "".join(_wire(route) + _dot(route[0].x, route[0].top) for route in layout.routes)
     width, height = layout.size.width + 2 * PADDING, layout.size.height - 40
     return (
@@ -63,14 +63,14 @@ def picture(groups: Sequence[Group], before: int = 0) -> str:
     )
 
 
-def _entries(group: Group) -> list[Stored]:
+def _entries(group: Cluster) -> list[Stored]:
     return list(dict.fromkeys(key for box in group.boxes.values() for key in box.operands if isinstance(key, Stored)))
 
 
-def _panel(group: Group, entries: list[Stored], exits: list[_Exit], colour: str) -> _Panel:
-    sizes: dict[Hashable, Size] = dict.fromkeys(entries, Size(0, 0))
-    sizes |= {key: Size(_width(box), BOX_HEIGHT) for key, box in group.boxes.items()}
-    sizes |= dict.fromkeys(exits, Size(0, 0))
+def _panel(group: Cluster, entries: list[Stored], exits: list[_Exit], colour: str) -> _Panel:
+    sizes: dict[Hashable, BoxSize] = dict.fromkeys(entries, BoxSize(0, 0))
+    sizes |= {key: BoxSize(_width(box), BOX_HEIGHT) for key, box in group.boxes.items()}
+    sizes |= dict.fromkeys(exits, BoxSize(0, 0))
     links = [
         Link(End(operand), End(key, _shift(position, len(box.operands), sizes[key].width)))
         for key, box in group.boxes.items()
@@ -78,8 +78,8 @@ def _panel(group: Group, entries: list[Stored], exits: list[_Exit], colour: str)
     ]
     arrows = len(links)
     links += [Link(End(door.box), End(door)) for door in exits]
-    layout = lay_out(sizes, links, gap=Size(14, 20), first=entries, last=exits)
-    size = Size(layout.size.width + 2 * PADDING, layout.size.height)
+    layout = lay_out(sizes, links, gap=BoxSize(14, 20), first=entries, last=exits)
+    size = BoxSize(layout.size.width + 2 * PADDING, layout.size.height)
     outline = (
         f'<rect class="nf-group" width="{size.width:.0f}" height="{size.height:.0f}" rx="12" '
         f'fill="{colour}" fill-opacity=".07" stroke="{colour}" stroke-width="1.5"/>'
@@ -93,7 +93,7 @@ def _shift(position: int, count: int, width: float) -> float:
     return (position - (count - 1) / 2) * min(22, width / (count + 1))
 
 
-def _contents(group: Group, layout: Layout, arrows: int, colour: str) -> str:
+def _contents(group: Cluster, layout: Layout, arrows: int, colour: str) -> str:
     wires = "".join(map(_wire, layout.routes)) + "".join(_arrowhead(route[-1]) for route in layout.routes[:arrows])
     boxes = "".join(_moved(_box(box, colour), layout.corners[key]) for key, box in group.boxes.items())
     return f'<g stroke="currentColor" stroke-width="1.2" opacity=".55">{wires}</g>{boxes}'

@@ -23,7 +23,7 @@ class Held(Enum):
     ERROR = "an error that is being handled"
 
 
-class State(NamedTuple):
+class FlowState(NamedTuple):
     stack: tuple[Held, ...]
     bound: frozenset[int]  # the variables that surely have a value
     possible: frozenset[int]  # those that may
@@ -34,30 +34,30 @@ class State(NamedTuple):
         return sorted(self.possible)
 
 
-def states_of(listing: Listing) -> dict[int, State]:
+def states_of(listing: Listing) -> dict[int, FlowState]:
     """The state before each instruction that can be reached."""
     return _states_of(listing.code)
 
 
 @lru_cache(maxsize=256)
-def _states_of(code: CodeType) -> dict[int, State]:
+def _states_of(code: CodeType) -> dict[int, FlowState]:
     listing = listing_of(code)
     parameters = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
     free = range(len(listing.variables) - len(code.co_freevars), len(listing.variables))
     given = frozenset([*range(parameters), *listing.cells, *free])
-    states, pending = {0: State((), given, given)}, [0]
+    states, pending = {0: FlowState((), given, given)}, [0]
     while pending:
         point = pending.pop()
         for following, state in _successors(listing.instructions[point], point, states[point]):
             if (known := states.get(following)) is not None:
-                state = State(known.stack, known.bound & state.bound, known.possible | state.possible)
+                state = FlowState(known.stack, known.bound & state.bound, known.possible | state.possible)
             if state != known:
                 states[following] = state
                 pending.append(following)
     return states
 
 
-def can_hand_over(listing: Listing, states: dict[int, State], point: int) -> bool:
+def can_hand_over(listing: Listing, states: dict[int, FlowState], point: int) -> bool:
     """Whether a frame may be left, or entered, at this point. It may not be while it handles an error."""
     return Held.ERROR not in states[point].stack and listing.instructions[point].action != "end_loop"
 
@@ -148,10 +148,10 @@ _READS_ITS_FRAME = frozenset(
 
 def depth_after(instruction: Instruction, depth: int) -> int:
     """Of the stack, if the instruction does not jump."""
-    return len(_after(instruction, State((Held.VALUE,) * depth, frozenset(), frozenset()), jumps=False).stack)
+    return len(_after(instruction, FlowState((Held.VALUE,) * depth, frozenset(), frozenset()), jumps=False).stack)
 
 
-def _successors(instruction: Instruction, point: int, state: State) -> list[tuple[int, State]]:
+def _successors(instruction: Instruction, point: int, state: FlowState) -> list[tuple[int, FlowState]]:
     found = []
     if handler := instruction.handler:
         stack = (*state.stack[: handler.depth], *[Held.ERROR] * (1 + handler.pushes_position))
@@ -163,7 +163,7 @@ def _successors(instruction: Instruction, point: int, state: State) -> list[tupl
     return found
 
 
-def _after(instruction: Instruction, state: State, jumps: bool) -> State:
+def _after(instruction: Instruction, state: FlowState, jumps: bool) -> FlowState:
     action, number, stack, (_, bound, possible) = instruction.action, instruction.argument, list(state.stack), state
     if action in ("store", "make_cell"):
         is_restored = action == "store" and stack[-1] is Held.SAVED
@@ -182,7 +182,7 @@ def _after(instruction: Instruction, state: State, jumps: bool) -> State:
         stack = [*stack, *[Held.VALUE] * depth][:depth]
         if action in ("call", "call_unpacked"):
             stack[-1] = Held.VALUE
-    return State(tuple(stack), bound, possible)
+    return FlowState(tuple(stack), bound, possible)
 
 
 _PUSHED = {"push_null": Held.NULL, "save": Held.SAVED, "catch": Held.ERROR}

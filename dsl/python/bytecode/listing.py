@@ -25,7 +25,7 @@ class Value(NamedTuple):
     value: Any
 
 
-class Opcode(NamedTuple):
+class Bytecode(NamedTuple):
     name: str
     argument: int | Value = 0
 
@@ -41,7 +41,7 @@ class Handler(NamedTuple):
 class Instruction(NamedTuple):
     action: str
     argument: Any
-    opcodes: tuple[Opcode, ...]
+    opcodes: tuple[Bytecode, ...]
     positions: Positions
     target: int | None = None  # of its jump
     handler: Handler | None = None

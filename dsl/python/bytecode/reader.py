@@ -12,13 +12,13 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from ...operators import OPERATORS
-from .listing import Handler, Instruction, Listing, Opcode, Value
+from .listing import Bytecode, Handler, Instruction, Listing, Value
 
 VERSION = sys.version_info[:2]
 IS_KNOWN_VERSION = (3, 11) <= VERSION <= (3, 14) and sys.implementation.name == "cpython"
 
 # One part of an instruction of CPython's: an action, its argument, and its opcodes.
-Part: TypeAlias = tuple[str, Any, tuple[Opcode, ...]]
+Part: TypeAlias = tuple[str, Any, tuple[Bytecode, ...]]
 
 
 def _by_opcode(names_by_action: dict[str, str]) -> dict[str, str]:
@@ -55,8 +55,8 @@ _UNARY = {"UNARY_NEGATIVE": "neg", "UNARY_INVERT": "invert", "UNARY_POSITIVE": "
 _CONVERSIONS = (None, str, repr, ascii)
 _FUNCTION_PARTS = {1: "__defaults__", 2: "__kwdefaults__", 4: "__annotations__", 8: "__closure__", 16: "__annotate__"}
 _NO_CALLEE = object()
-_PUSH_NULL: Part = ("push_null", 0, (Opcode("PUSH_NULL"),))
-_SWAP: Part = ("swap", 2, (Opcode("SWAP", 2),))
+_PUSH_NULL: Part = ("push_null", 0, (Bytecode("PUSH_NULL"),))
+_SWAP: Part = ("swap", 2, (Bytecode("SWAP", 2),))
 
 # A method is loaded as a plain attribute, so that the empty slot beside a callee is always known to be there.
 _AS_CALLEE = [_PUSH_NULL] if VERSION >= (3, 13) else [_PUSH_NULL, _SWAP]
@@ -119,7 +119,7 @@ def _belongs_with(group: list[dis.Instruction], following: dis.Instruction) -> b
 
 def _parts(group: list[dis.Instruction], code: CodeType) -> list[Part]:
     group = [each for each in group if each.opname != "EXTENDED_ARG"]
-    opcodes = tuple(Opcode(each.opname, each.arg or 0) for each in group)
+    opcodes = tuple(Bytecode(each.opname, each.arg or 0) for each in group)
     first, last = group[0], group[-1]
     name, number = last.opname, last.arg or 0
     if first.opname == "END_FOR":
@@ -140,28 +140,31 @@ def _split(found: dis.Instruction, number: int) -> list[Part] | None:
     if "FAST" in name:  # two in one, or a load that borrows its reference
         names = [f"{verb}_FAST" for verb in name.split("_") if verb in ("LOAD", "STORE")]
         slots = divmod(number, 16) if len(names) == 2 else (number,)
-        return [(_NUMBERED[each], slot, (Opcode(each, slot),)) for each, slot in zip(names, slots, strict=True)]
+        return [(_NUMBERED[each], slot, (Bytecode(each, slot),)) for each, slot in zip(names, slots, strict=True)]
     match name:
         case "RETURN_CONST":
-            return [("constant", found.argval, (Opcode("LOAD_CONST", number),)), ("give", 0, (Opcode("RETURN_VALUE"),))]
+            return [
+                ("constant", found.argval, (Bytecode("LOAD_CONST", number),)),
+                ("give", 0, (Bytecode("RETURN_VALUE"),)),
+            ]
         case "LOAD_GLOBAL":
-            load: Part = ("load_global", found.argval, (Opcode(name, number & ~1),))
+            load: Part = ("load_global", found.argval, (Bytecode(name, number & ~1),))
             return [load] if not number & 1 else [load, _PUSH_NULL] if VERSION >= (3, 13) else [_PUSH_NULL, load]
         case "LOAD_METHOD":
-            return [("load_attribute", found.argval, (Opcode("LOAD_ATTR", number),)), *_AS_CALLEE]
+            return [("load_attribute", found.argval, (Bytecode("LOAD_ATTR", number),)), *_AS_CALLEE]
         case "LOAD_ATTR" | "LOAD_SUPER_ATTR":
             is_method = VERSION >= (3, 12) and number & 1
             action = "load_attribute" if name == "LOAD_ATTR" else "load_super"
-            return [(action, found.argval, (Opcode(name, number - is_method),)), *_AS_CALLEE * is_method]
+            return [(action, found.argval, (Bytecode(name, number - is_method),)), *_AS_CALLEE * is_method]
         case "LOAD_SPECIAL":
-            finder = Opcode("LOAD_CONST", Value(partial(_special_method, found.argrepr)))
-            return [("load_special", found.argrepr, (finder, Opcode("SWAP", 2), Opcode("CALL"))), _PUSH_NULL]
+            finder = Bytecode("LOAD_CONST", Value(partial(_special_method, found.argrepr)))
+            return [("load_special", found.argrepr, (finder, Bytecode("SWAP", 2), Bytecode("CALL"))), _PUSH_NULL]
         case "LOAD_COMMON_CONSTANT" if dis._common_constants[number] in (tuple, all, any):  # type: ignore[attr-defined]
             # If the callee is this builtin, CPython goes over a generator in line. Only the plain call compiles.
-            return [("constant", _NO_CALLEE, (Opcode("LOAD_CONST", Value(_NO_CALLEE)),))]
+            return [("constant", _NO_CALLEE, (Bytecode("LOAD_CONST", Value(_NO_CALLEE)),))]
         case "COMPARE_OP" if VERSION >= (3, 13) and number & 16:
             compare = OPERATORS[_STEMS[found.argval]].function
-            return [("operate", (compare, 2), (Opcode(name, number - 16),)), ("truth", 0, (Opcode("TO_BOOL"),))]
+            return [("operate", (compare, 2), (Bytecode(name, number - 16),)), ("truth", 0, (Bytecode("TO_BOOL"),))]
     return None
 
 

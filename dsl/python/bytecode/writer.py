@@ -18,17 +18,17 @@ from bytecode import ConcreteBytecode, ConcreteInstr
 from bytecode.concrete import ExceptionTableEntry
 from bytecode.instr import UNSET, InstrLocation, opcode_has_argument
 
-from .flow import Held, State, can_hand_over
-from .listing import UNBOUND, Handler, Listing, Opcode, Value
+from .flow import FlowState, Held, can_hand_over
+from .listing import UNBOUND, Bytecode, Handler, Listing, Value
 from .reader import VERSION
 
 _JUMP_IF_FALSE = "POP_JUMP_IF_FALSE" if VERSION >= (3, 12) else "POP_JUMP_FORWARD_IF_FALSE"
 _LOAD_CHECKED = "LOAD_FAST_CHECK" if VERSION >= (3, 12) else "LOAD_FAST"
-_SUBSCRIPT = Opcode("BINARY_OP", 26) if VERSION >= (3, 14) else Opcode("BINARY_SUBSCR")
+_SUBSCRIPT = Bytecode("BINARY_OP", 26) if VERSION >= (3, 14) else Bytecode("BINARY_SUBSCR")
 _ON_SLOTS = {*dis.haslocal, *dis.hasfree}
 
 
-class Start(NamedTuple):
+class EntryPoint(NamedTuple):
     point: int
     handler: Handler | None  # for a signal that is pending as it starts
     raises: bool = False  # the list ends with an error, which is raised at once
@@ -38,14 +38,14 @@ class Start(NamedTuple):
 class _Line(NamedTuple):
     """An opcode in its place. Targets are labels: the original's points, or negative numbers."""
 
-    opcode: Opcode
+    opcode: Bytecode
     positions: dis.Positions
     handler: Handler | None
     target: int | None
 
 
 def resumption(
-    listing: Listing, states: dict[int, State], start: Start, stop_at: Callable[[int], tuple[Any, Any] | None]
+    listing: Listing, states: dict[int, FlowState], start: EntryPoint, stop_at: Callable[[int], tuple[Any, Any] | None]
 ) -> CodeType:
     """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words."""
     writer = _Writer(listing, states)
@@ -76,7 +76,7 @@ def resumption(
 
 def _reached(
     listing: Listing,
-    states: dict[int, State],
+    states: dict[int, FlowState],
     pending: list[int | None],
     stop_at: Callable[[int], tuple[Any, Any] | None],
 ) -> dict[int, tuple[Any, Any] | None]:
@@ -93,7 +93,7 @@ def _reached(
 
 
 class _Writer:
-    def __init__(self, listing: Listing, states: dict[int, State]) -> None:
+    def __init__(self, listing: Listing, states: dict[int, FlowState]) -> None:
         self.listing, self.states = listing, states
         self.lines: list[_Line] = []
         self.labels: dict[int, int] = {}  # the line that each stands before
@@ -106,7 +106,7 @@ class _Writer:
     def emit(self, name: str, argument: int | Value = 0, target: int | None = None) -> None:
         if isinstance(argument, int) and dis.opmap[name] in _ON_SLOTS:
             argument += self.shift
-        self.lines.append(_Line(Opcode(name, argument), self.positions, self.handler, target))
+        self.lines.append(_Line(Bytecode(name, argument), self.positions, self.handler, target))
 
     def new_label(self) -> int:
         self.labels[label := -1 - len(self.labels)] = -1
@@ -115,7 +115,7 @@ class _Writer:
     def place(self, label: int) -> None:
         self.labels[label] = len(self.lines)
 
-    def open(self, start: Start) -> None:
+    def open(self, start: EntryPoint) -> None:
         """Puts the list's values in the frame. No signal is handled until they are there."""
         state, first = self.states[start.point], -self.shift
         self.move_to(start.point)
@@ -157,7 +157,7 @@ class _Writer:
             self.emit("DELETE_FAST", slot)
             self.place(done)
 
-    def load(self, slot: int, state: State, depth: int) -> None:
+    def load(self, slot: int, state: FlowState, depth: int) -> None:
         """Pushes a variable's value or UNBOUND, on a stack that is `depth` deep."""
         if slot in state.bound or slot not in state.possible:
             self.emit(*(("LOAD_FAST", slot) if slot in state.bound else ("LOAD_CONST", Value(UNBOUND))))
@@ -186,7 +186,7 @@ class _Writer:
             for opcode in instruction.opcodes:
                 self.emit(*opcode, target=instruction.target)
 
-    def stop(self, state: State, words: Iterable[Any]) -> None:
+    def stop(self, state: FlowState, words: Iterable[Any]) -> None:
         depth = len(state.stack)
         for word in words:
             self.emit("LOAD_CONST", Value(word))

@@ -34,7 +34,17 @@ from .heads import LoopWalker
 from .integers import is_single, is_varying, python_integer
 from .library import FUNCTIONS, METHODS, scatter
 from .linalg import SMALL_MATRICES
-from .sequences import Counted, Enumerated, Grid, Span, Steps, Zipped, backwards, numbers_of, sequence_of
+from .sequences import (
+    Counted,
+    Enumerated,
+    LoopRange,
+    RangeProduct,
+    Remaining,
+    Zipped,
+    backwards,
+    numbers_of,
+    sequence_of,
+)
 from .states import saved
 from .walker import Generator
 from .writing import LoopTrace
@@ -99,7 +109,7 @@ class LoopEvaluator(LoopWalker):
             return NotImplemented
         if type(container) is Traced and container.ndim:
             return (container == value).any()
-        if type(container) in (range, Span) and isinstance(value, int | np.integer):
+        if type(container) in (range, LoopRange) and isinstance(value, int | np.integer):
             span: Any = sequence_of(self, container)
             return self.helper(_is_in_range, value, *map(python_integer, (span.start, span.step, span.length)))
         if type(container) not in (tuple, list) or not all(map(is_single, items := list(map(opened, container)))):
@@ -118,11 +128,11 @@ class LoopEvaluator(LoopWalker):
             and (tail := self.lists.note(owner, is_question=True))
         ):
             return self.other_than(UNBOUND, tail[1])
-        if not (kind in (OutsideList, list, str) or issubclass(kind, tuple | Span)):
+        if not (kind in (OutsideList, list, str) or issubclass(kind, tuple | LoopRange)):
             return NotImplemented
-        if not isinstance(key := opened(key), int | np.integer) or not (is_varying(key) or kind is Span):
+        if not isinstance(key := opened(key), int | np.integer) or not (is_varying(key) or kind is LoopRange):
             return NotImplemented
-        sequence = owner if kind is Span else numbers_of(self, owner) if kind is OutsideList else None
+        sequence = owner if kind is LoopRange else numbers_of(self, owner) if kind is OutsideList else None
         length = len(owner) if sequence is None else greatest(sequence.length, 0)
         position = arithmetic.position(arithmetic.length(key), length)
         return owner[arithmetic.choice(position, range(length))] if sequence is None else sequence.at(position)
@@ -165,7 +175,7 @@ def _range(machine: LoopEvaluator, *args: Any) -> Any:
     bounds = [machine.body.arithmetic.length(opened(each), may_fix=True) for each in args]
     if Length not in map(type, bounds):
         return range(*bounds)
-    return Span(0, *bounds) if len(bounds) == 1 else Span(*bounds)
+    return LoopRange(0, *bounds) if len(bounds) == 1 else LoopRange(*bounds)
 
 
 @_rule(len)
@@ -173,10 +183,10 @@ def _len(machine: LoopEvaluator, value: Any, /) -> Any:
     value = opened(value)
     if type(value) is OutsideList and (tail := machine.lists.note(value, is_question=True)):
         return tail[0]
-    return python_integer(greatest(value.length, 0)) if type(value) is Span else NotImplemented
+    return python_integer(greatest(value.length, 0)) if type(value) is LoopRange else NotImplemented
 
 
-def _made_here(machine: LoopEvaluator, steps: Steps) -> Steps:
+def _made_here(machine: LoopEvaluator, steps: Remaining) -> Remaining:
     steps.depth = machine.depth
     return steps
 
@@ -200,17 +210,17 @@ _rule(reversed)(lambda machine, values, /: _made_here(machine, backwards(machine
 @_rule(np.ndindex)
 def _ndindex(machine: LoopEvaluator, *shape: Any) -> Any:
     lengths = opened(shape[0]) if len(shape) == 1 and type(opened(shape[0])) is tuple else shape
-    spans = tuple(Span(0, machine.body.arithmetic.length(opened(n), may_fix=True)) for n in lengths)
+    spans = tuple(LoopRange(0, machine.body.arithmetic.length(opened(n), may_fix=True)) for n in lengths)
     for span in spans:
         machine.trace.require(span.stop)
-    return machine.own_steps(Grid(spans))
+    return machine.own_steps(RangeProduct(spans))
 
 
 @_rule(itertools.product)
 def _product(machine: LoopEvaluator, *pools: Any, repeat: Any = 1) -> Any:
-    if not all(type(opened(pool)) in (range, Span) for pool in pools):
+    if not all(type(opened(pool)) in (range, LoopRange) for pool in pools):
         raise Exit("a product of more than ranges")
-    return machine.own_steps(Grid(tuple(sequence_of(machine, pool) for pool in pools) * real(repeat)))
+    return machine.own_steps(RangeProduct(tuple(sequence_of(machine, pool) for pool in pools) * real(repeat)))
 
 
 # The builtins that use up a sequence

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....backends.cpu.native import address_of, open_library
-from ....backends.cpu.routines import Form, Kind
+from ....backends.cpu.routines import Kind, WordForm
 from ....kernels.ir.graph import BOOL, INDEX, Constant, Node, cast, length_value
 from ....kernels.ir.lengths import Integer
-from ....kernels.loops.routine import Assign, Foreign, Variable
+from ....kernels.loops.routine import ForeignCall, SetVariable, Variable
 from ...array.arrays import Traced
 from ...array.routing import route
 from ...array.symbols import Exit, NotCompiled, Symbol, real
@@ -23,7 +23,7 @@ from ..draws import method_name
 from ..objects import Bound, Instance, opened, read
 from .integers import DOUBLE, python_integer, python_number
 from .numbers import apply, test
-from .walker import Walker
+from .walker import BodyWalker
 
 MANY = 10_000  # uniform numbers; a kernel that draws so many in its lanes makes up for CPython's part of a step
 REQUIRED = Parameter.empty
@@ -74,7 +74,7 @@ class Draw(Symbol):
 
 
 class Draws:
-    def __init__(self, machine: Walker) -> None:
+    def __init__(self, machine: BodyWalker) -> None:
         self.machine = machine
         self.locks: dict[int, Ref] = {}
 
@@ -104,9 +104,11 @@ class Source:
         bits = read(machine, getattr, self.ref, "_bit_generator").ref
         lock = read(machine, getattr, bits, "lock").ref
         machine.tape.check_same(lock, self.draws.locks.setdefault(id(lock.value), lock))
-        (state,) = trace.take(read(machine, getattr, bits, "capsule").ref, Form(Kind.CAPSULE, INDEX), Variable(INDEX))
+        (state,) = trace.take(
+            read(machine, getattr, bits, "capsule").ref, WordForm(Kind.CAPSULE, INDEX), Variable(INDEX)
+        )
         address = trace.parameter(machine.tape.constant(_address(function)))
-        trace.effect(Assign(result := Variable(dtype), Foreign(dtype, address, state, *arguments)))
+        trace.effect(SetVariable(result := Variable(dtype), ForeignCall(dtype, address, state, *arguments)))
         return result
 
     def checked(self, number: Any, low: float, high: float) -> Node:

@@ -12,7 +12,7 @@ from ...tape.recorder import Ref
 from ...tape.steps import MISSING
 from ..bytecode.listing import UNBOUND
 from ..containers import OutsideList
-from ..objects import Machine, read
+from ..objects import Evaluation, read
 from .states import contents_of, put_back
 from .writing import Refusal, Restart
 
@@ -31,7 +31,7 @@ class Field(NamedTuple):
 class Stores(dict[Hashable, tuple[Any, ...]]):
     """Takes the place of the evaluator's. A field is a variable from the start, so a new one starts things again."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Evaluation) -> None:
         self.machine = machine
         self.fields: dict[Hashable, Field] = {}
         self.is_assigned: dict[Hashable, Any] = {}  # only then may it land: another thread may have assigned it
@@ -70,7 +70,7 @@ class Stores(dict[Hashable, tuple[Any, ...]]):
 class Lists:
     """The caller's lists that the loop appends to. It may also ask for their lengths and last items."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Evaluation) -> None:
         self.machine = machine
         self.grown: dict[Ref, OutsideList] = {}
         self.tails: dict[Ref, list[Any]] = {}  # the length and the last item, if they are asked for

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....backends.cpu.routines import Form, Kind
+from ....backends.cpu.routines import Kind, WordForm
 from ....kernels.ir.graph import Node, cast, length_value
 from ...array.arrays import Traced
 from ...array.primitives import node_of
@@ -26,15 +26,15 @@ from ..lowering import Lowering
 from .effects import Stores
 from .forms import Either, fields_of
 from .integers import Varying
-from .memory import Block
-from .paths import Snapshot
+from .memory import MemoryBlock
+from .paths import SavedState
 from .states import restore
-from .walker import Walker
+from .walker import BodyWalker
 
 _SKIP = slice  # takes two or three arguments, does nothing to them, and runs no bytecode
 
 
-class Fixed(Dispatcher):
+class SingleTape(Dispatcher):
     """One tape, with no guard."""
 
     def __init__(self, tape: Tape) -> None:
@@ -48,15 +48,15 @@ class Fixed(Dispatcher):
 class Handing(Lowering):
     """Builds values from what the routine hands over, and from registers of the loop's own tape."""
 
-    def __init__(self, walker: Walker) -> None:
+    def __init__(self, walker: BodyWalker) -> None:
         super().__init__(walker)
         self.walker = walker
         self.steps = self.tape.effects = []
-        self.forms: list[Form] = []
+        self.forms: list[WordForm] = []
         self.words: list[Node] = []
         self.handed: list[Ref] = []
 
-    def take(self, form: Form, *words: Node) -> Ref:
+    def take(self, form: WordForm, *words: Node) -> Ref:
         self.forms.append(form)
         self.words += words
         self.handed.append(self.tape.register())
@@ -66,23 +66,23 @@ class Handing(Lowering):
         kind, tape = type(value), self.tape
         if kind is Number and type(value._ref) is Varying:
             dtype = np.dtype(value.__class__)
-            return self.take(Form(Kind.PYTHON_NUMBER, dtype), cast(value._ref.node, dtype))
+            return self.take(WordForm(Kind.PYTHON_NUMBER, dtype), cast(value._ref.node, dtype))
         if kind is Either:
             options = tape.effect(StepKind.TUPLE, *(self(value.options.get(k)) for k in range(max(value.options) + 1)))
             return tape.effect(
-                operator.getitem, options, self.take(Form(Kind.NUMPY_SCALAR, value.tag.dtype), value.tag)
+                operator.getitem, options, self.take(WordForm(Kind.NUMPY_SCALAR, value.tag.dtype), value.tag)
             )
         if kind is not Traced:
             return super()._build(value)
         block, window = value._storage, value._window
-        if type(block) is not Block:
+        if type(block) is not MemoryBlock:
             if value.shape:
                 return None
-            scalar = self.take(Form(Kind.NUMPY_SCALAR, value.dtype), node_of(value))
+            scalar = self.take(WordForm(Kind.NUMPY_SCALAR, value.dtype), node_of(value))
             return scalar if value._scalar else tape.effect(np.asarray, scalar)
         if block.swapped:
             return None
-        form = Form(Kind.ARRAY, block.dtype, value.ndim, window.writeable)
+        form = WordForm(Kind.ARRAY, block.dtype, value.ndim, window.writeable)
         array = self.take(form, block.memory, *map(length_value, fields_of(value)))
         return tape.effect(getattr, array, self(window.part)) if window.part else array
 
@@ -92,12 +92,12 @@ class Handing(Lowering):
         made = {step.target for step in self.steps} | {ref.register for ref in self.handed}
         return {register for register in used - made if register >= 0}
 
-    def dispatcher(self, result: Ref, passed: Sequence[int]) -> Fixed:
+    def dispatcher(self, result: Ref, passed: Sequence[int]) -> SingleTape:
         numbers = [*passed, *(ref.register for ref in self.handed), *(step.target for step in self.steps)]
         new = {old: k for k, old in enumerate(numbers)}
         steps = [Step(s.kind, s.payload, tuple(new.get(x, x) for x in s.operands), new[s.target]) for s in self.steps]
         count, last = len(passed) + len(self.handed), new.get(result.register, result.register)
-        return Fixed(
+        return SingleTape(
             Tape(count, (), len(numbers), self.tape.constants(steps, last), (), (), tuple(steps), last, _never)
         )
 
@@ -106,7 +106,7 @@ def _never(*args: Any) -> Any:
     raise AssertionError("a tape with no guard has failed")
 
 
-def way_out(walker: Walker, snapshot: Snapshot, clone_of: Callable[[Frame], Clone]) -> tuple[Handing, Ref]:
+def way_out(walker: BodyWalker, snapshot: SavedState, clone_of: Callable[[Frame], Clone]) -> tuple[Handing, Ref]:
     """The jump to the outermost frame. A frame that is in a call calls, in its place, the jump to the next frame."""
     restore(snapshot.state)
     lower, tape = Handing(walker), walker.tape
@@ -149,10 +149,10 @@ def _variables(lower: Handing, frame: Frame, point: int, clone: Clone) -> list[R
     return refs
 
 
-def _jumper(count: int, names: tuple[str, ...]) -> Fixed:
+def _jumper(count: int, names: tuple[str, ...]) -> SingleTape:
     """Takes a jump, and then any arguments of the call that it stands in for."""
     tape = Recorder([None] * (1 + count), names)
-    return Fixed(tape.tape(tape.arguments[0], _never))
+    return SingleTape(tape.tape(tape.arguments[0], _never))
 
 
 def _land(lower: Handing, stores: Stores) -> None:

@@ -12,17 +12,17 @@ from ....kernels.ir.graph import BOOL, INDEX, Axes, Constant, DType, Map, Node, 
 from ....kernels.ir.lengths import Integer, example, is_surely, polynomial, proves, symbol, terms_of
 from ....kernels.ir.ops import DTYPES
 from ....kernels.loops.bounds import interval
-from ....kernels.loops.routine import Assign, Variable, plain
+from ....kernels.loops.routine import SetVariable, Variable, plain
 from ...array.arrays import Traced
 from ...array.primitives import wrap
 from ...array.scalars import Number, is_number
 from ...array.symbols import Symbol
 from ...array.trace import current_trace
 from ...array.windows import Window, axis_order, dense
-from ..objects import Machine, Outside, Unopened, is_constant, opened
+from ..objects import Evaluation, Outside, Unopened, is_constant, opened
 from .body import Body
 from .integers import TYPICAL, is_single, is_varying, python_integer, python_number
-from .memory import Block, Identity
+from .memory import Identity, MemoryBlock
 from .writing import Refusal
 
 TAG: DType = np.dtype(np.int32)
@@ -100,14 +100,14 @@ def _shared_node(number: Any) -> Node | None:
 def fields_of(array: Traced) -> tuple[Integer, ...]:
     """In the order of the words that an exit hands over, after the block's address."""
     block, window = array._storage, array._window
-    assert type(block) is Block
+    assert type(block) is MemoryBlock
     is_own = block.is_own if window is block.layout else 0
     axes = (n for pair in zip(window.shape, window.strides, strict=True) for n in pair)
     return (*block.identity, is_own, window.offset, *axes)
 
 
 class Forms:
-    def __init__(self, machine: Machine, body: Body) -> None:
+    def __init__(self, machine: Evaluation, body: Body) -> None:
         self.machine, self.body, self.trace = machine, body, body.trace
         self.tags: dict[Any, int] = {}
 
@@ -122,7 +122,7 @@ class Forms:
 
     def key_of(self, value: Any) -> Any:
         """What tells an option from the others."""
-        if type(value) is Traced and type(value._storage) is Block and not value._window.part:
+        if type(value) is Traced and type(value._storage) is MemoryBlock and not value._window.part:
             window = value._window  # the order of its axes decides that of what is computed from it
             return value.dtype, axis_order(window), window.writeable and not value._storage.is_awkward
         if is_single(value):
@@ -254,16 +254,16 @@ class Room:
         window = Window(fields[3], tuple(fields[4::2]), tuple(fields[5::2]), is_writeable)
         if axis_order(window) != order:
             raise Refusal("an array's layout differs from one path to another")
-        block = Block(self.forms.trace, window, dtype, Identity(*fields[:2]), is_new=False)
+        block = MemoryBlock(self.forms.trace, window, dtype, Identity(*fields[:2]), is_new=False)
         block.is_own = fields[2]
         self.parts[tag] = block.memory, variables
         return Traced(block, window)
 
-    def moves(self, value: Any) -> list[Assign]:
+    def moves(self, value: Any) -> list[SetVariable]:
         """What puts `value` here. The assignments are meant to happen all at once."""
         options = {} if value is NOTHING else self.forms.options_of(value)
         tag = value.tag if type(value) is Either else Constant(next(iter(options), 0), TAG)
-        moves = [Assign(self.tag, tag)] * (len(self.form) > 1)
+        moves = [SetVariable(self.tag, tag)] * (len(self.form) > 1)
         numbers: dict[Variable, Node] = {}
         for k, detail in self.form.items():
             option = options.get(k, NOTHING)
@@ -276,12 +276,14 @@ class Room:
             elif type(detail) is Array:
                 memory, variables = self.parts[k]
                 fields = [0] * len(detail.fields) if option is NOTHING else fields_of(option)
-                moves.append(Assign(memory, Constant(0, INDEX) if option is NOTHING else option._storage.memory))
-                moves += (Assign(variable, length_value(fields[place])) for place, variable in variables.items())
+                moves.append(SetVariable(memory, Constant(0, INDEX) if option is NOTHING else option._storage.memory))
+                moves += (SetVariable(variable, length_value(fields[place])) for place, variable in variables.items())
             elif type(detail) is tuple:
                 for place, room in enumerate(self.parts[k]):
                     moves += room.moves(option if option is NOTHING else option[place])
-        return moves + [Assign(each, numbers.get(each) or Constant(0, dtype)) for dtype, each in self.numbers.items()]
+        return moves + [
+            SetVariable(each, numbers.get(each) or Constant(0, dtype)) for dtype, each in self.numbers.items()
+        ]
 
     def node(self, number: Any, dtype: DType) -> Node:
         body = self.forms.body

@@ -18,10 +18,10 @@ from ..frames import Frame
 from ..objects import opened
 from ..spots import spot_of_loop
 from .forms import Form, Room, is_same_form
-from .paths import Path, all_at_once
-from .sequences import Enumerated, Steps
+from .paths import EndedPath, all_at_once
+from .sequences import Enumerated, Remaining
 from .states import State, contents_of, is_identical, put_back, restore
-from .walker import Call, Edges, Walker
+from .walker import BodyWalker, Edges, InlinedCall
 from .writing import LoopTrace, Refusal, Restart
 
 MOST_ATTEMPTS = 12  # at one loop's body
@@ -36,15 +36,15 @@ class Head:
         self.has_effects = False
 
 
-class LoopWalker(Walker):
+class LoopWalker(BodyWalker):
     def __init__(self, trace: LoopTrace) -> None:
         super().__init__(trace)
         self.heads: defaultdict[Hashable, Head] = defaultdict(Head)
 
-    def compile(self, frame: Frame, steps: Steps | None) -> None:
+    def compile(self, frame: Frame, steps: Remaining | None) -> None:
         """The loop at whose head `frame` is. Each path that leaves it ends at a checkpoint."""
         self.head = frame.point
-        self.calls.append(Call(frame, True, None))
+        self.calls.append(InlinedCall(frame, True, None))
         self.frames.append(frame)
         if steps is not None:
             frame.stack[-1], steps.depth = steps, 0
@@ -58,7 +58,7 @@ class LoopWalker(Walker):
                 self.meet(frame, ~point if point < 0 else point, [path])
                 self.leave()
 
-    def consume(self, frame: Frame, steps: Steps) -> None:
+    def consume(self, frame: Frame, steps: Remaining) -> None:
         """The two calls that make a generator, and use it up. It is the one loop that no region could take instead."""
         if opened(frame.stack[-3]) in (any, all) and frame.listing.instructions[frame.point - 2].action != "call":
             raise Refusal("its iterator may be in use elsewhere")
@@ -77,7 +77,7 @@ class LoopWalker(Walker):
     def loop(self, frame: Frame, edges: Edges) -> None:
         head, instructions = frame.point, frame.listing.instructions
         steps = frame.stack[-1] if instructions[head].action == "advance" else None
-        if steps is not None and (not isinstance(steps, Steps) or steps.depth != self.depth):
+        if steps is not None and (not isinstance(steps, Remaining) or steps.depth != self.depth):
             return self.give_up(frame, Exit("an iterator that is used in more than one place"))
         last, length = loops_of(frame.listing)[head], 0 if steps is None else steps.length
         most = FEW_ITEMS if any(each.action == "append" for each in instructions[head:last]) else FEW_STEPS
@@ -97,7 +97,7 @@ class LoopWalker(Walker):
             trace.out = out
         raise Refusal("the types of its variables do not settle")
 
-    def write_out(self, frame: Frame, edges: Edges, steps: Steps) -> None:
+    def write_out(self, frame: Frame, edges: Edges, steps: Remaining) -> None:
         head, copies = frame.point, self.copies
         self.copies *= max(steps.length, 1)
         for position in range(steps.length):
@@ -110,7 +110,7 @@ class LoopWalker(Walker):
             edges[frame.listing.instructions[head].target].append(self.paths.end())  # type: ignore[index]
         self.copies = copies
 
-    def take_step(self, frame: Frame, edges: Edges, steps: Steps | None, position: Integer) -> None:
+    def take_step(self, frame: Frame, edges: Edges, steps: Remaining | None, position: Integer) -> None:
         head = frame.point
         if steps is not None:
             frame.stack[-1] = steps.after(position)
@@ -127,12 +127,12 @@ class LoopWalker(Walker):
             self.straight(frame, edges, [])
         self.run(frame, edges, head + 1, loops_of(frame.listing)[head])
 
-    def attempt(self, frame: Frame, edges: Edges, head: int, entry: Path, learnt: Head) -> bool:
+    def attempt(self, frame: Frame, edges: Edges, head: int, entry: EndedPath, learnt: Head) -> bool:
         """Evaluates the body once. False if that has widened a form, and must be done again."""
         trace, listing, out = self.trace, frame.listing, self.trace.out
         restore(entry.state)
         frame.point, trace.facts, instruction = head, entry.facts, listing.instructions[head]
-        steps: Steps | None = frame.stack[-1] if instruction.action == "advance" else None
+        steps: Remaining | None = frame.stack[-1] if instruction.action == "advance" else None
         holders = [holder for holder, _ in entry.state.values()]
         self.expect_changes(frame, holders, learnt)
         rooms, first_moves = self.make_rooms(holders, learnt)
@@ -208,7 +208,7 @@ class LoopWalker(Walker):
             self.finish_loop(frame, edges, steps.after(greatest(steps.length, 0)))
         return True
 
-    def finish_loop(self, frame: Frame, edges: Edges, steps: Steps) -> None:
+    def finish_loop(self, frame: Frame, edges: Edges, steps: Remaining) -> None:
         if self.depth:
             frame.stack.pop()
             edges[frame.listing.instructions[frame.point].target].append(self.paths.end())  # type: ignore[index]
@@ -240,7 +240,7 @@ class LoopWalker(Walker):
             put_back(holders[number], contents | {place: UNBOUND if form is None else room.value})
         return rooms, moves
 
-    def has_settled(self, frame: Frame, head: int, path: Path, at_head: State, learnt: Head, is_for: bool) -> bool:
+    def has_settled(self, frame: Frame, head: int, path: EndedPath, at_head: State, learnt: Head, is_for: bool) -> bool:
         is_settled, live = True, live_at(frame.listing, head)
         for number, (key, (holder, contents)) in enumerate(at_head.items()):
             now = path.state.setdefault(key, (holder, contents))[1]

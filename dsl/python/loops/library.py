@@ -19,7 +19,7 @@ from ...array.primitives import node_of, wrap
 from ..objects import opened
 from ..protocols import set_item
 from .integers import is_single, is_varying, python_number
-from .walker import Walker
+from .walker import BodyWalker
 
 MOST_SORTED = 48  # elements; NumPy is better on more
 
@@ -132,49 +132,49 @@ def _is_real(array: Any) -> bool:
     return type(array) is Traced and array.dtype.kind in "iuf" and array.dtype not in (np.uint64, np.float16)
 
 
-def _as_numpy(machine: Walker, number: Any) -> Any:
+def _as_numpy(machine: BodyWalker, number: Any) -> Any:
     """A Python number has a dtype of its own where NumPy makes an array of it."""
     return wrap(machine.body.node(number, np.dtype(number.__class__)), scalar=True) if is_single(number) else None
 
 
-def _on_numbers(function: Callable[..., Any], machine: Walker, /, *args: Any, **kwargs: Any) -> Any:
+def _on_numbers(function: Callable[..., Any], machine: BodyWalker, /, *args: Any, **kwargs: Any) -> Any:
     values = list(map(opened, (*args, *kwargs.values())))
     applies = all(map(is_single, values)) and any(map(is_varying, values))
     return machine.helper(function, *args, **kwargs) if applies else NotImplemented
 
 
-def _pow(machine: Walker, *args: Any, **kwargs: Any) -> Any:
+def _pow(machine: BodyWalker, *args: Any, **kwargs: Any) -> Any:
     applies = len(args) == 3 and not kwargs and all(opened(x).__class__ is int for x in args)
     return _on_numbers(_modular_power, machine, *args) if applies else NotImplemented
 
 
-def _round(machine: Walker, number: Any, ndigits: Any = None) -> Any:
+def _round(machine: BodyWalker, number: Any, ndigits: Any = None) -> Any:
     number, ndigits = opened(number), opened(ndigits)
     applies = type(number) is Traced and number._scalar and number.dtype.kind == "f" and ndigits is not None
     return machine.call(np.round, (number, ndigits), {}) if applies else NotImplemented
 
 
-def _searchsorted(machine: Walker, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+def _searchsorted(machine: BodyWalker, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     a, v, side = opened(a), _as_numpy(machine, opened(v)), opened(side)
     applies = _is_real(a) and a.ndim == 1 and _is_real(v) and side in ("left", "right") and opened(sorter) is None
     return machine.helper(_search, a, v, side == "right") if applies else NotImplemented
 
 
-def _interp(machine: Walker, x: Any, xp: Any, fp: Any, *args: Any, **kwargs: Any) -> Any:
+def _interp(machine: BodyWalker, x: Any, xp: Any, fp: Any, *args: Any, **kwargs: Any) -> Any:
     x, xp, fp = _as_numpy(machine, opened(x)), opened(xp), opened(fp)
     if args or kwargs or not all(map(_is_real, (x, xp, fp))) or xp.ndim != 1 or xp.shape != fp.shape:
         return NotImplemented
     return machine.helper(_interpolated, x.astype(float), xp, fp)
 
 
-def _on_few(function: Callable[..., Any], machine: Walker, a: Any, *args: Any, **kwargs: Any) -> Any:
+def _on_few(function: Callable[..., Any], machine: BodyWalker, a: Any, *args: Any, **kwargs: Any) -> Any:
     if args or kwargs or not _is_real(a := opened(a)) or not a.ndim or (a.ndim > 1 and function is _sorted):
         return NotImplemented
     size = math.prod(a.shape)
     return machine.helper(function, a.ravel()) if example(size) <= MOST_SORTED >= size else NotImplemented
 
 
-def _item(machine: Walker, array: Any, *index: Any) -> Any:
+def _item(machine: BodyWalker, array: Any, *index: Any) -> Any:
     if type(array) is not Traced or (index and len(index) != array.ndim):
         return NotImplemented
     element = array[tuple(map(opened, index))] if index else array.reshape(())[()]
@@ -184,11 +184,11 @@ def _item(machine: Walker, array: Any, *index: Any) -> Any:
     return machine.call(int, (element,), {}) if kind is int else python_number(kind, node_of(element))
 
 
-def _integer_method(function: Callable[..., Any], machine: Walker, number: Any) -> Any:
+def _integer_method(function: Callable[..., Any], machine: BodyWalker, number: Any) -> Any:
     return _on_numbers(function, machine, number) if number.__class__ is int else NotImplemented
 
 
-def scatter(machine: Walker, array: Any, key: Any, value: Any) -> bool:
+def scatter(machine: BodyWalker, array: Any, key: Any, value: Any) -> bool:
     """`array[places] = value`, along any one axis. False if the key is of another kind."""
     parts = list(map(opened, key if type(key) is tuple else [key]))
     axes = [axis for axis, part in enumerate(parts) if type(part) is not slice]

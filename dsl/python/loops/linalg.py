@@ -12,7 +12,7 @@ from ....kernels.passes.elimination import cholesky, determinant, eliminate, is_
 from ...array.arrays import Traced
 from ...array.routing import route
 from ..objects import opened
-from .walker import Walker
+from .walker import BodyWalker
 
 LARGEST = 32  # rows; LAPACK is better on more
 
@@ -64,7 +64,7 @@ def _working_copies(*arrays: Any) -> tuple[list[Any], Any] | None:
     return [x.astype(np.promote_types(dtype, float), order="C") for x in arrays], dtype
 
 
-def _solve(machine: Walker, a: Any, b: Any) -> Any:
+def _solve(machine: BodyWalker, a: Any, b: Any) -> Any:
     if (found := _working_copies(a, b)) is None or found[0][1].ndim not in (1, 2):
         return NotImplemented
     (a, b), dtype = found
@@ -74,21 +74,21 @@ def _solve(machine: Walker, a: Any, b: Any) -> Any:
     return b.astype(dtype, copy=False)
 
 
-def _inverse(machine: Walker, a: Any) -> Any:
+def _inverse(machine: BodyWalker, a: Any) -> Any:
     if (found := _working_copies(a)) is None:
         return NotImplemented
     rows = route(np.arange, (found[0][0].shape[0],), {})
     return _solve(machine, a, (rows[:, None] == rows).astype(found[1]))
 
 
-def _determinant(machine: Walker, a: Any) -> Any:
+def _determinant(machine: BodyWalker, a: Any) -> Any:
     if (found := _working_copies(a)) is None:
         return NotImplemented
     (a,), dtype = found
     return machine.helper(_determined, a).astype(dtype)
 
 
-def _log_determinant(machine: Walker, a: Any) -> Any:
+def _log_determinant(machine: BodyWalker, a: Any) -> Any:
     if (found := _working_copies(a)) is None:
         return NotImplemented
     (a,), dtype = found
@@ -96,7 +96,7 @@ def _log_determinant(machine: Walker, a: Any) -> Any:
     return _SLOGDET_RESULT(sign.astype(dtype), logarithm.astype(np.finfo(dtype).dtype))
 
 
-def _cholesky(machine: Walker, a: Any, /, *, upper: Any = False) -> Any:
+def _cholesky(machine: BodyWalker, a: Any, /, *, upper: Any = False) -> Any:
     if upper is not False or (found := _working_copies(a)) is None:
         return NotImplemented
     (a,), dtype = found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....backends.cpu.routines import Form, Kind
+from ....backends.cpu.routines import Kind, WordForm
 from ....kernels.ir.graph import INDEX, Constant, DType, LengthValue, Map, Matmul, Node, rewrite, walk
 from ....kernels.ir.lengths import Assumption, Integer, Length, atoms_of, example, is_surely
 from ....kernels.loops.routine import Define, Memory, Read, Store, Variable
@@ -31,7 +31,7 @@ class Identity(NamedTuple):
     size: Integer
 
 
-class Block(Storage):
+class MemoryBlock(Storage):
     __slots__ = ("age", "identity", "is_mixed", "is_own", "memory")
 
     def __init__(self, trace: LoopTrace, layout: Window, dtype: DType, identity: Identity, is_new: bool) -> None:
@@ -85,7 +85,7 @@ class Arrays:
         _refuse_large(trace, node, layout.shape)
         if not any(type(each) is Read for each in walk([node])):  # its lengths are then any integers at all
             trace.require_small_product(layout.shape)
-        block = Block(trace, layout, dtype, Identity(-1, prod(layout.shape)), is_new=True)
+        block = MemoryBlock(trace, layout, dtype, Identity(-1, prod(layout.shape)), is_new=True)
         trace.out.append(Define(block.elements(layout), node))
         return block
 
@@ -122,9 +122,9 @@ class Arrays:
         )
         strides, is_orderly = self.strides([stride for _, stride in sizes], shape, numbers)
         layout = Window(0, shape, strides, numbers.writeable)
-        block = Block(trace, layout, dtype, Identity(len(trace.given), 0), is_new=False)
+        block = MemoryBlock(trace, layout, dtype, Identity(len(trace.given), 0), is_new=False)
         block.ref, block.is_awkward = ref, not is_orderly
-        form = Form(Kind.ARRAY, dtype, array.ndim, numbers.writeable)
+        form = WordForm(Kind.ARRAY, dtype, array.ndim, numbers.writeable)
         trace.take(ref, form, block.memory, *(variable for pair in sizes for variable in pair))
         return self.given.setdefault(ref, Traced(block, layout))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ....kernels.ir.graph import Constant, Map, Node
 from ....kernels.ir.lengths import Integer, is_surely
-from ....kernels.loops.routine import Assign, Checkpoint, Jump, Label, Memory, Variable, reads_of
+from ....kernels.loops.routine import Checkpoint, Jump, Label, Memory, SetVariable, Variable, reads_of
 from ..bytecode.listing import UNBOUND
 from ..frames import Frame
 from .forms import Forms, Room
@@ -16,7 +16,7 @@ from .states import State, is_identical, put_back, restore, saved
 from .writing import LoopTrace, Refusal, Resumable
 
 
-class Path(NamedTuple):
+class EndedPath(NamedTuple):
     """One that has come to its end, and waits for the others that lead to the same point."""
 
     state: State
@@ -25,7 +25,7 @@ class Path(NamedTuple):
     ending: list[Any]  # its last statements, which the meeting fills in
 
 
-class Snapshot(NamedTuple):
+class SavedState(NamedTuple):
     """The state at a checkpoint."""
 
     state: State
@@ -37,20 +37,20 @@ class Snapshot(NamedTuple):
 class Paths:
     def __init__(self, trace: LoopTrace, forms: Forms, roots: Callable[[], list[Any]]) -> None:
         self.trace, self.forms, self.roots = trace, forms, roots
-        self.snapshots: list[Snapshot] = []
+        self.snapshots: list[SavedState] = []
 
     def save(self) -> State:
         return saved(self.roots())
 
-    def end(self) -> Path:
+    def end(self) -> EndedPath:
         trace = self.trace
         trace.out.append(ending := list[Any]())
-        return Path(self.save(), trace.checkpoint, trace.facts, ending)
+        return EndedPath(self.save(), trace.checkpoint, trace.facts, ending)
 
     def checkpoint(self, frames: tuple[tuple[Frame, int, tuple[Any, ...]], ...], iterator: Any, is_rare: bool) -> None:
         self.trace.checkpoint = Resumable(len(self.snapshots), len(self.trace.storages))
         self.trace.out.append(Checkpoint(len(self.snapshots)))
-        self.snapshots.append(Snapshot(self.save(), frames, iterator, is_rare))
+        self.snapshots.append(SavedState(self.save(), frames, iterator, is_rare))
 
     def repeat_checkpoint(self) -> None:
         """Opens a loop's body with the latest checkpoint, so that a long run can stop there for a signal."""
@@ -62,12 +62,12 @@ class Paths:
         self.trace.out.append(Checkpoint(len(self.snapshots)))
         self.snapshots.append(self.snapshots[checkpoint.number])
 
-    def meet(self, paths: list[Path], is_dead: Callable[[Any, Hashable], bool]) -> None:
+    def meet(self, paths: list[EndedPath], is_dead: Callable[[Any, Hashable], bool]) -> None:
         """Goes on from where the paths have ended. What differs between them gets new variables."""
         trace, (first, *others), label = self.trace, paths, Label()
         restore(first.state)
         rooms: dict[tuple[int, ...], Room] = {}  # by the values, which several places may hold
-        moves: list[list[Assign]] = [[] for _ in paths]
+        moves: list[list[SetVariable]] = [[] for _ in paths]
         for key, (holder, contents) in first.state.items() if others else ():
             if not all(key in path.state for path in others):
                 continue
@@ -96,17 +96,17 @@ class Paths:
         trace.facts = tuple(n for n in first.facts if all(any(is_surely(n, m) for m in p.facts) for p in others))
 
 
-def all_at_once(moves: list[Assign]) -> list[Assign]:
+def all_at_once(moves: list[SetVariable]) -> list[SetVariable]:
     """In an order in which no assignment spoils a value that a later one reads."""
-    early: list[Assign] = []
-    late: list[Assign] = []
+    early: list[SetVariable] = []
+    late: list[SetVariable] = []
     for place, (target, value) in enumerate(moves):
         if type(value) is Constant or reads_of([value]).isdisjoint(move.target for move in moves[:place]):
-            late.append(Assign(target, value))
+            late.append(SetVariable(target, value))
         else:
             copy = (Memory if type(target) is Memory else Variable)(target.dtype)
-            early.append(Assign(copy, value))
-            late.append(Assign(target, copy))
+            early.append(SetVariable(copy, value))
+            late.append(SetVariable(target, copy))
     return early + late
 
 

@@ -19,7 +19,7 @@ from ...array.symbols import Exit, Lower, Symbol
 from ...array.trace import current_trace
 from ...tape.recorder import Ref
 from ..containers import OutsideDict, OutsideList
-from ..objects import Machine, Outside, opened, read
+from ..objects import Evaluation, Outside, opened, read
 from ..positions import Positions
 from .integers import fits, python_integer, python_number
 
@@ -50,7 +50,7 @@ class Counted(Symbol):
         return map(self.at, range(self.length))
 
 
-class Span(Counted):
+class LoopRange(Counted):
     """A range."""
 
     def __init__(self, start: Integer, stop: Integer, step: Integer = 1) -> None:
@@ -73,10 +73,10 @@ class Span(Counted):
         )
 
 
-class Grid(Counted):
+class RangeProduct(Counted):
     """The product of ranges."""
 
-    def __init__(self, spans: tuple[Span, ...]) -> None:
+    def __init__(self, spans: tuple[LoopRange, ...]) -> None:
         self.spans, self.lengths = spans, [greatest(span.length, 0) for span in spans]
         self.length = prod(self.lengths)
         _loop().trace.require_small_product(self.lengths)
@@ -93,7 +93,7 @@ class Grid(Counted):
         return current_trace().tape.effect(Positions, lower(self.spans))
 
 
-class Rows(Counted):
+class ArrayItems(Counted):
     """The items of an array. With `kind`, it stands for a list of such numbers, which is `source`."""
 
     def __init__(self, array: Traced, source: Any, kind: type | None = None) -> None:
@@ -109,7 +109,7 @@ class Rows(Counted):
         return lower(self.source)
 
 
-class Fixed(Counted):
+class KnownItems(Counted):
     """Items that are known one by one."""
 
     is_static = True
@@ -128,12 +128,12 @@ class Fixed(Counted):
         return lower(self.source if type(self.source) in (list, OutsideList) else self.items)
 
 
-class Steps(Counted):
+class Remaining(Counted):
     """An iterator: the items that are left. It may be used only at the `depth` of loops where it was made."""
 
     depth = -1
 
-    def after(self, count: Integer) -> Steps:
+    def after(self, count: Integer) -> Remaining:
         raise NotImplementedError
 
     def nesting(self) -> list[Integer]:
@@ -141,7 +141,7 @@ class Steps(Counted):
         return [self.length]
 
 
-class Items(Steps):
+class Items(Remaining):
     """`source` is the real iterator, if CPython made it, and `state` what that would be given to be at this point."""
 
     def __init__(self, sequence: Counted, state: Integer, step: int, source: Ref | None = None) -> None:
@@ -151,11 +151,11 @@ class Items(Steps):
     def at(self, position: Integer) -> Any:
         return self.sequence.at(self.state + self.step * position)
 
-    def after(self, count: Integer) -> Steps:
+    def after(self, count: Integer) -> Remaining:
         return Items(self.sequence, self.state + self.step * count, self.step, self.source)
 
     def nesting(self) -> list[Integer]:
-        if type(self.sequence) is not Grid or not self.sequence.spans or not _loop().trace.holds(-self.state):
+        if type(self.sequence) is not RangeProduct or not self.sequence.spans or not _loop().trace.holds(-self.state):
             return super().nesting()
         self.state, self.length = 0, self.sequence.length
         return self.sequence.lengths
@@ -169,22 +169,22 @@ class Items(Steps):
         return iterator
 
 
-class Enumerated(Steps):
-    def __init__(self, inner: Steps, count: Integer) -> None:
+class Enumerated(Remaining):
+    def __init__(self, inner: Remaining, count: Integer) -> None:
         self.inner, self.count, self.length, self.is_static = inner, count, inner.length, inner.is_static
 
     def at(self, position: Integer) -> Any:
         return python_integer(self.count + position), self.inner.at(position)
 
-    def after(self, count: Integer) -> Steps:
+    def after(self, count: Integer) -> Remaining:
         return Enumerated(self.inner.after(count), self.count + count)
 
     def _lower(self, lower: Lower) -> Ref:
         return current_trace().tape.effect(enumerate, lower(self.inner), lower(python_integer(self.count)))
 
 
-class Zipped(Steps):
-    def __init__(self, inners: tuple[Steps, ...], source: Ref | None = None) -> None:
+class Zipped(Remaining):
+    def __init__(self, inners: tuple[Remaining, ...], source: Ref | None = None) -> None:
         self.inners, self.source = inners, source
         self.is_static = any(each.is_static for each in inners)
         fixed = [each.length for each in inners if each.is_static]
@@ -195,7 +195,7 @@ class Zipped(Steps):
     def at(self, position: Integer) -> Any:
         return tuple(each.at(position) for each in self.inners)
 
-    def after(self, count: Integer) -> Steps:
+    def after(self, count: Integer) -> Remaining:
         return Zipped(tuple(each.after(count) for each in self.inners), self.source)
 
     def _lower(self, lower: Lower) -> Ref:
@@ -203,15 +203,15 @@ class Zipped(Steps):
         return self.source or current_trace().tape.effect(zip, *inners)
 
 
-def sequence_of(machine: Machine, value: Any) -> Counted:
+def sequence_of(machine: Evaluation, value: Any) -> Counted:
     source, value = value, opened(value)
     kind = type(value)
     if issubclass(kind, Counted):
         return value  # type: ignore[no-any-return]
     if kind is range:
-        return Span(value.start, value.stop, value.step)
+        return LoopRange(value.start, value.stop, value.step)
     if kind is Traced:
-        return Rows(value, value)
+        return ArrayItems(value, value)
     if kind is OutsideList and (numbers := numbers_of(machine, value)) is not None:
         return numbers
     if (
@@ -222,11 +222,11 @@ def sequence_of(machine: Machine, value: Any) -> Counted:
     ):
         if kind is OutsideList and len(value.ref.value) > MOST_UNROLLED:
             raise Exit("a long sequence of objects")
-        return Fixed(source if kind is not list and kind is not OutsideList else value, tuple(value))
+        return KnownItems(source if kind is not list and kind is not OutsideList else value, tuple(value))
     raise Exit(f"a loop over a {getattr(value, 'kind', kind).__name__}")
 
 
-def numbers_of(machine: Machine, items: OutsideList) -> Rows | None:
+def numbers_of(machine: Evaluation, items: OutsideList) -> ArrayItems | None:
     """A list of the caller's as an array, if it holds numbers of one type and the loop does not change it."""
     values, tape = items.ref.value, machine.tape
     if items.assigned or not (values and is_quantity(values[0])):
@@ -236,25 +236,25 @@ def numbers_of(machine: Machine, items: OutsideList) -> Rows | None:
     if array.value is None:
         return None
     _loop().converted.add(items.ref)
-    return Rows(_loop().array(array), items, kind)
+    return ArrayItems(_loop().array(array), items, kind)
 
 
-def steps_of(machine: Machine, value: Any) -> Steps:
+def steps_of(machine: Evaluation, value: Any) -> Remaining:
     sequence = sequence_of(machine, value)
-    return sequence if isinstance(sequence, Steps) else Items(sequence, 0, 1)
+    return sequence if isinstance(sequence, Remaining) else Items(sequence, 0, 1)
 
 
-def backwards(machine: Machine, value: Any) -> Steps:
+def backwards(machine: Evaluation, value: Any) -> Remaining:
     sequence = sequence_of(machine, value)
-    if isinstance(sequence, Steps):
+    if isinstance(sequence, Remaining):
         raise TypeError("an iterator is not reversible")
-    if type(sequence) is Span:
+    if type(sequence) is LoopRange:
         last = sequence.start + (greatest(sequence.length, 0) - 1) * sequence.step
-        return Items(Span(last, sequence.start - sequence.step, -sequence.step), 0, 1)
+        return Items(LoopRange(last, sequence.start - sequence.step, -sequence.step), 0, 1)
     return Items(sequence, sequence.length - 1, -1)
 
 
-def under_way(machine: Machine, ref: Ref) -> Steps:
+def under_way(machine: Evaluation, ref: Ref) -> Remaining:
     """A real iterator. What `pickle` is told of it says where it is."""
     tape, kind, length = machine.tape, type(ref.value), _loop().arithmetic.length
     if kind not in (*PLAIN_ITERATORS, enumerate, zip):
@@ -283,13 +283,13 @@ def _has_own_iterators(zipped: Any) -> bool:
     return len(set(map(id, found))) == len(found)
 
 
-def _real_sequence(machine: Machine, value: Outside) -> Counted:
+def _real_sequence(machine: Evaluation, value: Outside) -> Counted:
     ref = value.ref
     machine.tape.check_type(ref)
     if type(ref.value) is range:
         return span_of(machine, ref)
     if type(ref.value) is Positions:
-        return Grid(
+        return RangeProduct(
             tuple(span_of(machine, each.ref, may_fix=True) for each in opened(read(machine, getattr, ref, "ranges")))
         )
     if type(ref.value) is tuple and (numbers := numbers_of(machine, OutsideList(machine, ref))) is not None:
@@ -297,7 +297,7 @@ def _real_sequence(machine: Machine, value: Outside) -> Counted:
     return sequence_of(machine, value)
 
 
-def span_of(machine: Machine, ref: Ref, may_fix: bool = False) -> Span:
+def span_of(machine: Evaluation, ref: Ref, may_fix: bool = False) -> LoopRange:
     start, stop, step = (opened(read(machine, getattr, ref, name)) for name in ("start", "stop", "step"))
     length = _loop().arithmetic.length
-    return Span(length(start, may_fix), length(stop, may_fix), length(step, may_fix=True))
+    return LoopRange(length(start, may_fix), length(stop, may_fix), length(step, may_fix=True))

@@ -28,12 +28,12 @@ from ..sites import is_from_signal
 from ..spots import spot_at
 from .body import Body
 from .forms import Either, Forms
-from .paths import Path, Paths, fact_of
-from .sequences import Steps, steps_of
+from .paths import EndedPath, Paths, fact_of
+from .sequences import Remaining, steps_of
 from .states import State, restore
 from .writing import DeadEnd, LoopTrace, Refusal, Undecided
 
-Edges: TypeAlias = defaultdict[int, list[Path]]  # by point; a jump back to a head is under `~head`
+Edges: TypeAlias = defaultdict[int, list[EndedPath]]  # by point; a jump back to a head is under `~head`
 
 MOST_INSTRUCTIONS = 60_000
 
@@ -43,7 +43,7 @@ _KEPT = {"store": 1, "store_cell": 1, "append": 1, "store_attribute": 2, "set_it
 class Generator(Symbol):
     """One that has not been started. Only a builtin that uses it up at once may be given it."""
 
-    def __init__(self, walker: Walker, frame: Frame) -> None:
+    def __init__(self, walker: BodyWalker, frame: Frame) -> None:
         self.walker, self.frame, self.birth = walker, frame, (walker.depth, walker.copies)
         self.user: tuple[Frame, int] | None = None  # the instruction, which may be evaluated more than once
 
@@ -55,7 +55,7 @@ class Generator(Symbol):
         return iter(items)
 
 
-class Call(NamedTuple):
+class InlinedCall(NamedTuple):
     """A frame, and what the walker keeps beside it."""
 
     frame: Frame
@@ -63,7 +63,7 @@ class Call(NamedTuple):
     consume: Callable[[Any], bool] | None  # is given what it yields; True stops it
 
 
-class Walker(Evaluator):
+class BodyWalker(Evaluator):
     trace: LoopTrace
 
     def __init__(self, trace: LoopTrace) -> None:
@@ -75,18 +75,18 @@ class Walker(Evaluator):
     def begin(self) -> None:
         self.trace.begin()
         self.paths.snapshots.clear()
-        self.calls: list[Call] = []
+        self.calls: list[InlinedCall] = []
         self.frames.clear()
         self.stacks: dict[int, tuple[Any, ...]] = {}  # by frame: as it was before the instruction at hand
         self.totals: list[Any] = []  # of the builtins that are using up generators
         self.before: State | None = None  # the instruction at hand, if that has called back
         self.is_direct = False
-        self.pending: tuple[bool, Callable[[Any], bool] | None] = False, None  # for the next frame's `Call`
+        self.pending: tuple[bool, Callable[[Any], bool] | None] = False, None  # for the next frame's `InlinedCall`
         self.depth, self.copies = 0, 1  # the loops around here, and how often this code is written out
         self.stops: list[Stop] = []  # the steps that the routine leaves to CPython
         self.last_exit = ""
         self.last_spot: Spot | None = None
-        self.iterator: Steps | None = None  # of the outermost loop, once its step has taken an item
+        self.iterator: Remaining | None = None  # of the outermost loop, once its step has taken an item
 
     def roots(self) -> list[Any]:
         return [each for frame in self.frames for each in (frame.variables, frame.stack)] + [self.totals]
@@ -142,7 +142,7 @@ class Walker(Evaluator):
         return self.totals.pop()
 
     def walk(self, frame: Frame, limit: int | None = None) -> Any:
-        call, trace = Call(frame, *self.pending), self.trace
+        call, trace = InlinedCall(frame, *self.pending), self.trace
         before = self.before if call.is_direct else self.before or self.paths.save()
         decisions, end, edges = trace.decisions, len(frame.listing.instructions), Edges(list)
         self.calls.append(call)
@@ -168,7 +168,7 @@ class Walker(Evaluator):
             self.meet(frame, point, edges.pop(point))
             self.go_on(frame, edges)
 
-    def meet(self, frame: Frame, point: int, paths: list[Path]) -> None:
+    def meet(self, frame: Frame, point: int, paths: list[EndedPath]) -> None:
         live = live_at(frame.listing, point)
         self.paths.meet(paths, lambda holder, slot: holder is frame.variables and slot not in live)
         frame.point = point
@@ -284,7 +284,7 @@ class Walker(Evaluator):
         rest = {k: each for k, each in value.options.items() if each is not absent}
         return Either(value.tag, rest) if len(rest) > 1 else next(iter(rest.values()))
 
-    def own_steps(self, value: Any) -> Steps:
+    def own_steps(self, value: Any) -> Remaining:
         steps = steps_of(self, value)
         if steps.depth not in (-1, self.depth):
             raise Exit("an iterator that outlives its loop")
@@ -311,7 +311,7 @@ def _keeps_arguments(code: CodeType) -> bool:
 
 
 def _is_iterator(value: Any) -> bool:
-    return issubclass(type(value), Steps)
+    return issubclass(type(value), Remaining)
 
 
 def _is_direct(stack: list[Any], count: int) -> bool:

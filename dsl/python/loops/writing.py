@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....backends.cpu.routines import Form, form_of_number
+from ....backends.cpu.routines import WordForm, form_of_number
 from ....kernels.ir.graph import BOOL, Constant, DType, Map, Node, length_value
 from ....kernels.ir.lengths import Assumption, Atom, Integer, Length, atoms_of, example, proves, split, symbol, terms_of
 from ....kernels.loops.bounds import interval, lower_bounds
-from ....kernels.loops.routine import Assign, Bail, Compute, Variable, variables_in
+from ....kernels.loops.routine import Bail, Compute, SetVariable, Variable, variables_in
 from ...array.trace import SCALAR, Check, Trace
 from ...array.trail import Spot
 from ...array.windows import Window
@@ -53,16 +53,16 @@ class Resumable(NamedTuple):
     storages: int  # that there were; a write to a younger one is no effect
 
 
-class Input(NamedTuple):
+class LoopInput(NamedTuple):
     ref: Ref
-    form: Form
+    form: WordForm
     variables: tuple[Variable, ...]
 
 
 class LoopTrace(Trace):
     def __init__(self, trace: Trace) -> None:
         super().__init__(trace.tape, trace.options, trace.runner_of, trace.volatile)
-        self.given: dict[Hashable, Input] = {}
+        self.given: dict[Hashable, LoopInput] = {}
         self.invariant: set[Variable] = set()
         self.takes_large_arrays = False
         self.about_inputs: list[Assumption] = []  # which every evaluation relies on
@@ -90,7 +90,7 @@ class LoopTrace(Trace):
     def held(self, node: Node) -> Variable:
         if type(node) is Variable:
             return node
-        self.out.append(Assign(variable := Variable(node.dtype), node))
+        self.out.append(SetVariable(variable := Variable(node.dtype), node))
         return variable
 
     def effect(self, statement: Any, age: int = -1) -> None:
@@ -175,10 +175,10 @@ class LoopTrace(Trace):
 
     # Inputs
 
-    def take(self, ref: Ref, form: Form, *variables: Variable) -> tuple[Variable, ...]:
+    def take(self, ref: Ref, form: WordForm, *variables: Variable) -> tuple[Variable, ...]:
         """The parameters that hold a register's value: these, unless it has been taken before."""
         self.invariant.update(variables)
-        return self.given.setdefault((ref, form.kind), Input(ref, form, variables)).variables
+        return self.given.setdefault((ref, form.kind), LoopInput(ref, form, variables)).variables
 
     def input(self, ref: Ref, dtype: DType, layout: Window = SCALAR) -> Any:
         assert self.loop is not None

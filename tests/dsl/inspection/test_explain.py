@@ -3,13 +3,13 @@ import pytest
 
 import numfuse as nf
 from numfuse.dsl.inspection.graph_text import DEEPEST, MOST_LINES, draw
-from numfuse.kernels.ir.graph import INDEX, Constant, Graph, Input, Map, Reduce, Region, Result, View, Write
+from numfuse.kernels.ir.graph import INDEX, Constant, Graph, Input, Map, Reduce, Result, Section, View, Write
 
 ROW = Input(0, INDEX, (4,), (1,))
 
 
 def test_a_shared_value_is_drawn_once():
-    backwards = View(ROW, Region((4,), (3,), ((-1,),)))
+    backwards = View(ROW, Section((4,), (3,), ((-1,),)))
     shared = Map("add", INDEX, backwards, Constant(2, INDEX))
     total = Reduce("add", Map("multiply", INDEX, shared, shared), (0,))
     assert draw(Graph(1, (Result(total, ()),), (Write(shared, ROW),)), {}).splitlines() == [

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numfuse.kernels.ir.graph import Region
+from numfuse.kernels.ir.graph import Section
 from numfuse.kernels.ir.regions import are_disjoint, around
 from numfuse.kernels.passes.reshapes import reshaped_strides
 
@@ -15,7 +15,7 @@ QUICK = settings(derandomize=True, deadline=None)
 @st.composite
 def regions(draw):
     ranges = [range(*draw(st.slices(n).filter(lambda s, n=n: len(range(n)[s]))).indices(n)) for n in SHAPE]
-    return Region(tuple(map(len, ranges)), tuple(r.start for r in ranges), ((ranges[0].step, 0), (0, ranges[1].step)))
+    return Section(tuple(map(len, ranges)), tuple(r.start for r in ranges), ((ranges[0].step, 0), (0, ranges[1].step)))
 
 
 def elements(region):

@@ -13,7 +13,6 @@ from numfuse.kernels.loops.roles import assign_roles
 from numfuse.kernels.loops.routine import (
     Allocate,
     Append,
-    Assign,
     Bail,
     Jump,
     Label,
@@ -21,6 +20,7 @@ from numfuse.kernels.loops.routine import (
     Memory,
     Read,
     Routine,
+    SetVariable,
     Store,
     Variable,
     statements,
@@ -33,7 +33,7 @@ I, J = (symbol(Variable(INDEX), 5, [0], [n - 1]) for n in (N, M))  # noqa: E741
 X, Y, OWN = Memory(F8), Memory(F8), Memory(F8)
 TOTAL, TERM, TEST = Variable(F8), Variable(F8), Variable(BOOL)
 ONE, SKIP = Constant(1, F8), Label()
-LOAD, IS_LARGE = Assign(TERM, Read(Y, I)), Assign(TEST, Map("greater", BOOL, TERM, ONE))
+LOAD, IS_LARGE = SetVariable(TERM, Read(Y, I)), SetVariable(TEST, Map("greater", BOOL, TERM, ONE))
 
 
 def loop(counter, trips, *body):
@@ -41,7 +41,7 @@ def loop(counter, trips, *body):
 
 
 def routine(outer, overlapping=()):
-    return Routine((X, Y), (), (Assign(TOTAL, ONE), outer), {X: (ROW, 1)}, frozenset(overlapping))
+    return Routine((X, Y), (), (SetVariable(TOTAL, ONE), outer), {X: (ROW, 1)}, frozenset(overlapping))
 
 
 def reductions(*body, overlapping=()):
@@ -50,11 +50,11 @@ def reductions(*body, overlapping=()):
 
 
 def copy(target, source):
-    return Assign(TERM, Read(*source)), Store(Read(*target), TERM)
+    return SetVariable(TERM, Read(*source)), Store(Read(*target), TERM)
 
 
 def update(op, *operands):
-    return Assign(TOTAL, Map(op, F8, *operands))
+    return SetVariable(TOTAL, Map(op, F8, *operands))
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def update(op, *operands):
         ([Allocate(OWN, 3), *copy((OWN, 0), (Y, I))], []),
         ([LOAD, update("add", TERM, TOTAL), update("subtract", TOTAL, TERM)], ["add"]),
         ([LOAD, update("maximum", TOTAL, TERM)], ["maximum"]),
-        ([LOAD, Assign(TEST, Map("less", BOOL, TERM, TOTAL)), update("where", TEST, TERM, TOTAL)], ["less"]),
-        ([LOAD, IS_LARGE, Jump(SKIP, TEST), Assign(TOTAL, Constant(2, F8)), SKIP], ["set"]),
+        ([LOAD, SetVariable(TEST, Map("less", BOOL, TERM, TOTAL)), update("where", TEST, TERM, TOTAL)], ["less"]),
+        ([LOAD, IS_LARGE, Jump(SKIP, TEST), SetVariable(TOTAL, Constant(2, F8)), SKIP], ["set"]),
     ],
 )
 def test_independent_steps(body, ops):
@@ -80,15 +80,15 @@ def test_independent_steps(body, ops):
         (copy((X, I), (X, I + 1)), "read an element"),
         (copy((X, 0), (Y, I)), "write an element"),
         ([loop(J, M, *copy((X, (I + 1) * ROW + J), (X, I * ROW + J)))], "read an element"),
-        ([Assign(OWN, X), *copy((OWN, I), (X, I + 1))], "overlap"),
+        ([SetVariable(OWN, X), *copy((OWN, I), (X, I + 1))], "overlap"),
         ([LOAD, update("subtract", TERM, TOTAL)], "variable"),
         ([LOAD, update("multiply", TOTAL, TERM)], "variable"),  # a product of floats keeps its order
         ([LOAD, update("add", TOTAL, TOTAL)], "variable"),
         ([LOAD, update("add", TOTAL, TERM), update("maximum", TOTAL, TERM)], "variable"),
         ([LOAD, update("add", TOTAL, TERM), Store(Read(X, I), TOTAL)], "variable"),
-        ([LOAD, Assign(TOTAL, TERM)], "variable"),
+        ([LOAD, SetVariable(TOTAL, TERM)], "variable"),
         *(
-            ([LOAD, IS_LARGE, Jump(SKIP, TEST), Assign(TOTAL, Constant(value, F8)), SKIP], "variable")
+            ([LOAD, IS_LARGE, Jump(SKIP, TEST), SetVariable(TOTAL, Constant(value, F8)), SKIP], "variable")
             for value in (math.nan, 0.0)  # comparing cannot tell whether one of these was assigned
         ),
         ([LOAD, IS_LARGE, Jump(Label(), TEST)], "end the loop"),

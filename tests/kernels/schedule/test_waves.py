@@ -84,14 +84,14 @@ def random_steps(rng):
 @pytest.mark.parametrize("seed", range(6 * SCALE))
 def test_random_steps_agree_on_any_number_of_threads(seed):
     program, made = random_steps(np.random.default_rng(seed)), []
-    original = runner._launcher
+    original = runner.launcher_of
 
     def noting(plan, run, functions, most_threads, symbols):
         made.extend(plan.waves)
         return original(plan, run, functions, most_threads, symbols)
 
     # Short bands make many slabs, whatever the number of cores. The fourth shape is planned with symbols.
-    with mock.patch.object(runner, "_launcher", noting), mock.patch("numfuse.backends.cpu.waves.BANDS_PER_SWEEP", 1):
+    with mock.patch.object(runner, "launcher_of", noting), mock.patch("numfuse.backends.cpu.waves.BANDS_PER_SWEEP", 1):
         forget_plans()
         for threads in (1, None):
             compiled = nf.jit(program, strict=True, threads=threads)

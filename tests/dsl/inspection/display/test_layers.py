@@ -3,15 +3,15 @@ from itertools import combinations, pairwise
 
 import pytest
 
-from numfuse.dsl.inspection.display.layers import End, Link, Size, lay_out
+from numfuse.dsl.inspection.display.layers import BoxSize, End, Link, lay_out
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_links_run_downwards_and_nothing_overlaps(seed):
     rng = random.Random(seed)
-    sizes = {box: Size(rng.uniform(20, 200), rng.uniform(10, 60)) for box in range(rng.randint(1, 30))}
+    sizes = {box: BoxSize(rng.uniform(20, 200), rng.uniform(10, 60)) for box in range(rng.randint(1, 30))}
     links = [Link(End(rng.randrange(box)), End(box, rng.uniform(-5, 5))) for box in sizes if box for _ in range(2)]
-    size, corners, routes = lay_out(sizes, links, gap=Size(10, 10))
+    size, corners, routes = lay_out(sizes, links, gap=BoxSize(10, 10))
     areas = [(x, y, x + sizes[box].width, y + sizes[box].height) for box, (x, y) in corners.items() if box in sizes]
 
     for left, top, right, bottom in areas:

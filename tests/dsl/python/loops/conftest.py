@@ -6,7 +6,7 @@ from oracle import assert_alike
 import numfuse as nf
 from numfuse.backends import loop_plans
 from numfuse.dsl.python.loops.entering import NativeLoop
-from numfuse.dsl.python.loops.walker import Walker
+from numfuse.dsl.python.loops.walker import BodyWalker
 from numfuse.dsl.tape.steps import Tape
 
 
@@ -42,7 +42,7 @@ def state(args):
 
 @pytest.fixture
 def loops(monkeypatch):
-    seen, tape, plan, give_up = Loops(), NativeLoop.tape, loop_plans.plan_routine, Walker.give_up
+    seen, tape, plan, give_up = Loops(), NativeLoop.tape, loop_plans.plan_routine, BodyWalker.give_up
 
     def spied_tape(*args):
         made = tape(*args)
@@ -60,5 +60,5 @@ def loops(monkeypatch):
 
     monkeypatch.setattr(NativeLoop, "tape", spied_tape)
     monkeypatch.setattr(loop_plans, "plan_routine", spied_plan)
-    monkeypatch.setattr(Walker, "give_up", spied_exit)
+    monkeypatch.setattr(BodyWalker, "give_up", spied_exit)
     return seen
