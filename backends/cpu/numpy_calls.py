@@ -35,7 +35,7 @@ class BlasLimits(NamedTuple):
 DIRECT, ITERATIVE = BlasLimits(63, 5000), BlasLimits(25, 1200)
 
 _PRELUDE = ('#include "cpu/numpy_call.h"',)
-_PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Clear", "PyGILState_Release")
+_PYTHON_FUNCTIONS = ("PyGILState_Ensure", "PyErr_Occurred", "PyErr_Clear", "PyGILState_Release")
 _COMPLEX_FUNCTIONS = "exp log sqrt sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"
 
 

@@ -12,8 +12,8 @@
 
 typedef struct {
     i64 function, data, can_fail;
-    i64 take_gil, clear_error, release_gil;  // the addresses of Python's functions
-    i64 flag_buffer, flag_offset;            // of the truth value that says that NumPy would raise
+    i64 take_gil, find_error, clear_error, release_gil;  // the addresses of Python's functions
+    i64 flag_buffer, flag_offset;                        // of the truth value that says that NumPy would raise
     i64 items, share, item_bytes;
     i64 arrays, rank;  // the latter of the stack
     i64 lengths[MOST_CORE_AXES], core_steps[MOST_CORE_AXES];
@@ -23,13 +23,30 @@ typedef struct {
 // As a gufunc's loop, it takes the number of items and then the core lengths, and likewise the steps. Nonzero if it fails.
 typedef int item_loop(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch);
 
-// LAPACK's loops report a failure through the processor's flag for an invalid operation. All report a lack of memory
-// only to Python, and that report is lost on a thread that Python does not know.
+typedef void gufunc_loop(char **arrays, const i64 *lengths, const i64 *steps, void *data);
+
+// A loop reports a lack of memory only to Python, and that report is lost on a thread that Python does not know. So it
+// is run again with the GIL held. The exception goes, since NumPy will be asked again and raise its own.
+OUT_OF_LINE int lacks_memory(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps) {
+    const int state = ((int (*)(void))call->take_gil)();
+    ((void (*)(void))call->clear_error)();
+    ((gufunc_loop *)call->function)(arrays, lengths, steps, (void *)call->data);
+    const int has_failed = ((void *(*)(void))call->find_error)() != 0;
+    ((void (*)(void))call->clear_error)();
+    ((void (*)(int))call->release_gil)(state);
+    return has_failed;
+}
+
+// LAPACK's loops report a failure through the processor's flag for an invalid operation.
+// errno is only a hint: malloc may set it on the way to a success.
 INLINE int gufunc_items(const numpy_call *call, char **arrays, const i64 *lengths, const i64 *steps, char *scratch) {
+    char *starts[MOST_ARRAYS];  // a loop may move its pointers along
+    memcpy(starts, arrays, call->arrays * sizeof *arrays);
     if (call->can_fail) feclearexcept(FE_INVALID);
     errno = 0;
-    ((void (*)(char **, const i64 *, const i64 *, void *))call->function)(arrays, lengths, steps, (void *)call->data);
-    return errno == ENOMEM || (call->can_fail && fetestexcept(FE_INVALID));
+    ((gufunc_loop *)call->function)(arrays, lengths, steps, (void *)call->data);
+    if (errno == ENOMEM && lacks_memory(call, starts, lengths, steps)) return 1;
+    return call->can_fail && fetestexcept(FE_INVALID);
 }
 
 #define COPY_ELEMENTS(bytes) \
@@ -97,14 +114,6 @@ INLINE int argsort_items(const numpy_call *call, char **arrays, const i64 *lengt
     return 0;
 }
 
-// The loop may have left an exception behind. It goes, since NumPy will be asked again and raise its own.
-OUT_OF_LINE void note_failure(const numpy_call *call, char *const *buffers) {
-    __atomic_store_n(buffers[call->flag_buffer] + call->flag_offset, 1, __ATOMIC_RELAXED);
-    const int state = ((int (*)(void))call->take_gil)();
-    ((void (*)(void))call->clear_error)();
-    ((void (*)(int))call->release_gil)(state);
-}
-
 // The loop takes one run of items at a time, along the stack's last axis.
 INLINE void run_share(item_loop *loop, char *const *buffers, const numpy_call *call, i64 task, char *scratch) {
     const i64 rank = call->rank, *shape = call->rest, stop = least((task + 1) * call->share, call->items);
@@ -121,6 +130,7 @@ INLINE void run_share(item_loop *loop, char *const *buffers, const numpy_call *c
             steps[k] = strides[rank - 1];
         }
         lengths[0] = least(stop - item, shape[rank - 1] - item % shape[rank - 1]);
-        if (loop(call, arrays, lengths, steps, scratch)) note_failure(call, buffers);
+        if (loop(call, arrays, lengths, steps, scratch))
+            __atomic_store_n(buffers[call->flag_buffer] + call->flag_offset, 1, __ATOMIC_RELAXED);
     }
 }

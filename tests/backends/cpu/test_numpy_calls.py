@@ -1,6 +1,7 @@
 """Library calls as a plan makes them, against the same functions called from Python."""
 
 import ctypes
+import platform
 
 import numpy as np
 import pytest
@@ -119,3 +120,41 @@ def test_a_sort_that_finds_no_memory_still_sorts(name, dtype, monkeypatch):
     rows[0, 5:7] = np.nan if dtype != "u1" else 9
     graph = graph_of(name, rows, axis=1)
     np.testing.assert_array_equal(new_runner(graph, OPTIONS, False)(rows)[0], interpret(graph, rows)[0])
+
+
+with_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's allocator")
+
+
+@with_glibc
+@pytest.mark.c_backend
+def test_a_transform_that_finds_no_memory_raises(run_python):
+    script = """
+        import resource
+        spectrum, x = nf.jit(lambda x: np.fft.fft(x)), np.ones(1_000_003, complex)
+        spectrum(x)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2 * x.nbytes, resource.RLIM_INFINITY))
+        try:
+            spectrum(x)
+        except MemoryError:
+            print("redo" in str(nf.explain(spectrum)))
+    """
+    assert run_python(script) == "True"
+
+
+@with_glibc
+@pytest.mark.c_backend
+def test_memory_that_is_found_at_a_second_try_is_no_failure(run_python):
+    script = """
+        import ctypes, mmap
+        spectrum, x = nf.jit(lambda x: np.fft.fft(x)), np.ones(300_007, complex)
+        spectrum(x)
+        # All allocations go to the heap, and a page in its way makes malloc look elsewhere.
+        libc, M_MMAP_MAX = ctypes.CDLL(None), -4
+        libc.sbrk.restype = ctypes.c_void_p
+        libc.mallopt(M_MMAP_MAX, 0), libc.malloc_trim(0)
+        end = ctypes.c_void_p(libc.sbrk(0) + mmap.PAGESIZE & -mmap.PAGESIZE)
+        libc.mmap(end, mmap.PAGESIZE, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+        print(np.array_equal(spectrum(x), np.fft.fft(x)), "redo" in str(nf.explain(spectrum)))
+    """
+    assert run_python(script) == "True False"
