@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from types import CodeType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from ...operators import OPERATORS
 from .listing import Bytecode, Handler, Instruction, Listing, Value
@@ -60,6 +60,16 @@ _SWAP: Part = ("swap", 2, (Bytecode("SWAP", 2),))
 
 # A method is loaded as a plain attribute, so that the empty slot beside a callee is always known to be there.
 _AS_CALLEE = [_PUSH_NULL] if VERSION >= (3, 13) else [_PUSH_NULL, _SWAP]
+
+
+def method_load(listing: Listing, point: int) -> list[tuple[Bytecode, ...]]:
+    """CPython's own way to load a method, for `point` and those that put its empty slot; nothing if they do not."""
+    load, *rest = listing.instructions[point : point + 1 + len(_AS_CALLEE)]
+    if load.action != "load_attribute" or [each[:3] for each in rest] != _AS_CALLEE:
+        return []
+    number = cast(int, load.opcodes[0].argument)
+    opcode = Bytecode("LOAD_ATTR", number | 1) if VERSION >= (3, 12) else Bytecode("LOAD_METHOD", number)
+    return [(opcode,), *[()] * len(rest)]
 
 
 def listing_of(code: CodeType) -> Listing:

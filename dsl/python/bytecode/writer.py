@@ -8,9 +8,9 @@ It has the original's name, file, lines, variables and handlers, so whatever loo
 from __future__ import annotations
 
 import dis
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from inspect import CO_VARARGS, CO_VARKEYWORDS
-from itertools import accumulate, count, groupby
+from itertools import accumulate, count, groupby, takewhile
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from bytecode.instr import UNSET, InstrLocation, opcode_has_argument
 
 from .flow import FlowState, Held, can_hand_over
 from .listing import UNBOUND, Bytecode, Handler, Listing, Value
-from .reader import VERSION
+from .reader import VERSION, method_load
 
 _JUMP_IF_FALSE = "POP_JUMP_IF_FALSE" if VERSION >= (3, 12) else "POP_JUMP_FORWARD_IF_FALSE"
 _LOAD_CHECKED = "LOAD_FAST_CHECK" if VERSION >= (3, 12) else "LOAD_FAST"
@@ -62,9 +62,10 @@ def resumption(
     else:
         writer.emit("JUMP_FORWARD", target=start.point)
         onward = [start.point]
-    for point, words in sorted(
-        _reached(listing, states, [*onward, start.handler and start.handler.target], stop_at).items()
-    ):
+    reached = _reached(listing, states, [*onward, start.handler and start.handler.target], stop_at)
+    kept = {point for point, words in reached.items() if words is None} - {start.point}
+    writer.replacements = dict(_unbound_methods(listing, states, kept))
+    for point, words in sorted(reached.items()):
         writer.labels[point] = len(writer.lines)
         writer.move_to(point)
         if words is None:
@@ -92,10 +93,25 @@ def _reached(
     return reached
 
 
+def _unbound_methods(
+    listing: Listing, states: dict[int, FlowState], kept: set[int]
+) -> Iterator[tuple[int, tuple[Bytecode, ...]]]:
+    """The opcodes that spare a call its bound method, where CPython goes straight on from the load to the call."""
+    instructions = listing.instructions
+    straight = kept - {each.target for each in instructions}
+    for load in kept:
+        if opcodes := method_load(listing, load):
+            onward = takewhile(lambda k: k in straight and instructions[k].target is None, count(load + 1))
+            ends = (k for k in onward if k + 1 in states and len(states[k + 1].stack) == len(states[load].stack))
+            if (end := next(ends, None)) is not None and instructions[end].action == "call":
+                yield from enumerate(opcodes, load)
+
+
 class _Writer:
     def __init__(self, listing: Listing, states: dict[int, FlowState]) -> None:
         self.listing, self.states = listing, states
         self.lines: list[_Line] = []
+        self.replacements: dict[int, tuple[Bytecode, ...]] = {}  # for the opcodes of some points
         self.labels: dict[int, int] = {}  # the line that each stands before
         self.positions, self.handler = dis.Positions(), listing.instructions[0].handler
         self.shift = int(not listing.code.co_varnames)  # the list needs a variable to arrive in, ahead of any cells
@@ -183,7 +199,7 @@ class _Writer:
         elif instruction.action == "store":
             self.store(slot, may_be_unbound=state.stack[-1] is Held.SAVED)
         else:
-            for opcode in instruction.opcodes:
+            for opcode in self.replacements.get(point, instruction.opcodes):
                 self.emit(*opcode, target=instruction.target)
 
     def stop(self, state: FlowState, words: Iterable[Any]) -> None:

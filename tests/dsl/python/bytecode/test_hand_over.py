@@ -1,5 +1,6 @@
 """A frame is passed between regions and CPython at every point of many functions, and nothing may tell."""
 
+import dis
 import sys
 import traceback
 from contextlib import contextmanager, suppress
@@ -241,6 +242,15 @@ def without_variables():
     return takes(1, d=takes(2))
 
 
+def method_calls(n):
+    words, space = {"a": "x"}, SimpleNamespace(plain=takes, upper=str.lower)
+    for key in "ab":
+        words.setdefault(key, words.get("a").upper()).join([space.upper("C"), str(n).zfill(2 if n else 3)])
+        (words.get if n else words.pop)(key, look())
+        words.update(*[{key: key.center(3 // n, "-")}], **words.copy())
+    return words, space.plain(n, d=words.get(key)), words.missing(look()) if n > 1 else None
+
+
 def only_cells():
     n = 1
     return (lambda: n)(), look()
@@ -271,6 +281,7 @@ long_jumps = _written(
 FUNCTIONS = [
     arithmetic, comprehensions, comprehension_with_closures, closures, methods, blocks, handlers,
     return_through_finally, groups, matching, unbound, calls, statements, without_variables, only_cells,
+    method_calls,
 ]  # fmt: skip
 
 
@@ -334,6 +345,21 @@ def test_code_that_is_left_to_python(function):
     count = function.__code__.co_argcount
     with interpreted():
         assert story(nf.jit(function), count) == story(function, count)
+
+
+def test_a_method_that_python_calls_is_loaded_as_python_would():
+    def function(words):
+        for word in words:
+            word.upper()
+        return sys._getframe().f_code
+
+    def loads(code):
+        return [(each.opname, each.arg) for each in dis.get_instructions(code) if each.argval == "upper"]
+
+    compiled = nf.jit(function)
+    *_, code = (compiled({"a", "b"}) for _ in range(4))
+    assert code is not function.__code__
+    assert loads(code) == loads(function.__code__)
 
 
 @pytest.mark.parametrize("opcode", ["BUILD_TUPLE", "BUILD_STRING", "GET_ITER", "IS_OP", "BUILD_LIST"])
