@@ -104,7 +104,7 @@ class Trace:
         self.runner_of = runner_of  # for the graphs that are staged
         self.measures = Measures(tape, variety or Variety(), volatile)
         self.pins: dict[int, Any] = {}  # the values that are guarded, by origin
-        self.data: set[int] = set()  # the origins of the items of lists, which are expected to change
+        self.data: set[int] = set()  # the origins of what is expected to change, such as the items of lists
         self.inputs: dict[Hashable, Input] = {}
         self.slots: list[Ref] = []
         self.staged: dict[Node, Input] = {}  # the values that kernels among the guards have stored

@@ -18,6 +18,7 @@ from .objects import Evaluation, Outside, key_of, read
 
 MOST_ITEMS = 1024  # that a builtin may be given, or that a container may have, within a region
 MOST_ARRAYS = 128  # in a list that a function of NumPy's is given; it is quicker to copy more than to guard them
+MOST_PARTS = 4  # arrays; a longer list is left to NumPy as soon as its length has changed
 LONGEST_OPENED = 32  # numbers; a longer list is converted by NumPy in one step, and not read item by item
 
 
@@ -169,6 +170,9 @@ class OutsideList(_Container, Sequence[Any]):
         first = items[0][0] if items and type(items[0]) in (list, tuple) and items[0] else next(iter(items), None)
         if len(items) > MOST_ARRAYS and not is_quantity(first):
             raise Exit("a long list of arrays")
+        if len(items) > MOST_PARTS and not is_quantity(first):
+            # Such a list has mostly been filled by a loop. Each length would need a kernel of its own, only to copy.
+            self.machine.trace.data.add(self.machine.tape.read(len, self.ref).origin)
         if len(items) <= LONGEST_OPENED or not is_quantity(first):
             return self.kind(self)
         # Its rows may be lists that have been assigned to.

@@ -159,6 +159,14 @@ def test_values_that_keep_failing_guards_stop_being_guarded(misses):
     assert len(misses) < 40
 
 
+def test_a_list_of_changing_length_is_soon_stacked_by_numpy(graphs):
+    stacked = nf.jit(lambda rows: np.tanh(np.stack(rows)) * 2)
+    for count in range(5, 20):
+        rows = list(np.arange(count * 3.0).reshape(count, 3))
+        np.testing.assert_allclose(stacked(rows), stacked.__wrapped__(rows))
+    assert len(graphs) == 1
+
+
 def test_large_work_around_a_branch_is_still_fused(graphs, misses):
     compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() else x), np.ones(1_000_000)
     for _ in range(3):
