@@ -42,7 +42,7 @@ from ..ir.graph import (
     walk,
 )
 from ..ir.lengths import is_surely
-from ..ir.nest import Loops, dwarfs
+from ..ir.nest import Loops, dwarfs, size_class
 from ..ir.regions import are_disjoint, beneath, order_of, strides_through
 from ..ir.scatters import collisions, is_ordered
 from ..ir.sorts import Ranked
@@ -50,7 +50,7 @@ from .group import Group, Root, Use
 from .lifetimes import Limits, in_frugal_order, is_wasteful, limits_for, usage_of
 from .products import enter_product, read_whole_by, why_no_product, writes_product
 from .sorts import enter_sort, shared_use, try_ranks_inside
-from .traits import LOAD_COST, Traits, find_traits
+from .traits import COSTLY_FOLD, LOAD_COST, Traits, find_traits
 
 CHEAP = 7  # instructions: computing this much again beats a trip through memory
 MOST_REPEATED = 40  # instructions for each element, over all the windows that hold it
@@ -61,6 +61,7 @@ MOST_LOOPS = 12
 LONG_FOLD = 128
 WORTH_SAVING = 3  # smaller kernels must save one part in this many of the memory
 FEWEST_STAGED = 256
+FEWEST_SHARED = 4096  # folds, that repay a kernel with threads
 
 Uses: TypeAlias = dict[Use, Loops]  # with the loops that run around each
 
@@ -202,6 +203,12 @@ class _Fusion:
                 return any(use.group.shape == recurrence.shape for use in self.uses.get(recurrence, ()))
         return False
 
+    def is_starved(self, node: Node, use: Use) -> bool:
+        """Whether a lone task would do many long folds, as in finding the largest few of `table @ query`."""
+        lone = loops_of(use.at) & use.group.lone_loops() if isinstance(node, Reduce) else ()
+        is_long = any(size_class(use.group.extents[loop]) >= FEWEST_SHARED for loop in lone)
+        return is_long and self.traits[node].folded > COSTLY_FOLD
+
     def is_clobbered(self, node: Node, uses: Uses) -> bool:
         writer = self.home.get(self.traits[node].clobbered_by)  # type: ignore[arg-type]
         # What a scatter's own kernel reads, an earlier step of that kernel may have overwritten.
@@ -228,6 +235,8 @@ class _Fusion:
             return "the scatter that follows has an order of its own"
         if isinstance(node, Matmul):
             return why_no_product(node, use, around)
+        if self.is_starved(node, use):
+            return "what follows would keep its work on one thread"
         if isinstance(node, Ranked) and not try_ranks_inside(node, use):
             return "the ranks of a sorted row are not read together"
         if not self.hoist(node, use, around - free):
@@ -341,10 +350,23 @@ class _Fusion:
             use = Use(group, tuple(position for axis, position in enumerate(group.index) if axis not in node.axes))
         elif isinstance(node, Reduce) and not shape and _squeezed(node.operands[0].shape) == _squeezed(group.shape):
             use = Use(group, ())
+        elif group.roots[0].node.shape == group.shape == (node.size,) and self.folds_same_rows(
+            node, group.roots[0].node
+        ):
+            use = Use(group, tuple(along(None) if length == 1 else group.index[0] for length in shape))
         else:
             return None
         fits = isinstance(node, (Update, Reshape)) or not self.why_not_at(node, use, loops_of(group.index))
         return use if fits else None
+
+    def folds_same_rows(self, node: Node, other: Node) -> bool:
+        """Whether both are reductions along the same rows, although one may keep an axis of 1, as a product does."""
+        if not (isinstance(node, Reduce) and isinstance(other, Reduce)):
+            return False
+        ours, theirs = (
+            [axis for axis in zip(x.shape, self.traits[x].strides, strict=True) if axis[0] != 1] for x in (node, other)
+        )
+        return bool(ours) and ours == theirs
 
     def domain(self, node: Node) -> tuple[Shape, Axes]:
         """The shape that a kernel storing `node` runs over, and the memory order of its axes."""

@@ -85,6 +85,10 @@ class Group:
         outer = [own for free, own in self.folds if not loops <= free]
         return len(outer) == 1 and loops <= outer[0] - loops_of(self.index) - self.uncuttable
 
+    def lone_loops(self) -> Loops:
+        """Those of a scan or a selection that has a single row, and so no work to share among tasks."""
+        return frozenset(loop for free, own in self.folds if not free for loop in own & self.uncuttable)
+
     def try_unroll(self, loops: Loops) -> bool:
         unrolled = self.unrolled | loops
         short = all(self.extents[loop] <= SHORT for loop in loops) and self.size(unrolled) <= MOST_COPIES

@@ -32,7 +32,7 @@ from ..ir.regions import dense_strides, order_of, strides_through
 from ..ir.sorts import Ranked
 
 LOAD_COST = 2
-COSTLY_FOLD = 8  # terms: whether a fold has more changes no decision
+COSTLY_FOLD = 8  # terms: how many more a fold has changes no decision
 FORBIDDING_COST = 10**9
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from oracle import agree, assert_alike, table
+from oracle import agree, agrees, assert_alike, sample, table
 from plans import plan, virtual
 
 import numfuse as nf
@@ -130,6 +130,22 @@ def test_distances_to_the_nearest_are_never_stored(function):
 )
 def test_a_short_sort_is_one_kernel_with_the_work_around_it(function):
     assert len(plan(function, virtual(15, 500, 500)).kernels) == 1
+
+
+@pytest.mark.c_backend
+@table(
+    {
+        "products": lambda a, b: np.argsort(a @ b)[-5:],
+        "cosines": lambda a, b: np.sort(a @ b / np.linalg.norm(a, axis=1))[-5:],
+        "a running sum": lambda a, b: np.cumsum(((a - b) ** 2).sum(1)),
+    }
+)
+def test_folds_that_feed_a_lone_task_get_one_kernel_with_threads(function):
+    a, b = sample((40_000, 20), "f8", exact=False), sample((20,), "f8", exact=False)
+    first, *others = (kernel.schedule for kernel in plan(function, a, b).kernels)
+    assert "block" in first and "reduce with add" in first
+    assert not any("reduce with add" in schedule for schedule in others)
+    agrees(function, a, b)
 
 
 @pytest.mark.c_backend
