@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil, log2, prod
 
-from ..ir.nest import NOWHERE, SCRATCH, WRITES, Nest, Term, TermKind, keeps_order, term_cost, widest_item
+from ..ir.nest import LONGEST_BAKED, NOWHERE, SCRATCH, WRITES, Nest, Term, TermKind, keeps_order, term_cost, widest_item
 from ..ir.target import Target
 from .patterns import SHUFFLED_STRIDES, Pattern, pattern_of
 from .roles import Role, Space, loops_with
@@ -18,6 +18,7 @@ CORES = 4  # not the real number: a schedule fixes the order of sums, and that m
 CYCLES_PER_INSTRUCTION = 0.4
 STEP_LATENCY = 3.0  # the cycles for which one step of a fold or scan holds up the next
 BYTES_PER_CYCLE = 32
+LOOPED_TILE = 2.5  # its cost, over that of a tile that stays in registers
 LAUNCH_CYCLES = 60
 WAKE_CYCLES = 10_000
 PREFETCHED_STREAMS = 64  # a walk down more rows than this finds none of them in cache when it comes back
@@ -101,7 +102,11 @@ class Costs:
             return 2
         if across is not None:
             extent = self.nest.extents[across]
-            return (1 + 0.75 * log2(self.lanes)) * ceil(extent / self.lanes) * self.lanes / extent
+            # Unless its loop is written out, a tile goes through memory. Only beside mere sums does that show.
+            folds = {(each.kind, each.op) for each in self.nest.terms if across in each.loops}
+            is_exposed = extent > LONGEST_BAKED and folds == {(TermKind.FOLD, "add")}
+            step = (1 + 0.75 * log2(self.lanes)) * (LOOPED_TILE if is_exposed else 1)
+            return step * ceil(extent / self.lanes) * self.lanes / extent
         if pattern is Pattern.SHUFFLED and lane is not None:
             return 1.2 * abs(term.accesses[0].strides[lane])
         scattered = self.lanes * 0.9 if pattern is Pattern.SCATTERED else 0.6
