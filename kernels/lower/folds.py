@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -73,6 +73,7 @@ class Folder:
             for first in range(0, builder.copies[self.loop], builder.pack):
                 self.scan_pack([self.at | {self.loop: first + k} for k in range(builder.pack)])
             return
+        steps: list[tuple[State, State]] = []
         for copy in builder.instances([self.loop]):
             at = self.at | copy
             values = self.next_values(at)
@@ -86,17 +87,19 @@ class Folder:
             elif builder.lane == self.loop and not builder.is_full:
                 active = builder.primitive("first_lanes", BOOL, builder.count(at))
                 values = (self.select(active, values[0], self.start[0], self.dtypes[0]), *values[1:])
-            accumulator = self.accumulators[copy.get(self.loop, 0)]
-            with self.only_at_hits(values[0]):
+            steps.append((self.accumulators[copy.get(self.loop, 0)], values))
+        with self.only_at_hits([values[0] for _, values in steps]):
+            for accumulator, values in steps:
                 self.assign(accumulator, self.combine(accumulator, values, in_order=True))
 
-    def only_at_hits(self, truths: str) -> AbstractContextManager[None]:
-        """A long search for a position passes over the vectors with no hit, which are all but the last few."""
+    def only_at_hits(self, truths: list[str]) -> AbstractContextManager[None]:
+        """A long search for a position passes over the trips with no hit, which are all but the last few."""
         builder, wanted = self.builder, decided_by(self.builder.nest.terms, self.term)
         is_long = builder.lane == self.loop and builder.nest.extents[self.loop] >= LONG_SEARCH
         if wanted is None or not (is_arg(self.term.op) and is_long):
             return nullcontext()
-        return builder.only_if(truths if wanted else builder.apply("logical_not", BOOL, truths))
+        joined = reduce(partial(builder.apply, "logical_or" if wanted else "logical_and", BOOL), truths)
+        return builder.only_if(joined if wanted else builder.apply("logical_not", BOOL, joined))
 
     def scan_step(self, values: State, at: At) -> None:
         (carry,), in_lanes = self.accumulators, self.builder.lane == self.loop
