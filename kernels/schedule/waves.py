@@ -17,6 +17,7 @@ from .roles import Role
 
 BAND_BYTES = 1 << 16  # of the widest array, unless one row is longer
 LARGE_BYTES = 1 << 20  # a smaller array stays in the cores' own caches anyway
+WAVE_BYTES = 5 << 20  # of a wave's largest array: on less, whole sweeps through the shared cache are quicker
 FEWEST_BANDS = 16
 FEWEST_SWEEPS = 3  # launches over large arrays, in a wave
 MOST_BYTES_IN_FLIGHT = 4 << 20  # of one band for each sweep
@@ -37,11 +38,16 @@ class Footprint(NamedTuple):
 
 def waves_of(nests: Sequence[Nest]) -> list[range]:
     """The positions of each wave's nests."""
-    if sum(map(is_sweep, nests)) < FEWEST_SWEEPS:
+    if not _is_worth_a_wave(nests):
         return []
     runs = (list(run) for may_join, run in groupby(range(len(nests)), lambda k: _may_join(nests[k])) if may_join)
     waves = (wave for run in runs for wave in _in_even_parts(nests, run))
-    return [wave for wave in waves if sum(is_sweep(nests[k]) for k in wave) >= FEWEST_SWEEPS]
+    return [wave for wave in waves if _is_worth_a_wave([nests[k] for k in wave])]
+
+
+def _is_worth_a_wave(nests: Sequence[Nest]) -> bool:
+    sweeps = list(filter(is_sweep, nests))
+    return len(sweeps) >= FEWEST_SWEEPS and max(map(_bytes, sweeps)) >= WAVE_BYTES
 
 
 def _in_even_parts(nests: Sequence[Nest], run: list[int]) -> Iterator[range]:

@@ -41,6 +41,7 @@ def test_there_is_no_wave_where_bands_gain_nothing():
         return u
 
     assert not waves_in(heat, virtual(200, 200))
+    assert not waves_in(heat, virtual(700, 700))
     assert not waves_in(heat, virtual(6, 1_000_000))
     assert not waves_in(turned, virtual(1500, 1500))
 
