@@ -123,7 +123,7 @@ class DryRun(Evaluator):
         graphs = [with_lengths(graph, example) for graph in graphs_of(trace, wanted)]
         if not self.is_muted():
             is_whole = is_last and not self.cuts
-            gains = is_whole or is_worth_compiling(size_of(graphs), is_whole, trace)
+            gains = is_whole or is_worth_compiling(size_of(trace, graphs), is_whole, trace)
             for graph in graphs * gains:
                 trace.trail.add(graph, None, trace.slots)
             is_left = not (gains or is_whole or not trace.is_reusable)

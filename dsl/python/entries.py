@@ -25,6 +25,7 @@ from .frames import Frame, frame_at, frame_for
 from .journal import Journal, Reason, Stop, Why
 from .launching import launch
 from .lowering import Lowering
+from .lulls import Lull
 from .objects import Outside
 from .regions import RegionSite, jump
 from .sites import PATIENCE, Site, float_errors_matter, tracing
@@ -44,7 +45,7 @@ class Family:
         self.home, self.changes = home, changes  # the function's package, and the options that it sets
         self.followers: dict[tuple[int, int], Follower] = {}
         self.fruitless: Counter[str] = Counter()
-        self.journal = Journal()
+        self.journal, self.lull = Journal(), Lull()
 
     def options(self) -> Options:
         return config.current()._replace(**self.changes)
@@ -66,7 +67,7 @@ class _Member(RegionSite):
 
     def __init__(self, family: Family, package: str) -> None:
         super().__init__(family.journal)
-        self._family, self._package = family, package
+        self._family, self._package, self._lull = family, package, family.lull
 
     def _options(self) -> Options:
         return self._family.options()
@@ -197,10 +198,11 @@ class Entry(_Member):
         if self._point not in self._of.native or float_errors_matter():
             return None
         tape = self._time_loop.tape(args, self._options(), self._history, self._otherwise([self._point]))
-        if tape is None:
-            return None
+        return tape and self._keep_gain(tape)
+
+    def _keep_gain(self, tape: Tape) -> Tape:
         self._note_gain(has_kernels=True)
-        return self._keep(tape)
+        return self._keep(self._lull.ended_by(tape))
 
     @cached_property
     def _native(self) -> NativeLoop:
@@ -215,9 +217,11 @@ class Entry(_Member):
         if self._serial_calls <= PATIENCE and (tape := self._all_at_once(args)):
             return tape
         outcome = self._native.tape(args, self._options(), self._history, self._otherwise([self._point]))
-        if type(outcome) is Tape:
-            self._note_gain(has_kernels=True)
+        if type(outcome) is Tape and outcome.result is None:  # too few steps
+            self._of.note_idle([self._point], self._lull)
             return self._keep(outcome)
+        if type(outcome) is Tape:
+            return self._keep_gain(outcome)
         stop = self._why_serial  # what keeps the processor from compiling a GPU's loop is of no interest
         record = self._journal.note(False, None, [stop]) if stop else self._native.note(outcome)  # type: ignore[arg-type]
         if not outcome.is_final:  # type: ignore[union-attr]
@@ -242,8 +246,7 @@ class Entry(_Member):
                     self._why_serial = Stop(head, Reason(Why.LAUNCHES, str(why)))
                 return Recorder(args).tape(None, one_step) if self._serial_calls <= PATIENCE else None
             launch(trace, wanted, graphs)
-            self._note_gain(has_kernels=True)
-            return self._keep(self._recorded(trace.tape.tape(result, one_step), trace))
+            return self._keep_gain(self._recorded(trace.tape.tape(result, one_step), trace))
 
     def _frame(self, evaluator: Evaluator) -> Frame:
         return frame_at(evaluator, self._of.listing, self._of.globals, self._point)

@@ -186,8 +186,10 @@ def _guard_writes(trace: Trace) -> None:
                 tape.check(StepKind.APART, None, storage.ref, *others)
 
 
-def size_of(graphs: list[Graph]) -> Size:
-    nodes = [node for graph in graphs for node in walk(graph.roots) if node.operands and not isinstance(node, View)]
+def size_of(trace: Trace, graphs: list[Graph]) -> Size:
+    """With the work that has been staged, as for the length of a selection."""
+    parts = [*(graph.roots for graph in graphs), list(trace.staged)]
+    nodes = [node for roots in parts for node in walk(roots) if node.operands and not isinstance(node, View)]
     return Size(sum(map(_is_on_arrays, nodes)), sum(map(_work, nodes)))
 
 

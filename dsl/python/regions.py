@@ -26,6 +26,7 @@ from .frames import Frame
 from .journal import Reason, Stop, Why, reason_for, stop_at
 from .launching import Size, graphs_of, is_hosts_work, launch, size_of
 from .lowering import Lowering
+from .lulls import Lull
 from .objects import Bound, Function, Instance, opened
 from .positions import STAND_INS
 from .sites import PATIENCE, Fallback, Site, float_errors_matter, is_from_signal, tracing
@@ -78,6 +79,7 @@ class Region(NamedTuple):
 class RegionSite(Site):
     """A site in a Python function. A subclass says how its arguments make a frame."""
 
+    _lull: Lull
     _starts_call = False  # it is at the function's first instruction
     _takes_any_shape = False  # it plans anew for any number of shapes
 
@@ -142,7 +144,7 @@ class RegionSite(Site):
             if tape is None:  # CPython keeps these points, whatever the values
                 with tracing(args, kwargs, options, history) as trace:
                     evaluator = Evaluator(trace)
-                    return keep(self._journal.counted(self._plain_tape(evaluator, region.points), record))
+                    return keep(self._journal.counted(self._left_tape(evaluator, region.points), record))
             tape = self._journal.counted(tape, record)
             # Such a tape would hide the longer region from later calls, so it is kept only if mishaps are the rule.
             history.mishaps += bool(ending and ending.is_mishap)
@@ -212,7 +214,7 @@ class RegionSite(Site):
             raise Fallback(cause.what, listing.code.co_filename, listing.line(frame.point)).refusal()
         wanted = [storage for storage in trace.storages if storage.result is not None]
         graphs = graphs_of(trace, wanted)
-        size, is_whole = size_of(graphs), ending is None and self._starts_call
+        size, is_whole = size_of(trace, graphs), ending is None and self._starts_call
         must_compile = trace.options.strict or trace.on_device or not trace.is_reusable
         gains = is_followed or is_diverted or not trace.is_reusable or is_worth_compiling(size, is_whole, trace)
         gains |= is_whole and len(trace.tape.guards) <= LONGEST_REPLAY
@@ -223,7 +225,11 @@ class RegionSite(Site):
             self._note_gain(example(size.work) >= LEAST_WORK)
             may_fail = trace.on_device and any(not check.warn for check in trace.checks)
             otherwise = self._passed_to(_Retry(self)) if may_fail else self._otherwise(region.points)
-            return trace.tape.tape(result, otherwise), None
+            tape, has_work = trace.tape.tape(result, otherwise), size.operations or must_compile
+            if not (has_work or self._starts_call):
+                self._clone(evaluator, frame).note_idle(region.points, self._lull)
+            ends_lull = not is_whole if self._is_called else has_work  # after a whole call, no entry is left to ask
+            return self._lull.ended_by(tape) if ends_lull else tape, None
         left = Reason(Why.TOO_SMALL if not gains else Why.FLOAT_ERRORS if errors_matter else Why.TOO_MANY_SHAPES)
         trace.trail.works.clear()
         clone = self._clone(evaluator, frame)
@@ -231,7 +237,12 @@ class RegionSite(Site):
         if is_hopeless or (has_no_arrays and region.points[0] not in clone.entered):
             clone.leave_to_python(region.points)
             return None, left
-        return self._plain_tape(evaluator, region.points), left
+        clone.note_idle(region.points, self._lull)
+        return self._left_tape(evaluator, region.points), left
+
+    def _left_tape(self, evaluator: Evaluator, points: list[int]) -> Tape:
+        tape = self._plain_tape(evaluator, points)
+        return self._lull.ended_by(tape) if self._is_called else tape
 
 
 class _Retry(Site):

@@ -35,6 +35,11 @@ class EntryPoint(NamedTuple):
     must_run: bool = False  # its instruction is run, even if coming back to it is a stop
 
 
+class HandOver(NamedTuple):
+    words: tuple[Any, Any]  # the first two of the list
+    condition: object  # unless it is None, CPython goes on instead whenever it is false
+
+
 class _Line(NamedTuple):
     """An opcode in its place. Targets are labels: the original's points, or negative numbers."""
 
@@ -45,49 +50,46 @@ class _Line(NamedTuple):
 
 
 def resumption(
-    listing: Listing, states: dict[int, FlowState], start: EntryPoint, stop_at: Callable[[int], tuple[Any, Any] | None]
+    listing: Listing, states: dict[int, FlowState], start: EntryPoint, stop_at: Callable[[int], HandOver | None]
 ) -> CodeType:
-    """`stop_at(point)` gives None if CPython is to run that instruction, and otherwise the list's first two words."""
+    """`stop_at(point)` gives None if CPython is always to run that instruction."""
     writer = _Writer(listing, states)
     writer.open(start)
-    first = listing.instructions[start.point]
+    forced = writer.new_label()  # past the hand-over at the start, if it has one
     if start.raises:
         writer.emit("RAISE_VARARGS", 1)
-        onward = []
-    elif start.must_run and stop_at(start.point):
-        writer.move_to(start.point)
-        writer.keep(start.point)
-        writer.emit("JUMP_FORWARD", target=start.point + 1)
-        onward = [start.point + 1, first.target, first.handler and first.handler.target]
     else:
-        writer.emit("JUMP_FORWARD", target=start.point)
-        onward = [start.point]
-    reached = _reached(listing, states, [*onward, start.handler and start.handler.target], stop_at)
-    kept = {point for point, words in reached.items() if words is None} - {start.point}
+        writer.emit("JUMP_FORWARD", target=forced if start.must_run else start.point)
+    reached = _reached(listing, states, start, stop_at)
+    kept = {point for point, hand_over in reached.items() if hand_over is None} - {start.point}
     writer.replacements = dict(_unbound_methods(listing, states, kept))
-    for point, words in sorted(reached.items()):
-        writer.labels[point] = len(writer.lines)
+    for point, hand_over in sorted(reached.items()):
+        writer.place(point)
         writer.move_to(point)
-        if words is None:
+        if hand_over is not None:
+            writer.hand_over(states[point], hand_over)
+        if point == start.point:
+            writer.place(forced)
+        if _may_run(point, hand_over, start):
             writer.keep(point)
-        else:
-            writer.stop(states[point], words)
     return writer.assembled()
 
 
+def _may_run(point: int, hand_over: HandOver | None, start: EntryPoint) -> bool:
+    return hand_over is None or hand_over.condition is not None or (start.must_run and point == start.point)
+
+
 def _reached(
-    listing: Listing,
-    states: dict[int, FlowState],
-    pending: list[int | None],
-    stop_at: Callable[[int], tuple[Any, Any] | None],
-) -> dict[int, tuple[Any, Any] | None]:
-    reached: dict[int, tuple[Any, Any] | None] = {}
+    listing: Listing, states: dict[int, FlowState], start: EntryPoint, stop_at: Callable[[int], HandOver | None]
+) -> dict[int, HandOver | None]:
+    reached: dict[int, HandOver | None] = {}
+    pending = [None if start.raises else start.point, start.handler and start.handler.target]
     while pending:
         if (point := pending.pop()) is None or point in reached:
             continue
         instruction = listing.instructions[point]
         reached[point] = stop_at(point) if can_hand_over(listing, states, point) else None
-        if reached[point] is None:
+        if _may_run(point, reached[point], start):
             pending += instruction.target, point + 1 if instruction.falls_through else None
             pending.append(instruction.handler and instruction.handler.target)
     return reached
@@ -201,6 +203,16 @@ class _Writer:
         else:
             for opcode in self.replacements.get(point, instruction.opcodes):
                 self.emit(*opcode, target=instruction.target)
+
+    def hand_over(self, state: FlowState, hand_over: HandOver) -> None:
+        if hand_over.condition is None:
+            return self.stop(state, hand_over.words)
+        self.emit("LOAD_CONST", Value(hand_over.condition))
+        if VERSION >= (3, 13):
+            self.emit("TO_BOOL")
+        self.emit(_JUMP_IF_FALSE, target=(onward := self.new_label()))
+        self.stop(state, hand_over.words)
+        self.place(onward)
 
     def stop(self, state: FlowState, words: Iterable[Any]) -> None:
         depth = len(state.stack)

@@ -70,6 +70,8 @@ class NativeLoop:
         self, args: tuple[Any, ...], options: Options, history: History, one_step: Callable[..., Any]
     ) -> Tape | Refusal:
         if self.is_short(args[-1] if args else None):
+            if _is_over_a_table(args[-1]):
+                return Refusal("it has only a few steps", is_final=True)
             with tracing(args, {}, options, history) as trace:
                 trace.tape.check_identity(trace.tape.read(self.is_short, trace.tape.arguments[-1]))
                 return self.journal.counted(trace.tape.tape(None, one_step), self.note_few_steps())
@@ -119,6 +121,12 @@ class NativeLoop:
         if key not in self.helpers:
             self.helpers[key] = Clone(listing, namespace, self.clone.new_entry)
         return self.helpers[key]
+
+
+def _is_over_a_table(iterator: Any) -> bool:
+    """Such as the offsets of a cell's neighbours, which will be no longer another time."""
+    items: Any = iterator.__reduce__()[1][0] if type(iterator) in PLAIN_ITERATORS else None
+    return type(items) in (tuple, list) and len(items) > 1 and type(items[0]) is tuple
 
 
 def _steps_left(iterator: Any) -> float:

@@ -167,6 +167,18 @@ def test_a_list_of_changing_length_is_soon_stacked_by_numpy(graphs):
     assert len(graphs) == 1
 
 
+def test_work_that_only_gives_a_length_is_worth_a_region():
+    def function(x):
+        print(end="")
+        count = len(x[np.exp(x) > 2])
+        print(end="")
+        return count
+
+    compiled, x = nf.jit(function), np.linspace(0, 1, 100_000)
+    assert [compiled(x), compiled(2 * x)] == [function(x), function(2 * x)]
+    assert any(record.trail.works and record.tally[0] == 2 for record in compiled._journal.records.values())
+
+
 def test_large_work_around_a_branch_is_still_fused(graphs, misses):
     compiled, x = nf.jit(lambda x: x * 2 + 1 if (x * x).sum() else x), np.ones(1_000_000)
     for _ in range(3):

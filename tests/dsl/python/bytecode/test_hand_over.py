@@ -12,7 +12,7 @@ from oracle import interpreted
 
 import numfuse as nf
 from numfuse.dsl.array.symbols import Exit
-from numfuse.dsl.python import evaluator, regions
+from numfuse.dsl.python import evaluator, lulls, regions
 from numfuse.dsl.python.bytecode import reader
 
 SEEN = []
@@ -326,6 +326,14 @@ def agrees_with_exits(monkeypatch):
 def test_exits_at_regular_points(function, period, agrees_with_exits):
     for phase in range(period):
         agrees_with_exits(function, lambda listing, point, phase=phase: point % period == phase)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("period", [2, 3])
+def test_entries_that_are_asked_only_at_times(function, period, agrees_with_exits, monkeypatch):
+    monkeypatch.setattr(lulls, "ALWAYS_ASKED", 0)
+    monkeypatch.setattr(lulls, "PERIOD", period)
+    agrees_with_exits(function, lambda listing, point: point % (period + 2) == 0)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
