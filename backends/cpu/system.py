@@ -8,6 +8,7 @@ import re
 import shlex
 import stat
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -136,3 +137,11 @@ def kill(process: Popen[bytes]) -> None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, SIGKILL)
     process.wait()
+
+
+def remove_once_closed(path: str) -> None:
+    """On Windows a killed process holds its files for a moment longer, and their folder could not be removed."""
+    for _ in range(100):
+        with suppress(PermissionError):
+            return os.remove(path)
+        time.sleep(0.02)

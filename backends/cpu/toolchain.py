@@ -172,6 +172,7 @@ class Build:
     def stop(self) -> None:
         if self._process.poll() is None:
             system.kill(self._process)
+            system.remove_once_closed(self._log)
 
 
 @contextmanager
