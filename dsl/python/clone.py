@@ -37,7 +37,7 @@ class Clone:
         self.states = states_of(listing)
         self.plain: set[int] = set()  # the points that no region gains by: CPython runs through them
         self.entered: set[int] = set()  # the points at which a region that does gain starts
-        # The heads of the loops that may run natively. CPython never goes round one without asking its entry.
+        # The heads of the loops that may run natively. Outside a lull, CPython never goes round one without asking.
         self.native = {head for head in loops_of(listing) if listing.instructions[head].falls_through}
         self.native |= consumptions_of(listing)
         self.idle: dict[int, Idle] = {}  # by their starts

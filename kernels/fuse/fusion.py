@@ -350,23 +350,22 @@ class _Fusion:
             use = Use(group, tuple(position for axis, position in enumerate(group.index) if axis not in node.axes))
         elif isinstance(node, Reduce) and not shape and _squeezed(node.operands[0].shape) == _squeezed(group.shape):
             use = Use(group, ())
-        elif group.roots[0].node.shape == group.shape == (node.size,) and self.folds_same_rows(
-            node, group.roots[0].node
-        ):
+        elif self.folds_same_rows(node, group):
             use = Use(group, tuple(along(None) if length == 1 else group.index[0] for length in shape))
         else:
             return None
         fits = isinstance(node, (Update, Reshape)) or not self.why_not_at(node, use, loops_of(group.index))
         return use if fits else None
 
-    def folds_same_rows(self, node: Node, other: Node) -> bool:
-        """Whether both are reductions along the same rows, although one may keep an axis of 1, as a product does."""
-        if not (isinstance(node, Reduce) and isinstance(other, Reduce)):
+    def folds_same_rows(self, node: Node, group: Group) -> bool:
+        """Whether both reduce the same rows to a vector, although the node keeps an axis of 1, as a product does."""
+        other = group.roots[0].node
+        if not (isinstance(node, Reduce) and isinstance(other, Reduce) and len(group.shape) == len(other.shape) == 1):
             return False
         ours, theirs = (
             [axis for axis in zip(x.shape, self.traits[x].strides, strict=True) if axis[0] != 1] for x in (node, other)
         )
-        return bool(ours) and ours == theirs
+        return bool(ours) and ours == theirs and group.shape == other.shape
 
     def domain(self, node: Node) -> tuple[Shape, Axes]:
         """The shape that a kernel storing `node` runs over, and the memory order of its axes."""
