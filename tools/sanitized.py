@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 BATCH = 20  # array programs that one seed gives
+PER_PROCESS = 3000  # programs: a process can load only so many kernels
 COUNTS = {"sequences": 15_000, "loops": 600, "arrays": 4_400}
 
 
@@ -67,11 +68,10 @@ def run_inside(options):
             except Exception:
                 failures += 1
                 print(f"{kind}, seed {seed}:", traceback.format_exc(), flush=True)
-        print(f"{len(seeds) * programs} {kind} have run", flush=True)
     sys.exit(f"{failures} failed" if failures else 0)
 
 
-def run(folder):
+def run(folder, options):
     copy, last = folder / "numfuse", folder / "last"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build", "*.so", "__pycache__"))
     building = os.environ | {"CFLAGS": f"{SANITIZERS} -O1 -fwrapv", "LDFLAGS": SANITIZERS}
@@ -85,9 +85,15 @@ def run(folder):
         "PYTHONWARNINGS": "error:numfuse could not compile",
         "NUMFUSE_CACHE_DIR": os.environ.get("NUMFUSE_TEST_CACHE", str(folder / "cache")),
     }
-    done = subprocess.run([sys.executable, __file__, *sys.argv[1:], "--inside", last], env=environment)
-    if done.returncode:
-        sys.exit(f"The last program was: {last.read_text()}")
+    for kind, (_, programs) in KINDS.items():
+        total = getattr(options, kind)
+        for done in range(0, total, PER_PROCESS):
+            counts = dict.fromkeys(KINDS, 0) | {kind: min(total - done, PER_PROCESS)}
+            share = counts | {"seed": options.seed + done // programs, "inside": last}
+            words = [f"--{name}={value}" for name, value in (vars(options) | share).items()]
+            if subprocess.run([sys.executable, __file__, *words], env=environment).returncode:
+                sys.exit(f"The last program was: {last.read_text()}")
+        print(f"{total} {kind} have run", flush=True)
 
 
 def main():
@@ -101,7 +107,7 @@ def main():
     if options.inside:
         return run_inside(options)
     with tempfile.TemporaryDirectory() as folder:
-        run(Path(folder))
+        run(Path(folder), options)
 
 
 if __name__ == "__main__":

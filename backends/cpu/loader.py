@@ -13,7 +13,7 @@ from ..hashing import digest
 from ..plan import Code
 from . import store, system, threads, toolchain
 from .machine import cores
-from .native import address_of, ffi, open_library
+from .native import address_of, ffi, open_library, require_room
 from .numpy_calls import lend_complex_functions
 from .toolchain import CompileError, Compiler, Unit
 
@@ -52,6 +52,7 @@ def load(
     """The addresses of the runtime's `nf_run`, and of each of `codes`, which are kernels or else one routine."""
     with suppress(KeyError):  # with no lock, so that one thread's compile holds up no other's warm kernels
         return _addresses(codes, compiler)
+    require_room()
     with _lock:
         _Loading(compiler, store.folder_for(cache_dir)).load(codes, () if is_routine else compiler.kernel_flags)
         return _addresses(codes, compiler)

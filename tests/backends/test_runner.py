@@ -12,7 +12,7 @@ import threadpoolctl
 
 import numfuse as nf
 from numfuse.backends import planning, runner
-from numfuse.backends.cpu import launcher, loader, toolchain
+from numfuse.backends.cpu import launcher, loader, native, toolchain
 from numfuse.backends.plan import Allocation, Code, Kernel, Plan
 from numfuse.dsl.config import current
 from numfuse.kernels.ir.graph import INDEX, Graph
@@ -174,6 +174,7 @@ FAULTS = {
     "source": (loader, "source_of", lambda codes: "nonsense", toolchain.CompileError),
     "planner": (planning, "nests_of", lambda *_: {}["node"], KeyError),
     "temporary folder": (tempfile, "mkdtemp", full_folder, OSError),
+    "too many libraries": (native, "MOST_LIBRARIES", 0, RuntimeError),
 }
 
 
