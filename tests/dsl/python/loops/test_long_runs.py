@@ -305,7 +305,8 @@ def test_many_calls_keep_no_memory_and_no_reference(loops):
             compiled(a, job, generator, good)
             with pytest.raises(IndexError):
                 compiled(a, job, generator, bad)
-        gc.collect()
+        while gc.collect():  # free-threaded Python keeps a queue of what one collection freed until the next
+            pass
         watched = a, good, job, generator, generator.bit_generator.lock, a.dtype
         return sys.getallocatedblocks(), tracemalloc.get_traced_memory()[0], list(map(sys.getrefcount, watched))
 
