@@ -221,14 +221,17 @@ static void hold_error(call *self) {
     self->context.is_interrupted = self->context.is_stopping = 1;
 }
 
+/* Interned, since Python's cache of attributes would keep each new copy of a name. */
+static PyObject *acquire_name, *release_name;
+
 /* Those of the random generators that the routine draws from. */
 static int set_locks(call *self, int is_locked) {
     for (Py_ssize_t k = 0; self->is_locked != is_locked && k < self->routine->locks; k++) {
-        PyObject *result = PyObject_CallMethod(self->passed[k], is_locked ? "acquire" : "release", NULL);
+        PyObject *result = PyObject_CallMethodNoArgs(self->passed[k], is_locked ? acquire_name : release_name);
         if (!result) {
             hold_error(self);
             while (is_locked && k--)
-                Py_XDECREF(PyObject_CallMethod(self->passed[k], "release", NULL));
+                Py_XDECREF(PyObject_CallMethodNoArgs(self->passed[k], release_name));
             return -1;
         }
         Py_DECREF(result);
@@ -450,6 +453,8 @@ static struct PyModuleDef module_definition = {
 
 PyMODINIT_FUNC PyInit__routine(void) {
     import_array();
+    if (!(acquire_name = PyUnicode_InternFromString("acquire")) || !(release_name = PyUnicode_InternFromString("release")))
+        return NULL;
     PyObject *module = new_module(&module_definition);
     if (module && PyModule_AddType(module, &routine_type) < 0)
         Py_CLEAR(module);
