@@ -195,21 +195,25 @@ def test_a_write_after_an_error_does_not_land():
     assert state.u[0] == 2
 
 
+# After several counts, a new one is not compiled for. The last is one that no machine finishes before the signal.
+WARMING_STEPS, ENDLESS_STEPS = (100, 200, 300, 400), 10**7
+
+
 def test_a_warm_call_runs_its_ctrl_c_handler():
     @nf.jit
-    def f(u):
+    def f(u, steps):
         try:
-            for _ in range(3000):
+            for _ in range(steps):
                 u = np.sin(u) + 1
         except KeyboardInterrupt:
             return "stopped"
         return "done"
 
-    if nf.config.backend != "numpy":
-        f(np.zeros(100_000))
+    for steps in WARMING_STEPS:
+        f(np.zeros(100_000), steps)
     try:
         with raising_after(0.03, KeyboardInterrupt):
-            outcome = f(np.zeros(100_000))
+            outcome = f(np.zeros(100_000), ENDLESS_STEPS)
     except KeyboardInterrupt:
         outcome = "escaped"
     assert outcome == "stopped"
@@ -217,16 +221,16 @@ def test_a_warm_call_runs_its_ctrl_c_handler():
 
 def test_ctrl_c_leaves_a_counter_in_step_with_its_array():
     @nf.jit
-    def f(state):
-        for _ in range(3000):
+    def f(state, steps):
+        for _ in range(steps):
             state.u += np.sin(state.u) * 0 + 1
             state.step += 1
 
-    if nf.config.backend != "numpy":
-        f(SimpleNamespace(u=np.zeros(100_000), step=0))
+    for steps in WARMING_STEPS:
+        f(SimpleNamespace(u=np.zeros(100_000), step=0), steps)
     state = SimpleNamespace(u=np.zeros(100_000), step=0)
     with pytest.raises(KeyboardInterrupt), raising_after(0.06, KeyboardInterrupt):
-        f(state)
+        f(state, ENDLESS_STEPS)
     assert abs(state.u[0] - state.step) <= 1
 
 
