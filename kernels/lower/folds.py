@@ -163,6 +163,9 @@ class Folder:
     def finish(self, in_lanes: bool) -> None:
         if self.term.kind is TermKind.SCAN:
             return
+        if is_arg(self.term.op):
+            self.define(self.at, self.first_extreme(in_lanes))
+            return
         state = self.merged()
         for part in reversed(self.total or ()):
             state = self.combine(state, (part,))
@@ -175,6 +178,23 @@ class Folder:
             # Each lane settled a tie between 0.0 and -0.0 in its own favour, and all must hold one value.
             state = self.last_lane(state)
         self.define(self.at, state)
+
+    def first_extreme(self, in_lanes: bool) -> State:
+        """Finds the extreme and then its least position, which is much quicker than to merge the two as pairs."""
+        if len(self.accumulators) == 1 and not in_lanes:
+            return self.accumulators[0]
+        builder, (dtype, index) = self.builder, self.dtypes
+
+        def overall(op: str, dtype: DType, values: list[str]) -> str:
+            value = reduce(partial(builder.apply, op, dtype), values)
+            for distance in self.distances() if in_lanes else ():
+                value = builder.apply(op, dtype, value, builder.primitive("swap_lanes", dtype, value, str(distance)))
+            return value
+
+        extreme = overall(value_fold(self.term.op), dtype, [value for value, _ in self.accumulators])
+        nowhere = builder.literal("nowhere", identity("minimum", index), index)
+        places = [self.select(self.beats(extreme, value), nowhere, place, index) for value, place in self.accumulators]
+        return extreme, overall("minimum", index, places)
 
     def first_state(self) -> State:
         is_resumed = self.term.kind is TermKind.SCAN and self.term.per_tile
@@ -206,7 +226,9 @@ class Folder:
             wins = self.builder.apply(
                 "logical_or", BOOL, wins, self.builder.apply("logical_and", BOOL, holds, is_earlier)
             )
-        return tuple(self.select(wins, *each) for each in zip(new, old, self.dtypes, strict=True))
+        # A select would make the next trip's comparison wait for this trip's mask.
+        extreme = self.builder.apply(value_fold(self.term.op), self.dtypes[0], new[0], old[0])
+        return extreme, self.select(wins, new[1], old[1], self.dtypes[1])
 
     def complex_product(self, left: str, right: str) -> str:
         """Along a run of factors NumPy rounds each of the four real products, although its `multiply` fuses two."""

@@ -102,3 +102,22 @@ def test_a_search_among_bools_stops_at_a_hit(function):
         x.flat[rng.integers(0, x.size, hits)] = rng.choice([-1, 1, 1], hits)
         assert_alike(compiled(x), function(x))
     assert any("break;" in kernel.source for kernel in plan(function, x).kernels)
+
+
+@pytest.mark.parametrize("shape", [(60, 30), (60, 131), (5, 3001), (70_001,)])
+@pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "f8", "c8"])
+def test_the_first_of_equal_extremes_wins_whichever_lane_has_it(shape, dtype):
+    def places(x):
+        return x.argmax(-1), x.argmin(-1), x.argmax(0), x.T.argmin()
+
+    palettes = [[0], [1], [0, 1]]
+    if np.dtype(dtype).kind in "fc":
+        palettes += [[0.0, -0.0], [np.inf], [-np.inf], [-np.inf, np.inf, np.nan]]
+    if dtype == "c8":
+        palettes += [[1, 1 + 1j, 1 - 1j], [2, complex(1, np.nan), complex(np.nan, 1)]]
+    function, generator = nf.jit(places), np.random.default_rng(0)
+    for palette in palettes:
+        is_rare = generator.random(shape) < 4 / shape[-1]
+        x = np.where(is_rare, generator.choice(palette, shape), palette[0]).astype(dtype)
+        for got, expected in zip(function(x), places(x), strict=True):
+            np.testing.assert_array_equal(got, expected)
