@@ -16,7 +16,7 @@ LIGHT, HEAVY = 24, 300  # instructions in a loop's body
 WEIGHT_OF_A_RANK = 16  # of a sort, whose network comes after its pass
 LONG = 1 << 14
 MOST_UNROLLED = 600
-LARGE_BYTES = 16 << 20
+LARGE_BYTES = 32 << 20  # less may stay in the shared cache, from which prefetching only slows the loads
 
 
 class Unrolling(NamedTuple):
