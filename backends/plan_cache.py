@@ -9,7 +9,6 @@ import io
 import os
 import pickle
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -22,6 +21,7 @@ from ..kernels.ir.graph import Graph, Node, walk
 from ..kernels.ir.lengths import Assumption, Atom, Length, assume, assuming, compound
 from ..kernels.ir.options import Options
 from ..kernels.passes.subgraphs import bodies_of
+from . import IMPORTED_AT
 from .cpu import store
 from .cpu.numpy_calls import holds_addresses
 from .hashing import digest
@@ -31,7 +31,6 @@ from .planning import host_target
 FEWEST_NODES = 32  # a smaller graph is planned in little more time than its plan would take to load
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_IMPORTED_AT = time.time() - 1  # the modules that plan were read just before this one
 
 
 def cached_plan(graph: Graph, options: Options, symbols: Sequence[Atom], make: Callable[[], Plan]) -> Plan:
@@ -70,7 +69,7 @@ def _planner() -> bytes | None:
             with open(path, "rb", buffering=0) as file:
                 texts.append(file.read())
                 status = os.fstat(file.fileno())
-            if max(status.st_mtime, status.st_ctime) > _IMPORTED_AT:
+            if max(status.st_mtime, status.st_ctime) > IMPORTED_AT:
                 return None
         return digest(sys.version.encode(), np.__version__.encode(), *texts).encode() if texts else None
     return None

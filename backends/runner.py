@@ -22,8 +22,6 @@ from .cpu.launcher import PortableLauncher
 from .cpu.machine import cores
 from .cpu.routines import Interface, caller_of
 from .plan import Plan
-from .plan_cache import cached_plan
-from .planning import make_plan
 
 try:
     from .cpu._launcher import Launcher  # type: ignore[import-not-found, unused-ignore]
@@ -80,6 +78,9 @@ def new_runner(
     It is right for all values that satisfy what is assumed meanwhile.
     `plan_again` takes the place of `compiled`, if the graph must also be planned with other options.
     """
+    from .plan_cache import cached_plan  # a program that only defines its functions never needs the planner
+    from .planning import make_plan
+
     if is_cuda := on_device or options.backend == "cuda":
         from .cuda import device, launcher
 

@@ -14,7 +14,6 @@ from ..plan import Code
 from . import store, system, threads, toolchain
 from .machine import cores
 from .native import address_of, ffi, open_library, require_room
-from .numpy_calls import lend_complex_functions
 from .toolchain import CompileError, Compiler, Unit
 
 _SOURCE_PER_PROCESS = 4000  # characters that take longer to compile than another compiler takes to start
@@ -109,6 +108,8 @@ class _Loading:
 
     def _add_kernels(self, codes: Iterable[Code], library: Any) -> None:
         if system.NAME == "windows":
+            from .numpy_calls import lend_complex_functions
+
             lend_complex_functions(library)
         for code in codes:
             for name, product in code.products:

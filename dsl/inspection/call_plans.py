@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 from ...backends.cpu import toolchain
 from ...backends.plan import Kernel, Plan
-from ...backends.planning import make_plan
 from ...kernels.ir.graph import Graph, Input, walk, with_lengths
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
@@ -116,6 +115,8 @@ def _failure(work: Work, options: Options) -> Literal["no compiler", "error", No
 
 
 def _plans_of(what: Any, work: Work, options: Options) -> tuple[Plan, ...]:
+    from ...backends.planning import make_plan
+
     if hasattr(work.runner, "plan"):
         return (work.runner.plan,)  # type: ignore[union-attr]
     options = options._replace(backend="cuda" if options.backend == "cuda" else "c", strict=False)

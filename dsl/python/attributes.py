@@ -89,6 +89,8 @@ def attribute(machine: Evaluation, owner: Any, name: str) -> Any:
     if issubclass(kind, type):
         return _of_class(machine, owner, name)
     if kind is ModuleType:
+        if vars(owner).get("__name__") == __name__.partition(".")[0]:
+            getattr(owner, name, None)  # our own package imports its transforms on first use
         value = _constant(machine, vars(owner)).get(name, MISSING)
         if value is MISSING and ("__getattr__" in vars(owner) or name.startswith("__")):
             raise Exit("an attribute that a module makes on demand")

@@ -10,13 +10,15 @@ derivatives, custom, mapping   the transforms themselves
 device_loops, exact            a plain loop on a GPU's arrays, which is evaluated in the same way
 """
 
-from . import device_loops as _device_loops  # noqa: F401 (it registers its evaluator)
-from .custom import custom_vjp, stop_gradient
-from .derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
-from .errors import TransformError
-from .mapping import vmap
+from ..python.device_loops import evaluators
+from ..python.evaluator import Evaluator
+from ..python.frames import Frame
 
-__all__ = [
-    "TransformError", "custom_vjp", "grad", "hessian", "jacobian", "jvp", "stop_gradient", "value_and_grad", "vjp",
-    "vmap",
-]  # fmt: skip
+
+def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
+    from .device_loops import all_at_once  # most programs have no loop on a GPU
+
+    all_at_once(evaluator, frame)
+
+
+evaluators.append(_all_at_once)

@@ -11,7 +11,6 @@ from ...kernels.ir.repeats import Repeat
 from ...kernels.transforms.independent import side_by_side
 from ..array.arrays import Traced
 from ..array.symbols import Exit, as_length
-from ..python import device_loops
 from ..python.bytecode.flow import can_hand_over, loops_of, states_of
 from ..python.bytecode.listing import UNBOUND
 from ..python.device_loops import Serial
@@ -35,7 +34,7 @@ _RANGE_ITERATOR, _ROW_ITERATOR = type(iter(range(0))), type(iter(Rows(None)))
 _UNCOUNTED = "it is no `for` loop over a range or an array"
 
 
-def _all_at_once(evaluator: Evaluator, frame: Frame) -> None:
+def all_at_once(evaluator: Evaluator, frame: Frame) -> None:
     head, listing = frame.point, frame.listing
     source = frame.stack[-1] if listing.instructions[head].action == "advance" else None
     if type(source) is not Outside:
@@ -125,6 +124,3 @@ def _use_up(iterator: Any, steps: int) -> None:
     for source in _sources(iterator):
         source.__setstate__((source.__reduce__()[2] or 0) + steps)
     next(iterator, None)
-
-
-device_loops.evaluators.append(_all_at_once)

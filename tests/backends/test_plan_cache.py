@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numfuse as nf
-from numfuse.backends import plan_cache, runner
+from numfuse.backends import plan_cache, planning, runner
 from numfuse.backends.cpu import store
 from numfuse.dsl.config import current
 from numfuse.kernels.ir.graph import INDEX, Graph, Input, Map, Result
@@ -34,8 +34,8 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def planned(folder, monkeypatch):
     """The graphs that have been planned, and not loaded."""
-    graphs, make_plan = [], runner.make_plan
-    monkeypatch.setattr(runner, "make_plan", lambda graph, *rest: graphs.append(graph) or make_plan(graph, *rest))
+    graphs, make_plan = [], planning.make_plan
+    monkeypatch.setattr(planning, "make_plan", lambda graph, *rest: graphs.append(graph) or make_plan(graph, *rest))
     monkeypatch.setattr(plan_cache, "_planner", lambda: b"a planner")
     for path in folder.glob("*.plan"):
         path.unlink()
@@ -50,10 +50,10 @@ def afresh(function):
 
 def test_another_process_plans_nothing(run_python, folder):
     script = """
-        from numfuse.backends import plan_cache, runner
-        plan_cache._IMPORTED_AT += 1
-        plans, make_plan = [], runner.make_plan
-        runner.make_plan = lambda *args: plans.append(args) or make_plan(*args)
+        from numfuse.backends import plan_cache, planning
+        plan_cache.IMPORTED_AT += 1
+        plans, make_plan = [], planning.make_plan
+        planning.make_plan = lambda *args: plans.append(args) or make_plan(*args)
 
         @nf.jit
         def relax(x):
@@ -105,9 +105,9 @@ def test_the_planner_is_known_by_its_text_unless_that_changed_after_the_import(t
     for text in ("CHEAP = 7", "CHEAP = 8"):
         source.write_text(text)
         os.utime(source, (0, 0))
-        monkeypatch.setattr(plan_cache, "_IMPORTED_AT", source.stat().st_ctime - 1)
+        monkeypatch.setattr(plan_cache, "IMPORTED_AT", source.stat().st_ctime - 1)
         assert planner() is None
-        monkeypatch.setattr(plan_cache, "_IMPORTED_AT", source.stat().st_ctime + 1)
+        monkeypatch.setattr(plan_cache, "IMPORTED_AT", source.stat().st_ctime + 1)
         found.add(planner())
     assert len(found - {None}) == 2
 

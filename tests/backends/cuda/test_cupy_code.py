@@ -10,7 +10,7 @@ from oracle import strictly
 from plans import normal
 
 import numfuse as nf
-from numfuse.backends import runner
+from numfuse.backends import planning
 from numfuse.dsl.python import entries, regions
 
 cp = emulator.cupy
@@ -244,7 +244,7 @@ def test_all_checks_share_one_wait():
 
 def plans_and_evaluations(call):
     with (
-        mock.patch.object(runner, "make_plan", wraps=runner.make_plan) as planned,
+        mock.patch.object(planning, "make_plan", wraps=planning.make_plan) as planned,
         mock.patch.object(entries, "tracing", wraps=entries.tracing) as entered,
         mock.patch.object(regions, "tracing", wraps=regions.tracing) as evaluated,
     ):

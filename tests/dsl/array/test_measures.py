@@ -5,7 +5,7 @@ import pytest
 from oracle import assert_alike, sample, sharing, strictly, table
 
 import numfuse as nf
-from numfuse.backends import runner
+from numfuse.backends import planning, runner
 from numfuse.backends.cpu import formula
 from numfuse.backends.cpu.launcher import PortableLauncher
 from numfuse.dsl.python import sites
@@ -18,9 +18,9 @@ pytestmark = pytest.mark.c_backend
 @pytest.fixture
 def work(monkeypatch):
     """A list that gains an item for each evaluation of a region, and each plan."""
-    found, trace, plan = [], sites.Trace, runner.make_plan
+    found, trace, plan = [], sites.Trace, planning.make_plan
     monkeypatch.setattr(sites, "Trace", lambda *args: found.append("trace") or trace(*args))
-    monkeypatch.setattr(runner, "make_plan", lambda *args: found.append("plan") or plan(*args))
+    monkeypatch.setattr(planning, "make_plan", lambda *args: found.append("plan") or plan(*args))
     return found
 
 
