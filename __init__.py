@@ -46,11 +46,11 @@ if _typing.TYPE_CHECKING:
     from .dsl.transforms.mapping import vmap
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> _typing.Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(_importlib.import_module(f".dsl.transforms.{_HOMES[name]}", __name__), name)
         return globals()[name]
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return [*{*globals(), *_HOMES}]
