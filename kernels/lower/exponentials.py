@@ -29,7 +29,7 @@ class ExponentialSum(Folder):
         self.accumulators += [self.outer] if self.outer else []
         super().finish(in_lanes)
 
-    def combine(self, old: State, new: State, in_order: bool = False) -> State:
+    def combine(self, old: State, new: State) -> State:
         """It commutes exactly, so all the lanes end with the same bits."""
         builder, dtype = self.builder, self.dtypes[0]
         rises = builder.apply("greater", dtype, new[0], old[0], result=BOOL)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
 from itertools import accumulate
@@ -54,7 +55,7 @@ class Folder:
         state = self.first_state()
         for k in range(self.builder.copies[self.loop]):
             at = self.at | {self.loop: k}
-            state = self.combine(state, self.next_values(at), in_order=True)
+            state = self.combine(state, self.next_values(at))
             self.define(at, state)
 
     @property
@@ -90,7 +91,7 @@ class Folder:
             steps.append((self.accumulators[copy.get(self.loop, 0)], values))
         with self.only_at_hits([values[0] for _, values in steps]):
             for accumulator, values in steps:
-                self.assign(accumulator, self.combine(accumulator, values, in_order=True))
+                self.assign(accumulator, self.combine(accumulator, values))
 
     def only_at_hits(self, truths: list[str]) -> AbstractContextManager[None]:
         """A long search for a position passes over the trips with no hit, which are all but the last few."""
@@ -169,15 +170,19 @@ class Folder:
         state = self.merged()
         for part in reversed(self.total or ()):
             state = self.combine(state, (part,))
-        for distance in self.distances() if in_lanes else ():
-            pairs = zip(state, self.dtypes, strict=True)
-            state = self.combine(
-                state, tuple(self.builder.primitive("swap_lanes", d, v, str(distance)) for v, d in pairs)
-            )
+        if in_lanes:
+            state = self.across_lanes(state, self.dtypes, self.combine)
         if in_lanes and self.term.op in EXTREMES and self.term.dtype.kind in "fc":
             # Each lane settled a tie between 0.0 and -0.0 in its own favour, and all must hold one value.
             state = self.last_lane(state)
         self.define(self.at, state)
+
+    def across_lanes(self, state: State, dtypes: tuple[DType, ...], combine: Callable[[State, State], State]) -> State:
+        """Combines all the lanes, and leaves the result in each."""
+        for distance in self.distances():
+            pairs = zip(dtypes, state, strict=True)
+            state = combine(state, tuple(self.builder.primitive("swap_lanes", *pair, str(distance)) for pair in pairs))
+        return state
 
     def first_extreme(self, in_lanes: bool) -> State:
         """Finds the extreme and then its least position, which is much quicker than to merge the two as pairs."""
@@ -186,10 +191,9 @@ class Folder:
         builder, (dtype, index) = self.builder, self.dtypes
 
         def overall(op: str, dtype: DType, values: list[str]) -> str:
-            value = reduce(partial(builder.apply, op, dtype), values)
-            for distance in self.distances() if in_lanes else ():
-                value = builder.apply(op, dtype, value, builder.primitive("swap_lanes", dtype, value, str(distance)))
-            return value
+            join = partial(builder.apply, op, dtype)
+            value = reduce(join, values)
+            return self.across_lanes((value,), (dtype,), lambda a, b: (join(*a, *b),))[0] if in_lanes else value
 
         extreme = overall(value_fold(self.term.op), dtype, [value for value, _ in self.accumulators])
         nowhere = builder.literal("nowhere", identity("minimum", index), index)
@@ -204,12 +208,14 @@ class Folder:
         return tuple(self.builder.value(arg, at) for arg in self.inputs)
 
     def merged(self) -> State:
+        if is_arg(self.term.op):
+            return self.first_extreme(in_lanes=False)
         states = self.accumulators
         while len(states) > 1:
             states = [reduce(self.combine, states[k : k + 2]) for k in range(0, len(states), 2)]
         return states[0]
 
-    def combine(self, old: State, new: State, in_order: bool = False) -> State:
+    def combine(self, old: State, new: State) -> State:
         if self.term.op == "last":
             return new
         if (self.term.op, self.dtypes[0].kind) == ("multiply", "c"):
@@ -219,8 +225,8 @@ class Folder:
             is_extreme = self.term.op in ("maximum", "minimum") and self.dtypes[0].kind == "f"
             return (self.builder.apply(self.term.op, self.dtypes[0], *(new + old if is_extreme else old + new)),)
         wins = self.beats(new[0], old[0])
-        if not (in_order and self.builder.nest.terms[self.inputs[1]].kind is TermKind.INDEX):
-            # Of two values that tie, the one at the lower position wins.
+        if self.builder.nest.terms[self.inputs[1]].kind is not TermKind.INDEX:
+            # Such positions may come in any order. Of two values that tie, the one at the lower position wins.
             is_earlier = self.builder.apply("less", self.dtypes[1], new[1], old[1], result=BOOL)
             holds = self.builder.apply("logical_not", BOOL, self.beats(old[0], new[0]))
             wins = self.builder.apply(

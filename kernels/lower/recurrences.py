@@ -22,7 +22,7 @@ class Stepper(Folder):
             if term.kind is TermKind.CARRIED and term.args == (self.position,):
                 self.builder.define(position, at, state[term.number])
 
-    def combine(self, old: State, new: State, in_order: bool = False) -> State:
+    def combine(self, old: State, new: State) -> State:
         slots = old + new
         names: dict[Node, str] = {}
         for node in walk(self.term.step):
