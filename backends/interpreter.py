@@ -38,13 +38,13 @@ from ..kernels.ir.graph import (
     Update,
     View,
     walk,
-    with_lengths,
 )
 from ..kernels.ir.lengths import evaluated
 from ..kernels.ir.ops import OPS, PAIRS, SPECIAL, identity
 from ..kernels.ir.pcg64 import DRAWS, drawn
 from ..kernels.ir.regions import dot, strides_through
 from ..kernels.ir.repeats import Outcome, Repeat
+from ..kernels.ir.rewriting import with_lengths
 from ..kernels.ir.sorts import Sort
 from ..kernels.passes.simplify import is_zeros
 from ..kernels.passes.subgraphs import inline

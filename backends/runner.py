@@ -12,9 +12,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..kernels.ir.graph import Graph, with_lengths
+from ..kernels.ir.graph import Graph
 from ..kernels.ir.lengths import Atom, evaluated, example, greatest, least, rounded_up
 from ..kernels.ir.options import Options
+from ..kernels.ir.rewriting import with_lengths
 from ..kernels.loops.routine import Routine
 from .cpu import loader, toolchain
 from .cpu.formula import formula

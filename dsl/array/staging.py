@@ -10,10 +10,11 @@ from collections.abc import Callable
 from operator import getitem
 
 from ...kernels.fuse.traits import find_traits
-from ...kernels.ir.graph import BOOL, Graph, Input, Map, Node, Reshape, Result, View, rewrite, walk
+from ...kernels.ir.graph import BOOL, Graph, Input, Map, Node, Reshape, Result, View, walk
 from ...kernels.ir.lengths import example
 from ...kernels.ir.nest import dwarfs, op_cost
 from ...kernels.ir.repeats import Placeholder, lengths_of
+from ...kernels.ir.rewriting import rewrite
 from ...kernels.transforms.marks import unmarked
 from ..tape.recorder import Ref
 from .symbols import Exit, NotCompiled

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ...backends.cpu import toolchain
-from ...kernels.ir.graph import Carried, Map, Node, Recurrence, Slot, cast, rewrite_elementwise, walk
+from ...kernels.ir.graph import Carried, Map, Node, Recurrence, Slot, cast, walk
+from ...kernels.ir.rewriting import rewrite_elementwise
 from ..array import NotCompiled
 from ..array.primitives import as_traced, memory_order, node_of, wrap
 from ..array.trace import current_trace

@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from ...backends.cpu import toolchain
 from ...backends.plan import Kernel, Plan
-from ...kernels.ir.graph import Graph, Input, walk, with_lengths
+from ...kernels.ir.graph import Graph, Input, walk
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
+from ...kernels.ir.rewriting import with_lengths
 from ..array.devices import positional_names
 from ..array.trail import Work
 from ..python.journal import Journal, Record, Why

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from ...backends.plan import Plan
 from ...backends.planning import host_target
-from ...kernels.ir.graph import Graph, LibraryCall, Node, Reshape, Result, View, rewrite, rewrites, walk, with_lengths
+from ...kernels.ir.graph import Graph, LibraryCall, Node, Reshape, Result, View, walk
 from ...kernels.ir.lengths import example
+from ...kernels.ir.rewriting import rewrite, rewrites, with_lengths
 from ...kernels.ir.target import GPU
 from ...kernels.pipeline import nests_of, optimise
 from ...kernels.transforms.marks import unmarked

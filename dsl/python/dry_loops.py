@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...kernels.ir.graph import with_lengths
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
+from ...kernels.ir.rewriting import with_lengths
 from ..array.trace import Trace, active
 from .bytecode.flow import states_of
 from .bytecode.listing import NULL

@@ -22,10 +22,11 @@ from ...backends.cuda.device import is_device_array
 from ...backends.cuda.memory import to_host
 from ...backends.interpreter import interpret
 from ...backends.runner import compiled
-from ...kernels.ir.graph import Graph, Recurrence, with_lengths
+from ...kernels.ir.graph import Graph, Recurrence
 from ...kernels.ir.graph import walk as graph_nodes
 from ...kernels.ir.lengths import example
 from ...kernels.ir.options import Options
+from ...kernels.ir.rewriting import with_lengths
 from ...kernels.passes.subgraphs import bodies_of
 from ..array import routing
 from ..array.arrays import Traced

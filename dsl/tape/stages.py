@@ -10,23 +10,12 @@ import numpy as np
 from ...backends.cpu import routines
 from ...backends.cpu.launcher import address_of
 from ...backends.runner import compiled_routine
-from ...kernels.ir.graph import (
-    Constant,
-    Empty,
-    Graph,
-    Input,
-    LengthValue,
-    Node,
-    Overwrite,
-    Result,
-    Write,
-    rewrite,
-    walk,
-)
+from ...kernels.ir.graph import Constant, Empty, Graph, Input, LengthValue, Node, Overwrite, Result, Write, walk
 from ...kernels.ir.lengths import Atom, evaluated, example, symbols_of
 from ...kernels.ir.options import Options
 from ...kernels.ir.regions import dense_strides
 from ...kernels.ir.repeats import Outcome, Repeat, captured, dense_input, function_of, opened, outcomes_of, pruned
+from ...kernels.ir.rewriting import rewrite
 from ...kernels.loops.from_graph import routine_of, suits_a_routine
 from ...kernels.loops.routine import Routine
 from ...kernels.passes.lengths import lengths_in

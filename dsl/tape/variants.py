@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from ...backends.runner import compiled, new_runner
-from ...kernels.ir.graph import Graph, with_lengths
+from ...kernels.ir.graph import Graph
 from ...kernels.ir.lengths import Atom, assuming, evaluated, symbol, symbols_of
 from ...kernels.ir.options import Options
+from ...kernels.ir.rewriting import with_lengths
 from ...kernels.passes.lengths import lengths_in, with_plain_lengths
 from .dispatcher import Dispatcher
 from .recorder import Recorder

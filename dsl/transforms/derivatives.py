@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.ir.graph import Constant, Graph, Node, cast, length_value, with_lengths
+from ...kernels.ir.graph import Constant, Graph, Node, cast, length_value
 from ...kernels.ir.lengths import is_symbolic, substituted
 from ...kernels.ir.regions import transpose
 from ...kernels.ir.repeats import applied, captured, dependents, function_of, placeholder_like, replaced
+from ...kernels.ir.rewriting import with_lengths
 from ...kernels.passes.lengths import lengths_in
 from ...kernels.transforms.algebra import apply, is_inexact, positions, spread, sum_of, times
 from ...kernels.transforms.batching import batched, for_each

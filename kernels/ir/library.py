@@ -8,24 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .graph import (
-    BOOL,
-    INDEX,
-    DType,
-    Graph,
-    Input,
-    LibraryCall,
-    Node,
-    Pick,
-    Result,
-    Shape,
-    broadcast_shapes,
-    rewrite,
-    walk,
-)
+from .graph import BOOL, INDEX, DType, Graph, Input, LibraryCall, Node, Pick, Result, Shape, broadcast_shapes, walk
 from .lengths import least
 from .nest import Nest, Term, TermKind, access
 from .regions import broadcast, dense_strides
+from .rewriting import rewrite
 
 
 class LibraryFunction(NamedTuple):

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from .graph import BOOL, DType, Graph, Input, Node, Result, Shape, View, rewrite, walk, with_lengths
+from .graph import BOOL, DType, Graph, Input, Node, Result, Shape, View, walk
 from .lengths import Atom, Length, atoms_of, evaluated, example, substituted, symbol, symbols_of
 from .regions import dense_strides
+from .rewriting import rewrite, with_lengths
 
 
 class Placeholder(Node):

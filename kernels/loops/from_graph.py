@@ -30,11 +30,11 @@ from ..ir.graph import (
     domain_of,
     length_value,
     walk,
-    with_lengths,
 )
 from ..ir.lengths import Atom, Integer, evaluated, example, is_surely, symbol
 from ..ir.regions import around, beneath, broadcast, dense_strides
 from ..ir.repeats import Outcome, Repeat, lengths_of, new_counter, opened, outcomes_of, with_symbols
+from ..ir.rewriting import with_lengths
 from .routine import (
     Bail,
     Checkpoint,

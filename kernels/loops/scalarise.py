@@ -28,12 +28,11 @@ from ..ir.graph import (
     Zeros,
     cast,
     length_value,
-    rewrite,
-    rewrite_from,
     walk,
 )
 from ..ir.lengths import Integer, atoms_of, example, is_surely, least, proves, symbol
 from ..ir.ops import identity
+from ..ir.rewriting import rewrite, rewrite_from
 from ..ir.target import Target
 from ..passes.powers import reduce_power
 from ..passes.widening import is_too_narrow, widened

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..ir.graph import Graph, Input, Map, Matmul, Node, View, rewrite
+from ..ir.graph import Graph, Input, Map, Matmul, Node, View
 from ..ir.library import library_call
 from ..ir.regions import beneath, flipped, strides_through
+from ..ir.rewriting import rewrite
 from ..ir.target import Target
 
 SHORTEST_SIDE = 128  # from here on, the work on each element dwarfs the trip through memory that fusion would save

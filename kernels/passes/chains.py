@@ -9,24 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.graph import (
-    BOOL,
-    Constant,
-    DType,
-    Graph,
-    Map,
-    Matmul,
-    Node,
-    Reduce,
-    Shape,
-    View,
-    cast,
-    length_value,
-    rewrite_from,
-    walk,
-)
+from ..ir.graph import BOOL, Constant, DType, Graph, Map, Matmul, Node, Reduce, Shape, View, cast, length_value, walk
 from ..ir.lengths import example, is_symbolic
 from ..ir.regions import flipped, with_new_axis
+from ..ir.rewriting import rewrite_from
 from .verdicts import with_verdict
 
 MODERATE_LOSS, SEVERE_LOSS = 12, 32  # bits, to cancellation

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..ir.graph import Gather, Graph, Iota, Map, Node, View, rewrite_from, walk
+from ..ir.graph import Gather, Graph, Iota, Map, Node, View, walk
 from ..ir.regions import beneath, broadcast, view
+from ..ir.rewriting import rewrite_from
 
 RUN = 8  # neighbouring elements; gathering this many at a time is about as quick as reading them in order
 

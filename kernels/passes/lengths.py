@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..ir.graph import Call, Graph, Matmul, Recurrence, Reduce, Scan, Scatter, domain_of, walk, with_lengths
+from ..ir.graph import Call, Graph, Matmul, Recurrence, Reduce, Scan, Scatter, domain_of, walk
 from ..ir.lengths import Length, substituted
 from ..ir.nest import LONGEST_EXACT
+from ..ir.rewriting import with_lengths
 from .subgraphs import bodies_of
 
 

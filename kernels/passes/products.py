@@ -21,7 +21,6 @@ from ..ir.graph import (
     Update,
     View,
     cast,
-    rewrite,
     walk,
 )
 from ..ir.lengths import greatest, least, steps_in
@@ -40,6 +39,7 @@ from ..ir.regions import (
     whole,
     with_new_axis,
 )
+from ..ir.rewriting import rewrite
 from ..ir.target import Target
 from .reshapes import reshape
 

@@ -11,11 +11,12 @@ from collections import Counter
 from math import prod
 
 from ..ir.affine import along
-from ..ir.graph import Constant, Graph, Map, Node, Reduce, Scatter, rewrite_from, walk
+from ..ir.graph import Constant, Graph, Map, Node, Reduce, Scatter, walk
 from ..ir.lengths import rounded_up, steps_in
 from ..ir.nest import size_class
 from ..ir.ops import can_regroup, identity
 from ..ir.regions import broadcast
+from ..ir.rewriting import rewrite_from
 from ..ir.scatters import collisions
 from ..ir.target import Target
 from .simplify import is_zeros

@@ -12,8 +12,9 @@ from itertools import pairwise, product
 from math import prod
 from typing import TypeAlias
 
-from ..ir.graph import Constant, Empty, Graph, Map, Node, Recurrence, Scan, Section, Update, View, rewrite_from, walk
+from ..ir.graph import Constant, Empty, Graph, Map, Node, Recurrence, Scan, Section, Update, View, walk
 from ..ir.regions import Span, are_disjoint, as_box, beneath, box, broadcast, compose, view, whole
+from ..ir.rewriting import rewrite_from
 
 SMALLEST = 1 << 15  # elements; for less, storing the array is cheaper than compiling the cells
 MOST_CELLS = 27

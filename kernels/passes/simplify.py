@@ -28,14 +28,12 @@ from ..ir.graph import (
     Zeros,
     cast,
     domain_of,
-    rewrite,
-    rewrite_elementwise,
-    rewrite_from,
 )
 from ..ir.lengths import is_surely
 from ..ir.nest import FEWEST_REGROUPED, is_arg
 from ..ir.ops import identity
 from ..ir.regions import around, arrangement, beneath, broadcast, order_of, transpose, view, whole
+from ..ir.rewriting import rewrite, rewrite_elementwise, rewrite_from
 from ..ir.target import Target
 from .powers import reduce_power
 from .reshapes import reshape

@@ -25,9 +25,9 @@ from ..ir.graph import (
     Shape,
     Update,
     cast,
-    rewrite,
 )
 from ..ir.regions import view, whole
+from ..ir.rewriting import rewrite
 from . import elimination
 from .verdicts import with_verdict
 

@@ -8,26 +8,12 @@ from math import prod
 
 import numpy as np
 
-from ..ir.graph import (
-    BOOL,
-    INDEX,
-    Constant,
-    Graph,
-    Iota,
-    Map,
-    Node,
-    Reshape,
-    Section,
-    View,
-    cast,
-    length_value,
-    rewrite_from,
-    walk,
-)
+from ..ir.graph import BOOL, INDEX, Constant, Graph, Iota, Map, Node, Reshape, Section, View, cast, length_value, walk
 from ..ir.lengths import example, is_surely
 from ..ir.library import library_call
 from ..ir.nest import replaced
 from ..ir.regions import Span, arrangement, spans, upto, view, whole
+from ..ir.rewriting import rewrite_from
 from ..ir.sorts import LONGEST_ON_GPU, LONGEST_SHORT, Ranked, Sort, is_few
 from ..ir.target import Target
 

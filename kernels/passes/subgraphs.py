@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeGuard
 
-from ..ir.graph import Call, Constant, Graph, Input, Matmul, Node, Pick, Result, rewrite, walk
+from ..ir.graph import Call, Constant, Graph, Input, Matmul, Node, Pick, Result, walk
 from ..ir.regions import dense_strides
+from ..ir.rewriting import rewrite
 
 LARGE_BODY = 100  # nodes
 MANY_CALLS = 3

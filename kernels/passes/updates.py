@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from math import prod
 
-from ..ir.graph import Graph, Input, Map, Node, Overwrite, Update, View, rewrite, rewritten, walk
+from ..ir.graph import Graph, Input, Map, Node, Overwrite, Update, View, walk
 from ..ir.lengths import example, is_surely
 from ..ir.regions import as_box, view
+from ..ir.rewriting import rewrite, rewritten
 
 SMALLEST = 1 << 13  # elements; less stays in the first cache, however often it is stored
 

@@ -26,8 +26,6 @@ from ..ir.graph import (
     View,
     domain_of,
     length_value,
-    rewrite,
-    rewrite_from,
     walk,
 )
 from ..ir.lengths import (
@@ -47,6 +45,7 @@ from ..ir.nest import FEWEST_REGROUPED
 from ..ir.ops import OPS, can_fold, has_exact_identity, identity
 from ..ir.regions import spans, view
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, dependents, lengths_of, opened
+from ..ir.rewriting import rewrite, rewrite_from
 from ..ir.scatters import can_be_atomic
 from .algebra import apply, indices_of, is_inexact, part, sliced, spread, sum_of, summed, times
 from .batching import NoBatching, batched, for_each

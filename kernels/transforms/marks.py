@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..ir.graph import BOOL, Constant, Map, Node, cast, rewrite
+from ..ir.graph import BOOL, Constant, Map, Node, cast
 from ..ir.regions import beneath
 from ..ir.repeats import Outcome, Repeat
+from ..ir.rewriting import rewrite
 from .algebra import apply, times
 
 # The op of a `Map` that is no row: a product which is 0 wherever its first factor is, even if the second is not finite.

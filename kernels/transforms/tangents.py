@@ -31,13 +31,13 @@ from ..ir.graph import (
     View,
     cast,
     length_value,
-    rewrite,
     walk,
 )
 from ..ir.lengths import has_surely, is_surely
 from ..ir.ops import OPS
 from ..ir.regions import beneath, transpose, view, whole
 from ..ir.repeats import Carry, Outcome, Placeholder, Repeat, Steps, closed, new_counter, opened, placeholder_like
+from ..ir.rewriting import rewrite
 from ..ir.slopes import slope
 from ..ir.sorts import Sort
 from .algebra import (

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....backends.cpu.routines import Kind, WordForm
-from ....kernels.ir.graph import INDEX, Constant, DType, LengthValue, Map, Matmul, Node, rewrite, walk
+from ....kernels.ir.graph import INDEX, Constant, DType, LengthValue, Map, Matmul, Node, walk
 from ....kernels.ir.lengths import Assumption, Integer, Length, atoms_of, example, is_surely
+from ....kernels.ir.rewriting import rewrite
 from ....kernels.loops.routine import Define, Memory, Read, Store, Variable
 from ...array.arrays import Traced
 from ...array.routing import compiled_dtype

@@ -14,9 +14,10 @@ from numfuse.dsl.array.storage import Storage
 from numfuse.dsl.array.trace import Trace, active
 from numfuse.dsl.array.windows import dense
 from numfuse.dsl.tape.recorder import Recorder
-from numfuse.kernels.ir.graph import Graph, Result, with_lengths
+from numfuse.kernels.ir.graph import Graph, Result
 from numfuse.kernels.ir.lengths import assuming, atoms_of, evaluated, symbol
 from numfuse.kernels.ir.options import Options
+from numfuse.kernels.ir.rewriting import with_lengths
 
 # Each case has x and y of shape (n,), a of (n, m), b of (m, n), indices of (m,), and the integers k and i. All of n, m
 # and k are known to be 0 or more, and nothing is known of i. The value is what the case may assume, or less.
