@@ -5,11 +5,13 @@ import pytest
 import numfuse as nf
 
 
-def test_defining_a_function_loads_neither_the_planner_nor_the_transforms(run_python):
+def test_defining_a_function_loads_no_planner_transform_or_notation(run_python):
     script = """
         import sys
         function = nf.jit(lambda x: x + 1)
-        print([name for name in ("backends.planning", "dsl.transforms.sites") if f"numfuse.{name}" in sys.modules])
+        spec = nf.kernel(nf.arg("x") + 1)
+        unused = "backends.planning", "dsl.transforms.sites", "dsl.spec.notation.text"
+        print([name for name in unused if f"numfuse.{name}" in sys.modules])
     """
     assert run_python(script) == "[]"
 
@@ -36,3 +38,12 @@ def test_every_public_name_is_listed_and_found(run_python):
 )
 def test_a_transform_may_first_be_named_in_compiled_code(run_python, call, expected):
     assert run_python(f"print({call}(np.arange(3.0)).tolist())") == expected
+
+
+def test_a_spec_may_first_be_shown_in_compiled_code(run_python):
+    script = """
+        spec = nf.kernel(nf.arg("x") + 1)
+        show = nf.jit(lambda x: (repr(spec), (x * 2).tolist()))
+        print(*show(np.arange(2.0)), *show(np.ones(2)))
+    """
+    assert run_python(script) == "KernelSpec((x) -> x + 1) [0.0, 2.0] KernelSpec((x) -> x + 1) [2.0, 2.0]"

@@ -13,8 +13,6 @@ from unicodedata import normalize
 import numpy as np
 
 from ..operators import install_operators
-from .notation.markdown import bundle
-from .notation.text import spell
 from .program import Argument, DeclaredShape, Operation, Pack
 from .recording import ExprNode, program_of, tree_of
 
@@ -110,12 +108,16 @@ class Expr(ExprNode):
     __array__ = __float__ = __int__ = __complex__ = __index__ = _refuse_value
 
     def __repr__(self) -> str:
+        from .notation.text import spell
+
         try:
             return spell(program_of(self))
         except ValueError as refusal:
             return f"<an expression that can be no spec: {refusal}>"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from .notation.markdown import bundle
+
         try:
             return bundle(program_of(self))
         except ValueError:  # it can be no spec, and its repr says why

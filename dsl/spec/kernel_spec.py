@@ -19,8 +19,6 @@ from .compiled import Compiled
 from .expr import Expr, record
 from .interpreter import interpret
 from .notation import require_sympy
-from .notation.markdown import bundle
-from .notation.text import spell
 from .program import Argument, Operation, Pack, SpecProgram, ValueRef, ValueTree, numbers_in
 from .recording import program_of, tree_of
 from .replay import USER_ERRORS, accept, bind, replay, shaped_like
@@ -122,9 +120,13 @@ class KernelSpec(Compiled):
         return KernelSpec, (self.program,)
 
     def __repr__(self) -> str:
+        from .notation.text import spell
+
         return f"KernelSpec(({', '.join(argument.name for argument in self.args)}) -> {spell(self.program)})"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from .notation.markdown import bundle
+
         return bundle(self.program)
 
 

@@ -1,4 +1,7 @@
-"""A spec's record written out: as Python's text, as SymPy's expressions, as LaTeX and as Markdown."""
+"""A spec's record written out: as Python's text, as SymPy's expressions, as LaTeX and as Markdown.
+
+A program that only computes needs none of them, so each is imported where it is used.
+"""
 
 from importlib.util import find_spec
 
